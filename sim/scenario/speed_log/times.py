@@ -1,0 +1,131 @@
+"""Turn a column of numbers, clock times or timestamps into elapsed seconds."""
+
+import re
+from datetime import UTC, datetime, time, timedelta, timezone
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim.scenario.speed_log.dates import DATE_ORDERS, Day, read_day
+from sim.scenario.speed_log.table import Column
+from sim.scenario.speed_log.units import TIME_UNITS, check_labels
+
+Floats = NDArray[np.float64]
+
+DAY_S = 86_400
+UNIX_TIMES_S = (9e8, 5e9)  # 1998 to 2128
+LIKELY_STEPS_S = (0.0009, 90.0)  # Outside these, numbers without a unit are more likely days or milliseconds.
+CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9])?(?:[.,][0-9]+)?"
+COMPACT_STAMP = r"^([0-9]{8})[T_ ]([0-9]{2})([0-9]{2})([0-9]{2})"
+EXPECTED = "expected seconds, a clock time such as 08:30:05 or a timestamp such as 2024-03-05 08:30:05"
+
+
+def read_times(column: Column, time_unit: str | None, date_order: str | None) -> tuple[Floats, datetime | None]:
+    """Return seconds since the first row, which never fall, and that row's date and time if they are certain."""
+    if re.fullmatch(r"[+-]?\d*[.,]?\d*([eE][+-]?\d+)?", column.cells[0]):
+        seconds, start = _read_numbers(column, time_unit)
+    else:
+        seconds, start = _read_clock_times(column, time_unit, date_order)
+    t_s = np.round(seconds - seconds[0], 6)
+    if (falls := np.flatnonzero(np.diff(t_s) < 0)).size:
+        row = int(falls[0])
+        raise column.error(row + 1, f"time goes backwards: expected {column.cells[row]!r} or later")
+    return t_s, start
+
+
+def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Make times rise strictly from 0: rows that share a time are spread evenly over one tick of the log's clock."""
+    stamps, first_rows, counts = np.unique(t_s, return_index=True, return_counts=True)
+    if np.array_equal(np.repeat(values[first_rows], counts), values):  # The repeats, if any, say nothing new.
+        return stamps, values[first_rows]
+    usual_count = np.median(counts[1:-1] if len(counts) > 2 else counts)
+    tick_s = np.diff(stamps).min()
+    if usual_count < 2:  # A jump in speed in a sparse log says nothing about its clock.
+        tick_s = min(tick_s, 1.0)
+    # Logging began and ended in mid-tick, so the rows there keep the usual rate, next to their neighbours.
+    slots = counts.astype(float)
+    slots[[0, -1]] = np.maximum(slots[[0, -1]], usual_count)
+    slot = np.arange(len(t_s), dtype=float) - np.repeat(first_rows, counts)
+    slot[: counts[0]] += slots[0] - counts[0]
+    spread = t_s + tick_s * slot / np.repeat(slots, counts)
+    return spread - spread[0], values
+
+
+def _read_numbers(column: Column, time_unit: str | None) -> tuple[Floats, datetime | None]:
+    labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS)
+    has_comma = column.cells.str.contains(",", literal=True)
+    if column.separator != ";" and column.cells.filter(has_comma).str.contains(r"^[1-9]\d{0,2},\d{3}$").all():
+        column.refuse(has_comma, "cannot tell a decimal comma from a thousands separator", "Write 1.234 or 1234")
+    seconds = column.numbers() * TIME_UNITS[time_unit or "s"]
+    advice = f"Set `time_unit` to one of: {', '.join(TIME_UNITS)}"
+    column.refuse(abs(seconds) > UNIX_TIMES_S[1], f"expected a time in {time_unit or 's'}, and a smaller one", advice)
+    steps = np.diff(seconds)
+    if not (time_unit or labelled) and steps.any() and steps.min() >= 0:
+        step = np.median(steps[steps > 0])
+        if step > LIKELY_STEPS_S[1] or steps.mean() < LIKELY_STEPS_S[0]:
+            raise column.error(1, f"expected seconds, but the rows are about {step:g} apart", advice)
+    return seconds, datetime.fromtimestamp(seconds[0], UTC) if seconds[0] > UNIX_TIMES_S[0] else None
+
+
+def _read_clock_times(column: Column, time_unit: str | None, date_order: str | None) -> tuple[Floats, datetime | None]:
+    cells = column.cells
+    if re.match(COMPACT_STAMP, cells[0]):
+        cells = cells.str.replace(COMPACT_STAMP, "$1 $2:$3:$4")
+    clocks = cells.str.extract(CLOCK, 0)
+    column.refuse(clocks.is_null(), EXPECTED)
+
+    # The text around the clock time seldom changes, so it is read once for each run of rows.
+    around = cells.str.replace(CLOCK, "\0")
+    run = around.rle_id().to_numpy()
+    days: list[Day] = []
+    for row in np.flatnonzero(around.ne_missing(around.shift())).tolist():
+        day = read_day(*around[row].split("\0", 1))
+        if day is None:
+            raise column.error(row, EXPECTED)
+        if days and _kind(day) != _kind(days[0]):
+            raise column.error(row, f"expected a time written like {cells[0]!r}")
+        days.append(day)
+
+    fields = clocks.str.replace(",", ".", literal=True).str.split_exact(":", 2).struct.unnest()
+    hours, minutes, seconds = np.array([field.cast(float).to_numpy() for field in fields])
+    column.refuse(hours > (24 if days[0].dates else 9999), EXPECTED)
+    if days[0].half_day_h is not None:
+        column.refuse(hours > 12, "expected an hour of at most 12 with AM or PM")
+        hours = hours % 12 + np.array([day.half_day_h for day in days])[run]
+    clock_s = hours * 3600 + minutes * 60 + np.nan_to_num(seconds)
+    offset_s = np.array([day.offset_s or 0 for day in days])[run]
+    if days[0].dates:
+        return _add_dates(column, days, run, clock_s, offset_s, date_order)
+
+    if days[0].half_day_h is None and (short := np.isnan(seconds)).any():
+        if time_unit == "s" or (time_unit is None and (minutes % 1).any()):
+            clock_s[short] /= 60
+        elif time_unit != "min":
+            advice = "Set `time_unit` to the unit of its last field, s or min"
+            column.refuse(short, "cannot tell minutes:seconds from hours:minutes", advice)
+    clock_s -= offset_s
+    midnights = np.cumsum(np.diff(clock_s, prepend=clock_s[0]) < -DAY_S / 2)
+    return clock_s + midnights * DAY_S, None
+
+
+def _kind(day: Day) -> tuple[bool, bool, bool, str]:
+    return bool(day.dates), day.half_day_h is None, day.offset_s is None, day.zone
+
+
+def _add_dates(
+    column: Column, days: list[Day], run: NDArray[np.uint32], clock_s: Floats, offset_s: Floats, date_order: str | None
+) -> tuple[Floats, datetime | None]:
+    orders = [date_order] if date_order else list(DATE_ORDERS)
+    for index, day in enumerate(days):
+        if not (fitting := [order for order in orders if order in day.dates]):
+            column.refuse(run == index, f"expected a date whose `date_order` is {' or '.join(orders)}")
+        orders = fitting
+    readings = np.array([[(day.dates[order] - days[0].dates[order]).days for day in days] for order in orders])
+    advice = f"Set `date_order` to {' or '.join(orders)}"
+    column.refuse((readings != readings[0]).any(axis=0)[run], "cannot tell the day from the month", advice)
+
+    start = None
+    if len({days[0].dates[order] for order in orders}) == 1:
+        zone = None if days[0].offset_s is None else timezone(timedelta(seconds=days[0].offset_s))
+        start = datetime.combine(days[0].dates[orders[0]], time(), zone) + timedelta(seconds=clock_s[0])
+    return readings[0][run] * DAY_S + clock_s - offset_s, start

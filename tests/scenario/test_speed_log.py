@@ -1,0 +1,202 @@
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sim.errors import InputError
+from sim.scenario.speed_log import read_speed_log, table
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("logs") / "drive.csv"
+
+    def read(text, encoding="utf-8", **options):
+        path.write_bytes(text.encode(encoding))
+        return read_speed_log(path, **{"time": "t", "speed": "v", "unit": "m/s", **options})
+
+    return read
+
+
+def at(*times):
+    return "t;v\n" + "".join(f"{time};{speed}\n" for speed, time in enumerate(times))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,v\n0,1.5\n0.5,2\n2,0",
+        "\ufefft,v\r\n0,1.5\r\n0.5,2\r\n2,0\r\n",
+        "t,v\r0,1.5\r0.5,2\r2,0\r",
+        "sep=;\n V ; T \n1,5;0\n2;0,5\n0;2\n",
+        "t\tv\n0\t1,5\n0,5\t2\n2\t0\n",
+        't, v\n0, "1,5"\n"0,5", 2\n2, 0\n',
+        'Drive "A, Monday\n\nt,v\n[s],[m/s]\n0,1.5\n\n,\n0.5,2\nt,v\n2,0\nEnd of log\n',
+        "t,v,note\n6,,\n7,1.5\n7.2,-,\n7.5,2,\n8,NA,\n,9,\n9,0,\n",
+        "t,v\n0,1.5,\n0.5,2,\n2,0,\n",
+        "t,v\n0,1.5\n0.5,2\n0.5,2\n2,0\n",
+        "t,V,v\n0,12,1.5\n0.5,12,2\n2,12,0\n",
+    ],
+)
+def test_files_as_people_save_them(read, text):
+    log = read(text)
+    assert (log.t_s.tolist(), log.speed_mps.tolist(), log.start) == ([0, 0.5, 2], [1.5, 2, 0], None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp949"])
+def test_korean_text(read, encoding):
+    text = "주행 기록\n시간,속도\n2024. 3. 5. 오전 11:59:59,1\n2024. 3. 5. 오후 12:00:01,2\n"
+    log = read(text, encoding, time="시간", speed="속도")
+    assert (log.t_s.tolist(), log.start) == ([0, 2], datetime(2024, 3, 5, 11, 59, 59))
+
+
+@pytest.mark.parametrize(("unit", "mps"), [("M/S", 90), ("km/h", 25), ("KPH", 25), ("kmh", 25), ("mph", 40.2336)])
+def test_units(read, unit, mps):
+    assert read("t,v\n0,0\n1,90\n", unit=unit).speed_mps == pytest.approx([0, mps])
+
+
+def test_where_picks_rows_of_a_long_log(read):
+    text = "t;PID;v;Units\n0;RPM;900;rpm\n1;Speed;36;km/h\n1;Gear;D;\n3; speed ;72;km/h\n"
+    log = read(text, unit="km/h", where={"pid": "Speed"})
+    assert (log.t_s.tolist(), log.speed_mps.tolist()) == ([0, 2], [10, 20])
+
+
+EVENING = datetime(2024, 3, 25, 23, 59, 59)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options", "start"),
+    [
+        ("1711411199", "1711411201", {}, EVENING.replace(tzinfo=UTC)),
+        ("1711411199000", "1711411201000", {"time_unit": "ms"}, EVENING.replace(tzinfo=UTC)),
+        ("23:59:59", "0:00:01", {}, None),
+        ("23:59:59,25", "24:00:01.25", {}, None),
+        ("11:59:59 PM", "12:00:01 a.m.", {}, None),
+        ("12:59:59pm", "1:00:01pm", {}, None),
+        ("09:59.5", "10:01.5", {}, None),
+        ("09:59", "10:01", {"time_unit": "s"}, None),
+        ("2024-03-25T23:59:59", "2024-03-26T00:00:01.000", {}, EVENING),
+        ("20240325T235959Z", "20240326T000001Z", {}, EVENING.replace(tzinfo=UTC)),
+        (
+            "2024-03-25 23:59:59-0330",
+            "2024-03-26T03:30:01Z",
+            {},
+            EVENING.replace(tzinfo=timezone(-timedelta(hours=3.5))),
+        ),
+        ("25.03.2024 23:59:59", "26.03.2024 00:00:01", {}, EVENING),
+        ("3/25/2024 11:59:59 PM", "3/26/2024 12:00:01 AM", {}, EVENING),
+        ("25-Mar-2024 23:59:59 CET", "26-Mar-2024 00:00:01 CET", {}, EVENING),
+        ("Mon Mar 25 23:59:59 GMT+00:00 2024", "Tue Mar 26 00:00:01 GMT+00:00 2024", {}, EVENING.replace(tzinfo=UTC)),
+        ("01/02/2024 08:00:00", "01/02/2024 08:00:02", {}, None),
+        ("01/02/2024 23:59:59", "02/02/2024 00:00:01", {"date_order": "DMY"}, datetime(2024, 2, 1, 23, 59, 59)),
+    ],
+)
+def test_times_two_seconds_apart(read, first, second, options, start):
+    log = read(at(first, second), **options)
+    assert (log.t_s.tolist(), log.start) == ([0, 2], start)
+
+
+def test_one_second_stamps_keep_the_loggers_rate(read):
+    log = read(at(*(f"08:00:{row // 5:02}" for row in range(3, 22))))
+    assert log.t_s == pytest.approx(np.arange(19) / 5)
+    assert log.speed_mps.tolist() == list(range(19))
+
+
+def test_a_jump_in_a_sparse_log_stays_short(read):
+    assert read(at(0, 10, 20, 20, 30, 40)).t_s.tolist() == [0, 10, 20, 20.5, 30, 40]
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=30).filter(any))
+def test_times_rise_strictly_and_stay_within_a_tick_of_their_stamps(read, steps):
+    stamps = np.cumsum([0, *steps])
+    log = read(at(*stamps))
+    assert log.t_s[0] == 0
+    assert (np.diff(log.t_s) > 0).all()
+    assert (abs(log.t_s - stamps) < min(filter(None, steps))).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("", {}, "drive.csv: expected a CSV header with the columns t, v"),
+        ("Log\nt;speed\n0;1\n", {"speed": "sped"}, "drive.csv:2: unknown column 'sped'.*Did you mean 'speed'"),
+        ("t,v,v\n0,1,2\n", {}, ":1: v: expected one column of this name, found 2"),
+        ("t,v\n0,1\n1,-\n", {}, "v: expected at least 2 rows with a time and a speed, found 1"),
+        ("t,v\n0,1\n\n1,fast\n", {}, ":4: v: expected a number .* found 'fast'"),
+        ("t,v\n0,1\n1,inf\n", {}, ":3: v: expected a number"),
+        ("t,v\n0,1\n1,-2\n", {}, ":3: v: expected a speed of 0 or more, found '-2'"),
+        ("t,v\n0,1\n1,130\n", {}, ":3: v: expected at most 100 m/s, found '130'. Is `unit: m/s` right"),
+        ("t,v\n0,1\n1,2,5\n", {}, ":3: expected 2 cells as in the header, found 3.*decimal comma"),
+        ("t,v,note\n0,1,\n1,2,5,\n", {}, ":3: expected 3 cells"),
+        ("t,v\n0,1\n1,2\n2;3\n", {}, ":4: expected 2 cells"),
+        ('t,v,note\n0,1,\n1,2,"oh\n2,3,\n', {}, ":3: expected a CSV row; is a quote left open"),
+        ("t,vKph\n0,1\n1,2\n", {"speed": "vKph"}, ":1: vKph: 'vKph' says km/h, but `unit` is m/s"),
+        ("t,v\ns,knots\n0,1\n1,2\n", {}, ":2: v: 'knots' says knots"),
+        ("t,id,v,unit\n0,a,1,mph\n1,a,2,mph\n", {"where": {"id": "a"}}, ":2: v: 'mph' says mph"),
+        ("t,id,v\n0,Speed,1\n", {"where": {"id": "Sped"}}, "id: no row matches `where`.*Did you mean 'Speed'"),
+        ("t_ms,v\n0,1\n10,2\n", {"time": "t_ms"}, ":1: t_ms: .*Set `time_unit: ms`"),
+        ('t,v\n0,1\n"1,000",2\n', {}, ":3: t: cannot tell a decimal comma from a thousands separator"),
+        (at(0, 1), {"unit": "km/s"}, "unit: unknown unit 'km/s'"),
+        (at(0, 1), {"speed": "T"}, "two different columns"),
+        (at(0, 2, 1), {}, ":4: t: time goes backwards: expected '2' or later, found '1'"),
+        (at(5, 5), {}, "expected at least 2 different times"),
+        (at(0, 100, 200), {}, "about 100 apart.*Set `time_unit`"),
+        (at(45000.5, 45000.50001), {}, "Set `time_unit`"),
+        (at(1711411199000, 1711411199010), {}, ":2: t: .*Set `time_unit`"),
+        (at("08:30", "08:31"), {}, "cannot tell minutes:seconds from hours:minutes"),
+        (at("12:59:59", "01:00:00"), {}, ":3: t: time goes backwards"),
+        (at("08:30:00", "08:30:61"), {}, ":3: t: expected seconds, a clock time"),
+        (at("2024-02-28 08:00:00", "2024-02-30 08:00:00"), {}, ":3: t: expected seconds, a clock time"),
+        (at("2024-03-05 08:00:00Z", "2024-03-05 09:00:01"), {}, ":3: t: expected a time written like"),
+        (at("01/02/2024 23:59:59", "02/02/2024 00:00:01"), {}, ":3: t: .*Set `date_order` to dmy or mdy"),
+        (at("25/03/2024 08:00:00", "25/03/2024 08:00:01"), {"date_order": "mdy"}, ":2: t: .*`date_order` is mdy"),
+    ],
+)
+def test_refusals(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **options)
+
+
+@given(st.lists(st.text('0123456789:-+.,; "\0TZeapm/', max_size=24), max_size=3))
+def test_any_time_cell_is_read_or_refused(read, cells):
+    try:
+        log = read(at(*cells))
+    except InputError:
+        return
+    assert (np.diff(log.t_s) > 0).all()
+
+
+@pytest.mark.parametrize(("limit", "message"), [("MOST_MEGABYTES", "at most 0 MB"), ("MOST_ROWS", "at most 0 rows")])
+def test_limits(read, monkeypatch, limit, message):
+    monkeypatch.setattr(table, limit, 0)
+    with pytest.raises(InputError, match=message):
+        read(at(0, 1))
+
+
+def test_a_missing_file_names_its_nearest_neighbour(tmp_path):
+    (tmp_path / "drive.csv").touch()
+    with pytest.raises(InputError, match=r"unknown file 'driev.csv'.*Did you mean 'drive.csv'"):
+        read_speed_log(tmp_path / "driev.csv", time="t", speed="v", unit="m/s")
+
+
+def test_importing_loads_no_table_library():
+    code = "import sys, sim.scenario.speed_log; sys.exit('polars' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("cycle", "km"), [("udds", 11.99), ("hwfet", 16.51), ("wltc_3b", 23.27)])
+def test_drive_cycles_have_their_published_length(reference_data, cycle, km):
+    log = read_speed_log(reference_data / "drive_cycles" / f"{cycle}.csv", time="cycSecs", speed="cycMps", unit="m/s")
+    assert np.trapezoid(log.speed_mps, log.t_s) / 1000 == pytest.approx(km, abs=0.005)
+
+
+def test_a_real_can_log_reads_as_numpy_reads_it(reference_data):
+    path = reference_data / "comma2k19" / "speed.csv"
+    t_s, speed_mps = np.loadtxt(path, delimiter=",", skiprows=1).T
+    log = read_speed_log(path, time="t_s", speed="speed_mps", unit="m/s")
+    assert log.speed_mps.tolist() == speed_mps.tolist()
+    assert log.t_s == pytest.approx(t_s, abs=1e-4)
