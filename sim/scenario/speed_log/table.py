@@ -49,8 +49,13 @@ class Column:
             raise self.error(int(rows[0]), expected, advice)
 
     def numbers(self) -> NDArray[np.float64]:
-        """The cells as finite numbers, with a decimal point or comma."""
-        values = self.cells.str.replace(",", ".", literal=True).cast(float, strict=False).to_numpy()
+        """The cells as finite numbers, with a decimal point or comma, and thousands grouped beyond doubt."""
+        cells = self.cells
+        for group, decimal in ((",", r"\."), (r"\.", ","), (r"\s", "[.,]")):
+            grouped = cells.str.contains(rf"^[1-9]\d{{0,2}}({group}\d{{3}})+({decimal}\d+)?$")
+            if grouped.any() and (group == r"\s" or cells.filter(grouped).str.contains(decimal).any()):
+                cells = cells.str.replace_all(group, "").zip_with(grouped, cells)
+        values = cells.str.replace(",", ".", literal=True).cast(float, strict=False).to_numpy()
         self.refuse(~np.isfinite(values), "expected a number such as 1234.5 or 1234,5")
         return values
 

@@ -22,7 +22,7 @@ EXPECTED = "expected seconds, a clock time such as 08:30:05 or a timestamp such 
 
 def read_times(column: Column, time_unit: str | None, date_order: str | None) -> tuple[Floats, datetime | None]:
     """Return seconds since the first row, which never fall, and that row's date and time if they are certain."""
-    if re.fullmatch(r"[+-]?\d*[.,]?\d*([eE][+-]?\d+)?", column.cells[0]):
+    if re.fullmatch(r"[+-]?[\d.,\s]+([eE][+-]?\d+)?", column.cells[0]) and not re.match(COMPACT_STAMP, column.cells[0]):
         seconds, start = _read_numbers(column, time_unit)
     else:
         seconds, start = _read_clock_times(column, time_unit, date_order)
@@ -53,9 +53,7 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 def _read_numbers(column: Column, time_unit: str | None) -> tuple[Floats, datetime | None]:
     labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS)
-    has_comma = column.cells.str.contains(",", literal=True)
-    if column.separator != ";" and column.cells.filter(has_comma).str.contains(r"^[1-9]\d{0,2},\d{3}$").all():
-        column.refuse(has_comma, "cannot tell a decimal comma from a thousands separator", "Write 1.234 or 1234")
+    _refuse_doubtful_thousands(column)
     seconds = column.numbers() * TIME_UNITS[time_unit or "s"]
     advice = f"Set `time_unit` to one of: {', '.join(TIME_UNITS)}"
     column.refuse(abs(seconds) > UNIX_TIMES_S[1], f"expected a time in {time_unit or 's'}, and a smaller one", advice)
@@ -65,6 +63,16 @@ def _read_numbers(column: Column, time_unit: str | None) -> tuple[Floats, dateti
         if step > LIKELY_STEPS_S[1] or steps.mean() < LIKELY_STEPS_S[0]:
             raise column.error(1, f"expected seconds, but the rows are about {step:g} apart", advice)
     return seconds, datetime.fromtimestamp(seconds[0], UTC) if seconds[0] > UNIX_TIMES_S[0] else None
+
+
+def _refuse_doubtful_thousands(column: Column) -> None:
+    """Refuse 1,000 (or 1.000 between semicolons) unless another cell shows which kind of mark that is."""
+    mark, name = (".", "point") if column.separator == ";" else (",", "comma")
+    marked = column.cells.str.contains(mark, literal=True)
+    if mark == "." and marked.all():  # Loggers often write three decimals in every row.
+        return
+    if column.cells.filter(marked).str.contains(r"^[1-9]\d{0,2}[.,]\d{3}$").all():
+        column.refuse(marked, f"cannot tell a decimal {name} from a thousands separator", "Write 1.2340 or 1234")
 
 
 def _read_clock_times(column: Column, time_unit: str | None, date_order: str | None) -> tuple[Floats, datetime | None]:
