@@ -1,27 +1,53 @@
-"""The one error that bad input raises, and the wording that its messages share."""
+"""The errors that users meet, and the wording that their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
 MOST_NAMES_LISTED = 12
+
+Place = tuple[str | int, ...]
+"""The keys and indices that lead to a value in nested data."""
 
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The command prints it and exits with status 2."""
 
     def __init__(
-        self, problem: str, file: Path | str | None = None, line: int | None = None, field: str | None = None
+        self,
+        problem: str,
+        file: Path | str | None = None,
+        line: int | None = None,
+        field: str | None = None,
+        place: Place = (),
     ) -> None:
-        super().__init__(problem, file, line, field)
+        super().__init__(problem, file, line, field, place)
         self.problem = problem
         self.file = file
         self.line = line
-        self.field = field
+        self.place = place
+        path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place)
+        self.field = field or path.removeprefix(".") or None
 
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
-        return ": ".join(str(part) for part in (place, self.field, self.problem) if part)
+        source = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(str(part) for part in (source, self.field, self.problem) if part)
+
+
+class EpisodeError(RuntimeError):
+    """An episode could not go on, as when its policy raised. What came before is recorded. Exit status 1."""
+
+
+@contextmanager
+def inside(*place: str | int) -> Iterator[None]:
+    """Put `place` before the place of an InputError that names no file yet."""
+    try:
+        yield
+    except InputError as error:
+        if error.file:
+            raise
+        raise InputError(error.problem, place=(*place, *error.place)) from None
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
@@ -32,6 +58,6 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
         text += f"; expected one of: {', '.join(names)}"
     by_lower_case = {candidate.lower(): candidate for candidate in names}
     cutoff = 0.5 if len(names) <= MOST_NAMES_LISTED else 0.3
-    if nearest := get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=cutoff):
+    if nearest := get_close_matches(str(name).lower()[:200], by_lower_case, n=1, cutoff=cutoff):
         text += f". Did you mean {by_lower_case[nearest[0]]!r}?"
     return text

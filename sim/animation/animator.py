@@ -1,0 +1,114 @@
+"""One tool's animation: the state machine that Context tools and Actions share."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, Literal
+
+from sim.animation.journal import Animation, Reason
+from sim.conditions import MISSING, Held
+from sim.tools import Payload, Tool, to_json
+
+if TYPE_CHECKING:
+    from sim.tools.triggers import Firing
+
+TRANSITION_MS = 500
+
+Moves = Collection[tuple[str, int]]
+"""The fields that moved by at least their step, each with its direction: 1 for up, -1 for down."""
+
+
+class Fields(dict[str, Any]):
+    """A tool's coded fields, as facts for its trigger rule."""
+
+    value = dict.__getitem__
+
+    def length(self, name: str) -> float:
+        return MISSING if self[name] is None else len(self[name])
+
+    def held(self, condition: Held) -> bool:
+        raise TypeError("a trigger rule has no `for`")
+
+
+class Animator:
+    """Feed it a tool's samples or calls in order, and it emits `start`, any `update`s and `stop`, repeated."""
+
+    def __init__(self, tool: Tool, emit: Callable[[Animation], None], resting: Payload | None = None) -> None:
+        self._tool, self._rule, self._emit = tool, tool.trigger, emit
+        self.fields = None if resting is None else Fields(resting)
+        """What it was last fed. None before a Context tool's first sample."""
+        self.running = False
+        self.deadline_ms: int | None = None
+        self._deadline_reason: Reason = "expired"
+        self._style: tuple[int | None, bool] = (None, False)
+
+    def feed(self, t_ms: int, fields: Fields, moves: Moves) -> None:
+        self.expire(t_ms)
+        rule, before = self._rule, self.fields
+        self.fields = fields
+        if rule.stop and rule.stop.holds(fields):
+            if self.running and not (self.deadline_ms is not None and self._deadline_reason == "settled"):
+                self.stop(t_ms, "condition")
+            elif rule.transition and before and _fires(rule.transition, before, fields, moves):
+                self._play(t_ms, fields, settles=True)
+        elif before is None:
+            if not rule.settles:
+                self._play(t_ms, fields, settles=False)
+        elif _fires(rule.start, before, fields, moves):
+            if rule.restart and _fires(rule.restart, before, fields, moves):
+                self.stop(t_ms, "condition")
+            self._play(t_ms, fields, rule.settles)
+        elif self.running and (style := self._style_of(fields)) != self._style:
+            self._style = style
+            self._announce(t_ms, "update")
+
+    def expire(self, t_ms: int) -> None:
+        """Stop, at its own time, if the timer is due by `t_ms`."""
+        if self.deadline_ms is not None and self.deadline_ms <= t_ms:
+            self.stop(self.deadline_ms, self._deadline_reason)
+
+    def stop(self, t_ms: int, reason: Reason) -> None:
+        if self.running:
+            self.running, self.deadline_ms = False, None
+            self._announce(t_ms, "stop", reason)
+
+    def _play(self, t_ms: int, fields: Fields, settles: bool) -> None:
+        self._style = self._style_of(fields)
+        self._announce(t_ms, "update" if self.running else "start")
+        self.running, self.deadline_ms = True, None
+        if settles:
+            self.deadline_ms, self._deadline_reason = t_ms + TRANSITION_MS, "settled"
+        elif timer := self._rule.timer:
+            given_ms = fields[timer.field] if timer.field else MISSING
+            length_ms = int(given_ms) if given_ms >= 0 else timer.assumed
+            if length_ms is not None:
+                self.deadline_ms, self._deadline_reason = t_ms + length_ms, timer.reason
+                self.expire(t_ms)
+
+    def _style_of(self, fields: Fields) -> tuple[int | None, bool]:
+        severity, emphasis = self._rule.severity, self._rule.emphasis
+        return severity.of(fields) if severity else None, emphasis.holds(fields) if emphasis else False
+
+    def _announce(self, t_ms: int, event: Literal["start", "update", "stop"], reason: Reason | None = None) -> None:
+        self._emit(Animation(t_ms, self._tool.name, self._tool.layer, event, *self._style, reason))
+
+
+def _fires(firing: "Firing", before: Fields, now: Fields, moves: Moves) -> bool:
+    if firing.always or not firing.moves.isdisjoint(moves):
+        return True
+    if firing.when and firing.when.holds(now):
+        return True
+    if firing.becomes and firing.becomes.holds(now) and not firing.becomes.holds(before):
+        return True
+    for name in firing.gains:
+        if _counted(now[name]) - _counted(before[name]):
+            return True
+    return any(_by_key(now[name], *keys) != _by_key(before[name], *keys) for name, *keys in firing.entry_changes)
+
+
+def _counted(entries: list[Any] | None) -> Counter[str]:
+    return Counter(map(to_json, entries or ()))
+
+
+def _by_key(entries: list[Payload] | None, key: str, field: str) -> dict[Any, Any]:
+    """An absent entry counts as one whose field is false: a seat that is not listed is empty."""
+    return {entry.get(key): entry[field] for entry in entries or () if entry.get(field)}

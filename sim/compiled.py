@@ -1,0 +1,59 @@
+"""Compiling with Numba: only where it is needed, and never from a stale cache."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The kernels allocate nothing, and counting references to their arrays would cost more than the physics.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_pending: list[Callable[..., Any]] = []
+_log = logging.getLogger("sim")
+
+
+def compiled(function: Function) -> Function:
+    """Let a kernel call `function`. It stays plain Python for other callers, and Numba is not imported."""
+    _pending.append(function)
+    return function
+
+
+def kernel(entry: Function, what: str) -> Function:
+    """Compile `entry`, or load it from the cache. All that it calls must be in its own package."""
+    return cast(Function, _kernel(entry, what))
+
+
+@cache
+def _kernel(entry: Callable[..., Any], what: str) -> Any:
+    import numba
+    from numba.extending import register_jitable
+
+    while _pending:
+        register_jitable(**_OPTIONS)(_pending.pop())
+    # Numba's cache sees changes to the entry's own file only, so the name carries a hash of the rest.
+    sources = [Path(__file__), *sorted(Path(entry.__code__.co_filename).parent.rglob("*.py"))]
+    entry.__qualname__ += f"_{_digest(sources)}"
+    dispatcher = numba.njit(cache=True, **_OPTIONS)(entry)
+    numba.core.event.register("numba:compile", _announcer(dispatcher, what))
+    return dispatcher
+
+
+def _digest(sources: Iterable[Path]) -> str:
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+
+
+def _announcer(dispatcher: Any, what: str) -> Any:
+    from numba.core.event import Listener
+
+    class Announcer(Listener):  # type: ignore[misc]
+        def on_start(self, event: Any) -> None:
+            if event.data["dispatcher"] is dispatcher:
+                _log.warning("Compiling %s. This takes some seconds, and only the first time.", what)
+
+        def on_end(self, event: Any) -> None:
+            pass
+
+    return Announcer()

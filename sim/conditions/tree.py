@@ -1,0 +1,99 @@
+"""Parsed conditions. They combine with `&`, `|` and `^`, so one tree judges an instant or whole columns alike."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+OPERATORS: dict[str, Callable[[Any, float], Any]] = {
+    "==": operator.eq,
+    "!=": lambda value, number: (value < number) | (value > number),  # false for a missing value, as the others are
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Facts(Protocol):
+    """What a condition is judged on. Answers are floats and bools, or arrays of them."""
+
+    def value(self, name: str, /) -> Any:
+        """The coded value of a column."""
+
+    def length(self, name: str, /) -> Any:
+        """The number of entries in a list column."""
+
+    def held(self, condition: "Held", /) -> Any:
+        """Whether `condition.inner` holds, and has held for `condition.for_ms`."""
+
+
+class Condition:
+    def holds(self, facts: Facts) -> Any:
+        raise NotImplementedError
+
+    def walk(self) -> Iterator["Condition"]:
+        """This condition and all that are inside it."""
+        yield self
+
+    def comparisons(self) -> list["Compare"]:
+        return [node for node in self.walk() if isinstance(node, Compare)]
+
+
+@dataclass(frozen=True)
+class Compare(Condition):
+    name: str
+    operator: str
+    number: float
+    of_length: bool = False
+
+    def holds(self, facts: Facts) -> Any:
+        value = facts.length(self.name) if self.of_length else facts.value(self.name)
+        return OPERATORS[self.operator](value, self.number)
+
+
+@dataclass(frozen=True)
+class _Joined(Condition):
+    parts: tuple[Condition, ...]
+
+    def walk(self) -> Iterator[Condition]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+
+# Neither join stops early: a `for` in a later part must see every change, whatever the earlier parts say.
+class All(_Joined):
+    def holds(self, facts: Facts) -> Any:
+        result = True
+        for part in self.parts:
+            result = result & part.holds(facts)
+        return result
+
+
+class Either(_Joined):
+    def holds(self, facts: Facts) -> Any:
+        result = False
+        for part in self.parts:
+            result = result | part.holds(facts)
+        return result
+
+
+class Not(_Joined):
+    def holds(self, facts: Facts) -> Any:
+        return self.parts[0].holds(facts) ^ True
+
+
+@dataclass(frozen=True, eq=False)
+class Held(Condition):
+    """`inner for 3s`. Compared by identity, so that facts can keep a clock for each."""
+
+    inner: Condition
+    for_ms: int
+
+    def holds(self, facts: Facts) -> Any:
+        return facts.held(self)
+
+    def walk(self) -> Iterator[Condition]:
+        yield self
+        yield from self.inner.walk()

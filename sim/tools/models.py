@@ -1,0 +1,103 @@
+"""Pydantic models from a tool's schema, and the model of a schema file itself."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+
+from sim.errors import InputError, unknown
+from sim.tools.tool import Payload
+from sim.validation import Strict
+
+LARGEST_INTEGER = 2**53  # Past it a float, which is how samples are held, loses digits.
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=64)]
+Type = Literal["OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN"]
+
+
+class Schema(Strict):
+    """The part of JSON Schema that a tool may use. Anything else would go unenforced, so it is refused."""
+
+    type: Annotated[Type, BeforeValidator(lambda name: name.upper() if isinstance(name, str) else name)]
+    description: str = ""
+    properties: dict[Name, "Schema"] = {}
+    required: list[str] = []
+    additional_properties: Literal[False] = Field(False, alias="additionalProperties")
+    items: "Schema | None" = None
+    enum: list[str] | None = Field(None, min_length=1)
+    minimum: float | None = None
+    maximum: float | None = None
+    pattern: str | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.type == "OBJECT" and not self.properties:
+            raise InputError("an OBJECT needs at least one of `properties`")
+        if self.type == "ARRAY" and not self.items:
+            raise InputError("an ARRAY needs `items`")
+        if self.enum and self.type != "STRING":
+            raise InputError("only a STRING can have an `enum`", place=("enum",))
+        for name in self.required:
+            if name not in self.properties:
+                raise InputError(unknown("field", name, self.properties), place=("required",))
+        return self
+
+
+class Function(Strict):
+    name: Name
+    description: str = ""
+    parameters: Schema
+
+    @model_validator(mode="after")
+    def _takes_an_object(self) -> Self:
+        if self.parameters.type != "OBJECT":
+            raise InputError("expected OBJECT", place=("parameters", "type"))
+        return self
+
+
+class SchemaEntry(Strict):
+    type: Literal["function"] = "function"
+    function: Function
+
+
+def model_of(schema: Payload) -> type[Strict]:
+    """The model of an object's standard schema. Fields go by alias, so none can clash with pydantic's own names."""
+    required = schema.get("required", ())
+    fields: dict[str, Any] = {
+        f"field_{index}": (_annotation(name, field), Field(... if name in required else None, alias=name))
+        for index, (name, field) in enumerate(schema["properties"].items())
+    }
+    return create_model("Payload", __base__=Strict, **fields)
+
+
+def _annotation(name: str, schema: Payload) -> Any:
+    if "enum" in schema:
+        return Literal[tuple(schema["enum"])]
+    low, high = schema.get("minimum"), schema.get("maximum")
+    match schema["type"]:
+        case "object":
+            return model_of(schema)
+        case "array":
+            return list[_annotation(name, schema["items"])]  # type: ignore[misc]
+        case "boolean":
+            return bool
+        case "number":
+            return Annotated[float, Field(ge=low, le=high)]
+        case "integer":
+            bounds = Field(ge=-LARGEST_INTEGER if low is None else low, le=LARGEST_INTEGER if high is None else high)
+            return Annotated[int, bounds, BeforeValidator(_whole)]
+    text = Annotated[str, Field(pattern=schema.get("pattern"), min_length=0)]  # a constraint makes it check the UTF-8
+    return Annotated[text, AfterValidator(_real_time)] if name == "timestamp" else text
+
+
+def _whole(value: Any) -> Any:
+    """JSON has one kind of number, so 850.0 is an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _real_time(text: str) -> str:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"expected an ISO-8601 time such as 2026-02-04T23:27:00+09:00, got {text!r}") from None
+    return text

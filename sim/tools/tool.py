@@ -1,0 +1,91 @@
+"""One tool, and all that is derived from its schema and its entry in the trigger table."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from sim.conditions import Column, Kind
+
+if TYPE_CHECKING:
+    from sim.tools.triggers import Trigger
+    from sim.validation import Strict
+
+Payload = dict[str, Any]
+Layer = Literal["status", "action"]
+
+KINDS: dict[str, Kind] = {
+    "number": "number",
+    "integer": "integer",
+    "boolean": "boolean",
+    "string": "text",
+    "array": "list",
+    "object": "object",
+}
+
+
+class Tool:
+    """A Context tool, whose schema is that of its state, or an Action, whose schema is that of its arguments."""
+
+    def __init__(self, function: Mapping[str, Any], layer: Layer, read_trigger: Callable[["Tool"], "Trigger"]) -> None:
+        self.name: str = function["name"]
+        self.description: str = function.get("description", "")
+        self.parameters: Payload = function["parameters"]
+        """The schema in the registry's dialect, with upper-case types."""
+        self.layer = layer
+        self._read_trigger = read_trigger
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    @cached_property
+    def json_schema(self) -> Payload:
+        """The schema as standard JSON Schema."""
+        return _standard(self.parameters)
+
+    @cached_property
+    def trigger(self) -> "Trigger":
+        return self._read_trigger(self)
+
+    @cached_property
+    def fields(self) -> dict[str, Column]:
+        """The top-level fields by their own names, typed as the schema says."""
+        return {
+            name: Column(name, "enum" if "enum" in field else KINDS[field["type"]], tuple(field.get("enum", ())))
+            for name, field in self.json_schema["properties"].items()
+        }
+
+    def check(self, payload: Any, *, partial: bool = False) -> Payload:
+        """A clean copy of `payload`, in the schema's order, or an InputError. A partial one may lack any field."""
+        from sim.validation import validate
+
+        checked = validate(self._partial_model if partial else self._model, payload)
+        return checked.model_dump(by_alias=True, exclude_unset=True)
+
+    def coded(self, payload: Payload) -> Payload:
+        """Every field, with scalars coded as floats."""
+        return {
+            name: column.code(payload.get(name)) if column.scalar else payload.get(name)
+            for name, column in self.fields.items()
+        }
+
+    @cached_property
+    def _model(self) -> type["Strict"]:
+        from sim.tools.models import model_of
+
+        return model_of(self.json_schema)
+
+    @cached_property
+    def _partial_model(self) -> type["Strict"]:
+        from sim.tools.models import model_of
+
+        return model_of({**self.json_schema, "required": []})
+
+
+def _standard(schema: Payload) -> Payload:
+    standard = {**schema, "type": schema["type"].lower()}
+    if standard["type"] == "object":
+        standard["properties"] = {name: _standard(field) for name, field in schema["properties"].items()}
+        standard["additionalProperties"] = False
+    elif standard["type"] == "array":
+        standard["items"] = _standard(schema["items"])
+    return standard

@@ -1,0 +1,169 @@
+"""Trigger rules: the entries of the trigger table, checked against each tool's schema."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sim.conditions import Condition, Held, parse_condition
+from sim.documents import Document
+from sim.errors import InputError, inside, unknown
+from sim.tools.tool import Payload, Tool
+from sim.tools.trigger_file import FiringEntry, SeverityEntry, ToolEntry, TriggerFile
+from sim.validation import validate
+
+
+@dataclass(frozen=True)
+class Firing:
+    """What makes a rule fire. Any one part is enough."""
+
+    always: bool
+    when: Condition | None
+    becomes: Condition | None
+    moves: frozenset[tuple[str, int]]
+    """Fields, each with a direction that counts: 1 for up, -1 for down."""
+    gains: tuple[str, ...]
+    """Lists in which a new entry counts."""
+    entry_changes: tuple[tuple[str, str, str], ...]
+    """A list, the field that matches its entries, and the field of theirs that counts."""
+
+
+@dataclass(frozen=True)
+class Severity:
+    field: str
+    scale: Mapping[Any, int]
+    entry_field: str | None
+    first_only: bool
+
+    def of(self, fields: Payload) -> int | None:
+        if self.entry_field is None:
+            return self.scale.get(fields[self.field])
+        entries = (fields[self.field] or [])[: 1 if self.first_only else None]
+        levels = [entry.get(self.entry_field) for entry in entries]
+        return max((self.scale[level] for level in levels if level in self.scale), default=None)
+
+
+class Trigger:
+    """When one tool's animation starts and stops, and the other facts about it that its schema does not hold."""
+
+    def __init__(self, tool: Tool, entry: ToolEntry, scales: Sequence[Mapping[str, int]]) -> None:
+        self._tool, self._scales = tool, scales
+        self.entry = entry
+        self.label = entry.label or tool.name
+        self.group = entry.group
+        self.steps = entry.steps
+        self.timer = entry.timer
+        self.repeat_ms = entry.repeat
+        self.columns = {
+            name: replace(column, unit=entry.units.get(name, ""), ordered=self._scale(column.choices) is not None)
+            for name, column in tool.fields.items()
+        }
+        self.reads: set[str] = set()
+        """The fields that the rule depends on."""
+        self.compares: set[str] = set()
+        """Those of them that a condition names."""
+        self._check_named_fields(entry)
+        self.start = self._firing("start", entry.start)
+        self.transition = entry.transition and self._firing("transition", entry.transition)
+        self.restart = entry.restart and self._firing("restart", entry.restart)
+        self.stop = self._condition(entry.stop, "stop")
+        self.emphasis = self._condition(entry.emphasis, "emphasis")
+        self.lasts = self._condition(entry.lasts, "lasts")
+        self.severity = entry.severity and self._severity(entry.severity)
+        self.settles = not (self.stop or self.timer or self.start.always)
+        """Whether the tool has no Stop rule, so that each firing plays a short transition."""
+        with inside("rest"):
+            self.rest = tool.check(entry.rest, partial=True) if entry.rest else {}
+        self.stand_down = entry.stand_down
+
+    def _check_named_fields(self, entry: ToolEntry) -> None:
+        timed_by = [entry.timer.field] if entry.timer and entry.timer.field else []
+        named = {"units": [*entry.units], "steps": [*entry.steps], "keys": [*entry.keys], "timer": timed_by}
+        for key, names in named.items():
+            with inside(key):
+                for name in names:
+                    self._schema(name)
+
+    def _schema(self, path: str) -> Payload:
+        """The schema of `field`, or of `list.field`."""
+        schema = self._tool.json_schema
+        for name in path.split("."):
+            fields = schema.get("items", schema).get("properties", {})
+            if name not in fields:
+                raise InputError(unknown(f"field of {self._tool.name}", name, fields))
+            schema = fields[name]
+        return schema
+
+    def _scale(self, choices: Iterable[str]) -> Mapping[str, int] | None:
+        levels = set(choices) - {"unknown"}
+        return next((scale for scale in self._scales if scale.keys() == levels), None)
+
+    def _condition(self, text: str | None, *place: str) -> Condition | None:
+        if text is None:
+            return None
+        with inside(*place):
+            condition = parse_condition(text, self.columns)
+            if any(isinstance(node, Held) for node in condition.walk()):
+                raise InputError("a trigger rule judges one sample or call at a time, so it cannot use `for`")
+        self.compares.update(comparison.name for comparison in condition.comparisons())
+        self.reads |= self.compares
+        return condition
+
+    def _firing(self, key: str, entry: FiringEntry) -> Firing:
+        with inside(key):
+            for path in (*entry.changes, *entry.rises, *entry.falls, *entry.gains):
+                self._schema(path)
+                self.reads.add(path.partition(".")[0])
+            for name in entry.gains:
+                if self._schema(name)["type"] != "array":
+                    raise InputError(f"{name} is not a list", place=("gains",))
+            of_entries = [path.split(".", 1) for path in entry.changes if "." in path]
+            for name, _ in of_entries:
+                if name not in self.entry.keys:
+                    raise InputError(f"say under `keys` which field matches the entries of {name}")
+        ups = [(name, 1) for name in (*entry.changes, *entry.rises)]
+        downs = [(name, -1) for name in (*entry.changes, *entry.falls)]
+        return Firing(
+            always=entry.always,
+            when=self._condition(entry.when, key, "when"),
+            becomes=self._condition(entry.becomes, key, "becomes"),
+            moves=frozenset(ups + downs),
+            gains=tuple(entry.gains),
+            entry_changes=tuple((name, self.entry.keys[name], field) for name, field in of_entries),
+        )
+
+    def _severity(self, entry: SeverityEntry) -> Severity:
+        with inside("severity"):
+            choices = self._schema(entry.of).get("enum", ())
+            scale = entry.scale or self._scale(choices)
+            if not scale or not scale.keys() <= set(choices):
+                raise InputError(f"give a `scale` that maps the values of {entry.of} to severities from 0 to 3")
+        field, _, entry_field = entry.of.partition(".")
+        self.reads.add(field)
+        coded = scale if entry_field else {choices.index(level): severity for level, severity in scale.items()}
+        return Severity(field, coded, entry_field or None, entry.take == "first")
+
+
+class TriggerTable:
+    """One or more trigger files, read as one. Later files win."""
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._scales: list[Mapping[str, int]] = []
+        self._entries: dict[str, tuple[Document, Payload]] = {}
+        for document in documents:
+            with document.blame():
+                file = validate(TriggerFile, document.data)
+            self._scales[:0] = file.severities
+            self._entries |= {name: (document, entry) for name, entry in file.tools.items()}
+
+    def named_in(self, document: Document) -> list[str]:
+        return [name for name, (source, _) in self._entries.items() if source is document]
+
+    def trigger(self, tool: Tool) -> Trigger:
+        if tool.name not in self._entries:
+            raise InputError(f"{tool.name} needs an entry under `tools` in your animation_triggers.yaml")
+        document, entry = self._entries[tool.name]
+        with document.blame("tools", tool.name):
+            return Trigger(tool, validate(ToolEntry, entry), self._scales)
+
+    def to_data(self, names: Iterable[str]) -> Payload:
+        return {"severities": self._scales, "tools": {name: self._entries[name][1] for name in names}}

@@ -1,0 +1,75 @@
+"""Pydantic as this product uses it: strict about types and keys, with errors worded for the person who typed them."""
+
+import re
+import reprlib
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from sim.durations import parse_duration
+from sim.errors import InputError, unknown
+
+_DURATION_SCHEMA = WithJsonSchema({"type": ["string", "integer"], "description": "A duration: 300ms, 90s, 1h30min."})
+
+Duration = Annotated[int, BeforeValidator(parse_duration), _DURATION_SCHEMA]
+"""Written with a unit, held as milliseconds."""
+Period = Annotated[int, Field(gt=0), BeforeValidator(parse_duration), _DURATION_SCHEMA]
+"""A Duration that is not zero."""
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Strict(BaseModel):
+    """No unknown key, no text for a number, no `true` for 1, no NaN."""
+
+    model_config = ConfigDict(
+        strict=True, extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            valid = [field.alias or name for name, field in cls.__pydantic_fields__.items()]
+            for key, value in data.items():
+                if key not in valid:
+                    problem = unknown("field", key, valid)
+                    if value is None:
+                        problem += " (inside {}, text that holds a comma needs quotes)"
+                    raise PydanticCustomError("unknown_key", "{problem}", {"problem": problem, "key": str(key)})
+        return data
+
+
+Model = TypeVar("Model", bound=Strict)
+
+
+def validate(model: type[Model], data: Any) -> Model:
+    """`data` as a `model`, or an InputError whose place leads to the first fault."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise _explain(error.errors(include_url=False)[0]) from None
+
+
+def _explain(fault: ErrorDetails) -> InputError:
+    place, context, got = fault["loc"], fault.get("ctx", {}), fault["input"]
+    match fault["type"]:
+        case "unknown_key":
+            return InputError(context["problem"], place=(*place, context["key"]))
+        case "value_error" if isinstance(cause := context["error"], InputError):
+            return InputError(cause.problem, place=(*place, *cause.place))
+        case "missing":
+            problem = "this field is required"
+        case "literal_error" if choices := re.findall(r"'([^']*)'", context["expected"]):
+            problem = unknown("value", got, choices)
+        case "model_type" | "dict_type":
+            problem = f"expected a mapping of names to values, got {_shown(got)}"
+        case _:
+            problem = f"{re.sub('^Input should be', 'expected', fault['msg'])}, got {_shown(got)}"
+    return InputError(problem, place=place)
+
+
+def _shown(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "nothing", True: "true", False: "false"}[value]
+    return reprlib.repr(value)
