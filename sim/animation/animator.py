@@ -1,17 +1,20 @@
 """One tool's animation: the state machine that Context tools and Actions share."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, Literal
 
 from sim.animation.journal import Animation, Reason
 from sim.conditions import MISSING, Held
-from sim.tools import Payload, Tool, to_json
+from sim.tools import Payload, Tool
 
 if TYPE_CHECKING:
     from sim.tools.triggers import Firing
 
 TRANSITION_MS = 500
+
+_identity = json.JSONEncoder(sort_keys=True).encode  # An entry is the same in any order of its fields.
 
 Moves = Collection[tuple[str, int]]
 """The fields that moved by at least their step, each with its direction: 1 for up, -1 for down."""
@@ -106,7 +109,7 @@ def _fires(firing: "Firing", before: Fields, now: Fields, moves: Moves) -> bool:
 
 
 def _counted(entries: list[Any] | None) -> Counter[str]:
-    return Counter(map(to_json, entries or ()))
+    return Counter(map(_identity, entries or ()))
 
 
 def _by_key(entries: list[Payload] | None, key: str, field: str) -> dict[Any, Any]:
