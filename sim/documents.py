@@ -72,6 +72,19 @@ class Document:
             raise InputError(str(error), path) from None
         return cls(data, path, text)
 
+    @classmethod
+    def scalar(cls, text: str) -> Any:
+        """A value typed on the command line, as YAML reads it. What is no YAML stays text."""
+        try:
+            return cls.parse(text).data
+        except InputError:
+            return text
+
+    @property
+    def folder(self) -> Path:
+        """What paths in the document are relative to."""
+        return self.path.parent if self.path else Path()
+
     @contextmanager
     def blame(self, *place: str | int) -> Iterator[None]:
         """Give this file, and the line and field of `place`, to an InputError that names no file yet."""

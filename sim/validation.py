@@ -35,7 +35,7 @@ class Strict(BaseModel):
                 if key not in valid:
                     problem = unknown("field", key, valid)
                     if value is None:
-                        problem += " (inside {}, text that holds a comma needs quotes)"
+                        problem += " (if it is part of a text inside {} in YAML, put that text in quotes)"
                     raise PydanticCustomError("unknown_key", "{problem}", {"problem": problem, "key": str(key)})
         return data
 
@@ -60,7 +60,7 @@ def _explain(fault: ErrorDetails) -> InputError:
             return InputError(cause.problem, place=(*place, *cause.place))
         case "missing":
             problem = "this field is required"
-        case "literal_error" if choices := re.findall(r"'([^']*)'", context["expected"]):
+        case "literal_error" if isinstance(got, str) and (choices := re.findall(r"'([^']*)'", context["expected"])):
             problem = unknown("value", got, choices)
         case "model_type" | "dict_type":
             problem = f"expected a mapping of names to values, got {_shown(got)}"
@@ -73,3 +73,11 @@ def _shown(value: object) -> str:
     if value is None or isinstance(value, bool):
         return {None: "nothing", True: "true", False: "false"}[value]
     return reprlib.repr(value)
+
+
+def exactly_one(entry: Strict, what: str, keys: tuple[str, ...]) -> str:
+    """The one of `keys` that `entry` gives."""
+    given = [key for key in keys if getattr(entry, key) is not None]
+    if len(given) != 1:
+        raise InputError(f"expected one {what}, of: {', '.join(keys)}; got {' and '.join(given) or 'none'}")
+    return given[0]

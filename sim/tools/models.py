@@ -1,9 +1,11 @@
 """Pydantic models from a tool's schema, and the model of a schema file itself."""
 
 from datetime import datetime
+from math import ceil, floor
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, create_model, model_validator
+from pydantic_core import SchemaError
 
 from sim.errors import InputError, unknown
 from sim.tools.tool import Payload
@@ -37,6 +39,11 @@ class Schema(Strict):
             raise InputError("an ARRAY needs `items`")
         if self.enum and self.type != "STRING":
             raise InputError("only a STRING can have an `enum`", place=("enum",))
+        if self.pattern:
+            try:
+                TypeAdapter(Annotated[str, Field(pattern=self.pattern)])
+            except SchemaError:
+                raise InputError("not a regular expression, or one that looks around", place=("pattern",)) from None
         for name in self.required:
             if name not in self.properties:
                 raise InputError(unknown("field", name, self.properties), place=("required",))
@@ -84,7 +91,9 @@ def _annotation(name: str, schema: Payload) -> Any:
         case "number":
             return Annotated[float, Field(ge=low, le=high)]
         case "integer":
-            bounds = Field(ge=-LARGEST_INTEGER if low is None else low, le=LARGEST_INTEGER if high is None else high)
+            bounds = Field(
+                ge=-LARGEST_INTEGER if low is None else ceil(low), le=LARGEST_INTEGER if high is None else floor(high)
+            )
             return Annotated[int, bounds, BeforeValidator(_whole)]
     text = Annotated[str, Field(pattern=schema.get("pattern"), min_length=0)]  # a constraint makes it check the UTF-8
     return Annotated[text, AfterValidator(_real_time)] if name == "timestamp" else text

@@ -18,7 +18,7 @@ class Pool:
         self._codes: dict[str, float] = {}
         self._entries: dict[float, tuple[Any, str]] = {}
         self._next_code = 0.0
-        self._permanent: set[float] = set()
+        self._permanent = {self.add([])}  # so that a field which begins as 0 is an empty list
 
     def add(self, value: Any) -> float:
         text = to_json(value)

@@ -63,17 +63,20 @@ class Trigger:
         """Those of them that a condition names."""
         self._check_named_fields(entry)
         self.start = self._firing("start", entry.start)
-        self.transition = entry.transition and self._firing("transition", entry.transition)
-        self.restart = entry.restart and self._firing("restart", entry.restart)
+        self.transition = self._firing("transition", entry.transition) if entry.transition else None
+        self.restart = self._firing("restart", entry.restart) if entry.restart else None
         self.stop = self._condition(entry.stop, "stop")
         self.emphasis = self._condition(entry.emphasis, "emphasis")
         self.lasts = self._condition(entry.lasts, "lasts")
-        self.severity = entry.severity and self._severity(entry.severity)
+        self.severity = self._severity(entry.severity) if entry.severity else None
         self.settles = not (self.stop or self.timer or self.start.always)
         """Whether the tool has no Stop rule, so that each firing plays a short transition."""
         with inside("rest"):
             self.rest = tool.check(entry.rest, partial=True) if entry.rest else {}
-        self.stand_down = entry.stand_down
+        with inside("stand_down"):
+            self.stand_down = tool.check(entry.stand_down) if entry.stand_down else None
+        if entry.steps and tool.layer == "action":
+            raise InputError("only a Context tool has steps: any new argument of a call is a change", place=("steps",))
 
     def _check_named_fields(self, entry: ToolEntry) -> None:
         timed_by = [entry.timer.field] if entry.timer and entry.timer.field else []

@@ -12,7 +12,6 @@ from tests.tools.payloads import ACTIONS, CONTEXT, FOLDER, PARAMETERS
 
 PAGE = (FOLDER.parent / "docs" / "tools.md").read_text(encoding="utf-8")
 TYRE_SCHEMA, TYRE_TRIGGER = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("json", "yaml"))
-NOT_CAUGHT_ON_LOADING = pytest.mark.xfail(strict=True, reason="this fault shows only when the tool is first used")
 
 
 def write_schemas(path, *functions):
@@ -77,20 +76,13 @@ def test_an_own_entry_replaces_one_tools_rule_and_leaves_the_rest(tmp_path):
         ("level == low", "level == lwo", r"yaml:7: .*stop.*Did you mean 'low'"),
         ("level == high", "level == high for 3s", r"yaml:8: .*emphasis.*cannot use `for`"),
         ("severity: level", "severity: value", r"yaml:9: .*severity.*give a `scale`"),
-        pytest.param(
-            "severity: level",
-            "stand_down: {level: lwo}",
-            r"yaml:9: .*stand_down.*(required|Did you mean 'low')",
-            marks=NOT_CAUGHT_ON_LOADING,
-        ),
+        ("severity: level", "stand_down: {level: lwo}", r"yaml:9: .*stand_down.*(required|Did you mean 'low')"),
         (TYRE_TRIGGER, "tools: {}", r"get_tyre_pressure needs an entry"),
         ('"NUMBER"', '"NUMBR"', r"json:\d+: .*value.*Did you mean 'NUMBER'"),
         ('"minimum"', '"minimun"', r"json:\d+: .*Did you mean 'minimum'"),
         ('["value", "level"]', '["value", "levl"]', r"json:\d+: .*required.*Did you mean 'level'"),
         ('"get_tyre_pressure"', '"get_lka_status"', r"json:\d+: .*already a tool named get_lka_status"),
-        pytest.param(
-            '"enum": ["low", "mid", "high"]', '"pattern": "(low"', r"json:\d+: .*pattern", marks=NOT_CAUGHT_ON_LOADING
-        ),
+        ('"enum": ["low", "mid", "high"]', '"pattern": "(low"', r"json:\d+: .*pattern"),
     ],
 )
 def test_a_fault_is_named_with_its_place(tmp_path, right, wrong, text):

@@ -1,0 +1,1 @@
+description: Calls nothing. The baseline that other policies are compared with.

@@ -1,0 +1,62 @@
+"""From what the user names as a policy to the policy."""
+
+import re
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from sim import bundled
+from sim.documents import Document
+from sim.errors import InputError, unknown
+from sim.policy.observation import Policy
+from sim.policy.rule_file import DEFAULT_LANGUAGE, read_rule_policy
+from sim.policy.rules import RulePolicy
+from sim.tools import Registry, load_registry
+
+_CALLABLE = re.compile(r"([\w.]+):([\w.]+)")
+
+
+def load_policy(
+    policy: str | Path | Policy = "default",
+    registry: Registry | None = None,
+    settings: Mapping[str, Any] = {},
+    language: str = DEFAULT_LANGUAGE,
+) -> Policy:
+    """A bundled policy by name, a rule file, `module:callable`, or a callable as it is."""
+    if isinstance(policy, str) and not Path(policy).is_file() and (named := _CALLABLE.fullmatch(policy)):
+        policy = _import(*named.groups())
+    if callable(policy):
+        if settings:
+            raise InputError("only a rule file has parameters to set", field=f"policy.{next(iter(settings))}")
+        return policy
+    path = bundled.find("policy", policy, bundled.POLICIES)
+    return read_rule_policy(path.stem, Document.read(path), registry or load_registry(), settings, language)
+
+
+def policy_to_data(policy: Policy) -> dict[str, Any]:
+    """What a recording keeps of its policy: a rule file whole, a callable by name."""
+    if isinstance(policy, RulePolicy):
+        return {"name": policy.name, **policy.source}
+    named = policy if hasattr(policy, "__qualname__") else type(policy)
+    return {"name": f"{named.__module__}:{named.__qualname__}"}
+
+
+def _import(module_name: str, attribute: str) -> Policy:
+    # An installed command does not look in the current folder, where a user's module usually is.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        module = import_module(module_name)
+    except Exception as error:
+        raise InputError(f"cannot import {module_name}: {type(error).__name__}: {error}", field="policy") from error
+    try:
+        policy: Policy = attrgetter(attribute)(module)
+    except AttributeError:
+        callables = [name for name, value in vars(module).items() if callable(value)]
+        raise InputError(unknown(f"callable of {module_name}", attribute, callables), field="policy") from None
+    if not callable(policy):
+        raise InputError(f"{module_name}:{attribute} is not callable", field="policy")
+    return policy

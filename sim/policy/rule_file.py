@@ -1,0 +1,113 @@
+"""Rule files: their shape, what they inherit, and how they become a policy."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sim import bundled
+from sim.conditions import Compare, Condition, Held, parse_condition
+from sim.documents import Document
+from sim.errors import InputError, inside, unknown
+from sim.parameters import fill
+from sim.policy.rules import Rule, RulePolicy, Wish
+from sim.tools import CheckedCall, Registry
+from sim.validation import Period, Strict, validate
+
+DEFAULT_LANGUAGE = "en"
+
+
+class RuleEntry(Strict):
+    when: str
+    """The rule wants its calls while this condition holds."""
+    call: dict[str, dict[str, Any]] = Field(min_length=1)
+    """Arguments by Action. A text may be given by language: {en: ..., ko: ...}."""
+    repeat: Period | None = None
+    """The least time between two equal calls. Each Action has a default."""
+    priority: int = 0
+    """For each Action, the rule with the highest priority wins."""
+
+
+class RuleFile(Strict):
+    description: str = ""
+    extends: str | None = None
+    """A bundled policy or a file, whose parameters and rules this one starts from."""
+    parameters: dict[str, Any] = {}
+    """Values for $name, which --set policy.name=VALUE changes."""
+    rules: dict[str, dict[str, Any] | None] = {}
+    """A rule replaces the inherited one of the same name; null removes it."""
+
+
+def read_rule_policy(
+    name: str, document: Document, registry: Registry, settings: Mapping[str, Any], language: str
+) -> RulePolicy:
+    parameters, entries = _inherit(document, seen=())
+    for setting in settings:
+        if setting not in parameters:
+            raise InputError(unknown(f"parameter of policy {name}", setting, parameters), field=f"policy.{setting}")
+    parameters |= settings
+    rules = []
+    for rule_name, (source, entry) in entries.items():
+        with source.blame("rules", rule_name):
+            rules.append(_rule(rule_name, entry, registry, parameters, language))
+    resolved = {"parameters": parameters, "rules": {rule_name: entry for rule_name, (_, entry) in entries.items()}}
+    return RulePolicy(name, rules, registry, {"language": language, "file": resolved})
+
+
+def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any], dict[str, tuple[Document, Any]]]:
+    with document.blame():
+        file = validate(RuleFile, document.data)
+    parameters: dict[str, Any] = {}
+    entries: dict[str, tuple[Document, Any]] = {}
+    if file.extends:
+        with document.blame("extends"):
+            parent = bundled.find("policy", file.extends, bundled.POLICIES, document.folder).resolve()
+            if parent in seen:
+                raise InputError(f"{file.extends} extends this file in turn")
+        parameters, entries = _inherit(Document.read(parent), (*seen, parent))
+    for name, entry in file.rules.items():
+        if entry is not None:
+            entries[name] = (document, entry)
+        elif entries.pop(name, None) is None:
+            with document.blame("rules", name):
+                raise InputError(f"the rule is empty, and {unknown('rule to remove', name, entries)}")
+    return parameters | file.parameters, entries
+
+
+def _rule(name: str, data: Any, registry: Registry, parameters: Mapping[str, Any], language: str) -> Rule:
+    entry = validate(RuleEntry, fill(data, parameters))
+    with inside("when"):
+        when = parse_condition(entry.when, registry.columns, parameters)
+        _refuse_unobservable(when, registry)
+    wishes = []
+    for tool_name, arguments in entry.call.items():
+        with inside("call", tool_name):
+            tool = registry.action(tool_name)
+            texts = {field for field, column in tool.fields.items() if column.kind == "text"}
+            spoken = {key: _in_language(key, it, language) if key in texts else it for key, it in arguments.items()}
+            wishes.append(Wish(CheckedCall.of(tool, spoken), name, entry.repeat or tool.trigger.repeat_ms))
+    return Rule(name, when, tuple(wishes), entry.priority)
+
+
+def _in_language(field: str, text: Any, language: str) -> Any:
+    if not isinstance(text, dict):
+        return text
+    if stray := [key for key, value in text.items() if value is None]:
+        raise InputError(
+            f"{stray[0]!r} has no text (inside {{}}, text that holds a comma needs quotes)", place=(field,)
+        )
+    if language not in text:
+        raise InputError(unknown("language", language, map(str, text)), place=(field,))
+    return text[language]
+
+
+def _refuse_unobservable(when: Condition, registry: Registry) -> None:
+    for node in when.walk():
+        if isinstance(node, Held):
+            inner = node.inner
+            if not (isinstance(inner, Compare) and inner.operator == "==" and registry.columns[inner.name].discrete):
+                raise InputError(
+                    "in a policy, `for` applies only to `field == value` on an enum or boolean, "
+                    "since an Observation tells only how long those have held"
+                )

@@ -1,0 +1,106 @@
+"""A policy of rules, and how the calls that they want are settled."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sim.conditions import MISSING, Condition, Held
+from sim.policy.observation import ActionStatus, Observation
+from sim.tools import Call, CheckedCall, Registry
+
+STAND_DOWN = "stand_down"
+"""The cause of a call that ends an Action which no rule wants any more."""
+
+
+class Wish(NamedTuple):
+    call: CheckedCall
+    cause: str
+    repeat_ms: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    when: Condition
+    wishes: tuple[Wish, ...]
+    priority: int
+
+
+class Answer(NamedTuple):
+    calls: list[Wish]
+    wait_ms: int | None
+    """How soon a wanted call that is held back for its `repeat` comes due."""
+
+
+class RulePolicy:
+    """Call it with an Observation. The engine follows the conditions itself, and asks only for `answer`."""
+
+    def __init__(self, name: str, rules: Sequence[Rule], registry: Registry, source: Mapping[str, Any]) -> None:
+        self.name = name
+        self.rules = sorted(rules, key=lambda rule: -rule.priority)
+        """By priority and then in the file's order."""
+        self.registry = registry
+        self.source = source
+        """The rule file with `extends` and all settings applied."""
+        tools = {wish.call.tool.name: wish.call.tool for rule in rules for wish in rule.wishes}
+        self._stand_downs = {
+            name: Wish(CheckedCall.of(tool, tool.trigger.stand_down), STAND_DOWN, 0)
+            for name, tool in tools.items()
+            if tool.trigger.stand_down
+        }
+
+    def __call__(self, observation: Observation) -> list[Call]:
+        answer = self.answer(self.holding(observation), observation.actions)
+        return [Call(wish.call.tool.name, dict(wish.call.arguments), wish.cause) for wish in answer.calls]
+
+    def holding(self, observation: Observation) -> list[Rule]:
+        """The rules whose `when` holds. A reading that the Observation lacks is a missing value."""
+        facts = ObservedFacts(observation, self.registry)
+        return [rule for rule in self.rules if rule.when.holds(facts)]
+
+    def answer(self, holding: Iterable[Rule], actions: Mapping[str, ActionStatus]) -> Answer:
+        """The calls to make, given the rules that hold, in the order of `rules`."""
+        wanted: dict[str, Wish] = {}
+        for rule in holding:
+            for wish in rule.wishes:
+                wanted.setdefault(wish.call.tool.name, wish)
+        calls, waits_ms = [], []
+        for tool, wish in wanted.items():
+            last = actions.get(tool)
+            if last is None or last["arguments"] != wish.call.arguments:
+                calls.append(wish)
+            elif last["in_effect"]:
+                continue
+            elif last["ago_ms"] >= wish.repeat_ms:
+                calls.append(wish)
+            else:
+                waits_ms.append(wish.repeat_ms - last["ago_ms"])
+        waits_ms += [wish.repeat_ms for wish in calls]
+        for tool, wish in self._stand_downs.items():
+            if tool in wanted or (last := actions.get(tool)) is None:
+                continue
+            if last["in_effect"] and not last.get("scripted") and last["arguments"] != wish.call.arguments:
+                calls.append(wish)
+        return Answer(calls, min(waits_ms, default=None))
+
+
+class ObservedFacts:
+    """An Observation, as facts for a condition."""
+
+    def __init__(self, observation: Observation, registry: Registry) -> None:
+        self._observation, self._columns = observation, registry.columns
+
+    def _reading(self, name: str) -> Any:
+        tool, _, field = name.partition(".")
+        return self._observation.context.get(tool, {}).get(field)
+
+    def value(self, name: str) -> float:
+        return self._columns[name].code(self._reading(name))
+
+    def length(self, name: str) -> float:
+        entries = self._reading(name)
+        return MISSING if entries is None else len(entries)
+
+    def held(self, condition: Held) -> bool:
+        held_ms = self._observation.held_ms.get(condition.inner.comparisons()[0].name, 0)
+        return bool(condition.inner.holds(self)) and held_ms >= condition.for_ms
