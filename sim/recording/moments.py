@@ -1,0 +1,136 @@
+"""One instant of a recording: its state, and what a policy saw then."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import merge
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from sim.animation.actions import in_effect
+from sim.durations import format_duration
+from sim.errors import InputError
+from sim.policy import Observation, action_status
+from sim.recording.coding import to_codes, to_payloads
+from sim.tools import Payload
+
+if TYPE_CHECKING:
+    from sim.recording.reader import Recording
+
+
+@dataclass(frozen=True)
+class State:
+    t_ms: int
+    context: dict[str, Payload]
+    """The state of each Context tool that has reported."""
+    actions: dict[str, Payload]
+    """Each Action's last accepted arguments."""
+    animations: list[dict[str, Any]]
+    """Those that run: `tool`, `layer`, `severity`, `emphasis` and `started_ms`, in the order that they started."""
+    truth: dict[str, Any]
+
+
+def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
+    _refuse_outside(recording, episode, [t_ms])
+
+    def so_far(table: str, *columns: str) -> pl.DataFrame:
+        return pl.DataFrame(recording.table(table, columns, episode=episode, until_ms=t_ms))
+
+    def last_sample(table: str) -> dict[str, Any]:
+        for rows in recording.batches(table, episode=episode, until_ms=t_ms, backwards=True):
+            return dict(rows.slice(rows.num_rows - 1).drop_columns(["episode", "t_ms"]).to_pylist()[0])
+        return {}
+
+    calls = so_far("actions", "tool", "arguments", "error").filter(pl.col("error").is_null())
+    last_calls = calls.group_by("tool", maintain_order=True).agg(pl.last("arguments"))
+    starts = pl.col("event") == "start"
+    running = (
+        so_far("animations", "t_ms", "seq", "tool", "layer", "event", "severity", "emphasis")
+        .group_by("tool")
+        .agg(pl.last("layer", "severity", "emphasis", "event"), pl.col("t_ms", "seq").filter(starts).last())
+        .filter(pl.col("event") != "stop")
+        .sort("seq")
+        .select("tool", "layer", "severity", "emphasis", started_ms="t_ms")
+    )
+    sample = last_sample("context")
+    return State(
+        t_ms=t_ms,
+        context=to_payloads(sample, recording.registry) if sample else {},
+        actions={tool: json.loads(arguments) for tool, arguments in last_calls.iter_rows()},
+        animations=running.to_dicts(),
+        truth=last_sample("truth"),
+    )
+
+
+def observations_at(recording: "Recording", times_ms: Sequence[int], episode: int) -> Iterator[Observation]:
+    _refuse_outside(recording, episode, times_ms)
+    if times_ms:
+        readings, statuses = _readings(recording, times_ms, episode), _statuses(recording, times_ms, episode)
+        for (context, held_ms), actions in zip(readings, statuses, strict=True):
+            yield Observation(context, held_ms, actions)
+
+
+def _readings(
+    recording: "Recording", times_ms: Sequence[int], episode: int
+) -> Iterator[tuple[dict[str, Payload], dict[str, int]]]:
+    """At each time, the payloads of the last sample and how long its enums and booleans have held."""
+    registry = recording.registry
+    discrete = [column for column in registry.columns.values() if column.discrete]
+    latest_codes, latest_since_ms = np.full((len(discrete), 1), np.nan), np.zeros((len(discrete), 1), np.int64)
+
+    def reading(t_ms: int, row: dict[str, Any], since_ms: Any) -> tuple[dict[str, Payload], dict[str, int]]:
+        held = zip(discrete, (t_ms - since_ms).tolist(), strict=True)
+        return to_payloads(row, registry), {it.name: held_ms for it, held_ms in held if row[it.name] is not None}
+
+    done, latest_row = 0, dict.fromkeys(registry.columns)
+    for rows in recording.batches("context", episode=episode, until_ms=times_ms[-1]):
+        sample_ms = rows["t_ms"].to_numpy()
+        codes = np.array([to_codes(column, rows[column.name]) for column in discrete]).reshape(-1, len(sample_ms))
+        changed = codes != np.hstack((latest_codes, codes[:, :-1]))
+        since_ms = np.maximum.accumulate(np.where(changed, sample_ms, latest_since_ms), axis=1)
+        first, end = (bisect_left(times_ms, edge_ms) for edge_ms in (sample_ms[0], sample_ms[-1]))
+        yield from (reading(t_ms, latest_row, latest_since_ms[:, 0]) for t_ms in times_ms[done:first])
+        positions = np.searchsorted(sample_ms, times_ms[first:end], side="right") - 1
+        *taken, latest_row = rows.take(np.append(positions, rows.num_rows - 1)).to_pylist()
+        yield from map(reading, times_ms[first:end], taken, since_ms[:, positions].T)
+        done, latest_codes, latest_since_ms = end, codes[:, -1:], since_ms[:, -1:]
+    yield from (reading(t_ms, latest_row, latest_since_ms[:, 0]) for t_ms in times_ms[done:])
+
+
+def _statuses(recording: "Recording", times_ms: Sequence[int], episode: int) -> Iterator[dict[str, Any]]:
+    """At each time, the Actions' last calls as they stood before the policy answered."""
+
+    def rows_of(table: str, wanted: pl.Expr) -> Iterator[dict[str, Any]]:
+        for rows in recording.batches(table, episode=episode, until_ms=times_ms[-1]):
+            yield from pl.DataFrame(rows).filter(wanted).iter_rows(named=True)
+
+    calls = rows_of("actions", pl.col("error").is_null())
+    animations = rows_of("animations", (pl.col("layer") == "action") & pl.col("reason").ne_missing("end"))
+    rows = merge(calls, animations, key=itemgetter("seq"))
+    last_calls: dict[str, dict[str, Any]] = {}
+    animating: dict[str, bool] = {}
+    row = next(rows, None)
+    for t_ms in times_ms:
+        while row and row["t_ms"] <= t_ms and row.get("observed_ms") != t_ms:
+            if "event" in row:
+                animating[row["tool"]] = row["event"] != "stop"
+            else:
+                last_calls[row["tool"]] = row
+            row = next(rows, None)
+        statuses = {}
+        for name, call in last_calls.items():
+            tool, arguments = recording.registry.actions[name], json.loads(call["arguments"])
+            acting = in_effect(tool, tool.coded({**tool.trigger.rest, **arguments}), animating.get(name, False))
+            statuses[name] = action_status(arguments, t_ms - call["t_ms"], acting, call["observed_ms"] is None)
+        yield statuses
+
+
+def _refuse_outside(recording: "Recording", episode: int, times_ms: Sequence[int]) -> None:
+    duration_ms = recording.episode(episode).duration_ms
+    for t_ms in (*times_ms[:1], *times_ms[-1:]):
+        if not 0 <= t_ms <= duration_ms:
+            raise InputError(f"{t_ms} ms is outside the episode, which lasts {format_duration(duration_ms)}")

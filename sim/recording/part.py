@@ -1,0 +1,122 @@
+"""One part of a recording: a Parquet file for each table, written outside the table folders."""
+
+import os
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sim.animation.journal import Animation, CallRecord, Happening, Row
+from sim.conditions import Column
+from sim.recording.coding import to_arrow
+from sim.recording.manifest import part_path
+from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, schemas
+from sim.tools.samples import BLOCK_ROWS, Samples
+
+_TABLE_OF = {Animation: "animations", CallRecord: "actions", Happening: "events"}
+_KEYS = ("episode", "t_ms")
+
+
+class Part:
+    """Add rows in order, then `close`. Its files are then in `staging`, whole and synced, ready to be committed.
+
+    Hazards and episodes are kept as objects until then, since their ends are filled in after they are added.
+    """
+
+    def __init__(self, staging: Path, number: int, context: Sequence[Column], truth: Sequence[Column]) -> None:
+        self.staging, self.number = staging, number
+        self.samples_written = 0
+        self.hazards: list[Hazard] = []
+        self.episodes: list[EpisodeRow] = []
+        self._columns = {"context": context, "truth": truth}
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self._rows: dict[type, list[tuple[int, int, Row]]] = {kind: [] for kind in _TABLE_OF}
+
+    def add_samples(self, samples: Samples) -> None:
+        """Write the filled rows. Their columns are the context's, then the truth's."""
+        if not (count := samples.filled):
+            return
+        keys = [_integers(samples.episode[:count]), _integers(samples.t_ms[:count])]
+        codes = iter(samples.values[:, :count])
+        for table, columns in self._columns.items():
+            if columns:
+                arrays = [to_arrow(column, next(codes), samples.pool) for column in columns]
+                self._write(table, pa.Table.from_arrays(keys + arrays, [*_KEYS, *(it.name for it in columns)]))
+        self.samples_written += count
+
+    def add_rows(self, episode: int, rows: Iterable[tuple[int, Row]]) -> None:
+        for seq, row in rows:
+            self._rows[type(row)].append((episode, seq, row))
+        for kind, pending in self._rows.items():
+            if len(pending) >= BLOCK_ROWS:
+                self._write_rows(kind)
+
+    def close(self) -> None:
+        for kind in self._rows:
+            self._write_rows(kind)
+        self._write_objects()
+        for table, schema in schemas(*self._columns.values()).items():
+            if table not in self._writers:
+                self._write(table, pa.Table.from_batches([], schema))
+        self._finish(TABLES)
+
+    def restage_objects(self) -> tuple[str, ...]:
+        """Write the hazards and episodes again, as they now stand, and name those tables."""
+        return self._finish(self._write_objects())
+
+    def _write_objects(self) -> tuple[str, ...]:
+        tables: dict[str, Sequence[object]] = {"hazards": self.hazards, "episodes": self.episodes}
+        for table, rows in tables.items():
+            columns = {name: list(map(attrgetter(name), rows)) for name in ROW_SCHEMAS[table].names}
+            self._write(table, pa.table(columns, ROW_SCHEMAS[table]))
+        return tuple(tables)
+
+    def _write_rows(self, kind: type) -> None:
+        if pending := self._rows[kind]:
+            episodes, seqs, rows = zip(*pending, strict=True)
+            t_ms, *others = zip(*rows, strict=True)
+            schema = ROW_SCHEMAS[_TABLE_OF[kind]]
+            self._write(_TABLE_OF[kind], pa.Table.from_arrays([episodes, t_ms, seqs, *others], schema=schema))
+            pending.clear()
+
+    def _write(self, table: str, rows: pa.Table) -> None:
+        if table not in self._writers:
+            path = self.staging / part_path(table, self.number)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._writers[table] = pq.ParquetWriter(
+                path,
+                rows.schema,
+                compression="zstd",
+                use_dictionary=[name for name in rows.column_names if _wants_dictionary(rows[name])],
+                column_encoding={name: "DELTA_BINARY_PACKED" for name in (*_KEYS, "seq") if name in rows.column_names},
+                write_statistics=list(_KEYS),
+                write_batch_size=BLOCK_ROWS,
+                store_schema=False,  # so that dictionary arrays read back as plain text
+            )
+        self._writers[table].write_table(rows, BLOCK_ROWS)
+
+    def _finish(self, tables: tuple[str, ...]) -> tuple[str, ...]:
+        for table in tables:
+            self._writers.pop(table).close()
+            with (self.staging / part_path(table, self.number)).open("r+b") as file:
+                os.fsync(file.fileno())
+        return tables
+
+
+def _integers(values: Any) -> pa.Array:
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
+
+
+def _wants_dictionary(column: pa.ChunkedArray) -> bool:
+    """A dictionary pays for texts, and for numbers that flicker among a few values. For the rest it only costs."""
+    if not pa.types.is_floating(column.type):
+        return not (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type))
+    if not len(column):
+        return False
+    head = np.frombuffer(column.chunk(0).buffers()[1], np.float64)[:2048]
+    changes = np.count_nonzero(head[1:] != head[:-1])
+    return bool(changes > len(head) / 4 and len(np.unique(head)) < len(head) / 8)

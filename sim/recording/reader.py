@@ -1,0 +1,130 @@
+"""A recording, opened for reading."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from sim.conditions import Column
+from sim.errors import InputError, unknown
+from sim.recording.manifest import read_manifest, truth_columns
+from sim.recording.row_groups import RowGroups
+from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, schemas
+from sim.tools import Registry
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sim.policy import Observation
+    from sim.recording.moments import State
+
+
+class Recording:
+    """The parts that a recording's manifest names. Only what is asked for is read."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self.manifest = read_manifest(self.path)
+        self.complete: bool = self.manifest["complete"]
+        for part in self.manifest["parts"]:
+            if not (self.path / part).is_file():
+                raise InputError("the manifest names this part, and it is missing", self.path / part)
+        self._row_groups = {
+            table: RowGroups([self.path / part for part in self.manifest["parts"] if part.startswith(f"{table}/")])
+            for table in TABLES
+        }
+
+    def __repr__(self) -> str:
+        return f"<Recording {self.path}{'' if self.complete else ' (incomplete)'}>"
+
+    @cached_property
+    def registry(self) -> Registry:
+        """The tools as they were when the recording was made."""
+        return Registry.from_data(self.manifest["tools"])
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """All that a condition can name: `tool.field` and `truth.quantity`."""
+        truth = [replace(column, name=f"truth.{column.name}") for column in truth_columns(self.manifest)]
+        return self.registry.columns | {column.name: column for column in truth}
+
+    def schema(self, name: str) -> pa.Schema:
+        if name not in TABLES:
+            raise InputError(unknown("table", name, TABLES))
+        return ROW_SCHEMAS[name] if name in ROW_SCHEMAS else self._sample_schemas[name]
+
+    @cached_property
+    def _sample_schemas(self) -> dict[str, pa.Schema]:
+        return schemas(self.registry.columns.values(), truth_columns(self.manifest))
+
+    def row_count(self, name: str) -> int:
+        return self._row_groups[name].row_count()
+
+    def batches(
+        self,
+        name: str,
+        columns: Sequence[str] | None = None,
+        *,
+        episode: int | None = None,
+        from_ms: int | None = None,
+        until_ms: int | None = None,
+        backwards: bool = False,
+    ) -> Iterator[pa.Table]:
+        """A table in pieces, in flat memory. Both times are included. `backwards` gives the last piece first."""
+        if name not in TABLES or columns:
+            names = self.schema(name).names
+            for column in columns or ():
+                if column not in names:
+                    raise InputError(unknown(f"column of {name}", column, names))
+        return self._row_groups[name].read(columns, episode, from_ms, until_ms, backwards)
+
+    def table(self, name: str, columns: Sequence[str] | None = None, **selection: Any) -> pa.Table:
+        """A table as Arrow. `episode`, `from_ms` and `until_ms` select rows, as for `batches`."""
+        if pieces := list(self.batches(name, columns, **selection)):
+            return pa.concat_tables(pieces)
+        empty = pa.Table.from_batches([], self.schema(name))
+        return empty.select(columns) if columns else empty
+
+    def frame(self, name: str, columns: Sequence[str] | None = None, **selection: Any) -> "pd.DataFrame":
+        """A table, or `spans`, as a pandas frame."""
+        table = self.spans(**selection) if name == "spans" else self.table(name, columns, **selection)
+        frame: pd.DataFrame = (table.select(columns) if columns else table).to_pandas()
+        return frame
+
+    def episode(self, episode: int = 0) -> EpisodeRow:
+        """One row of `episodes`."""
+        if rows := self.table("episodes", episode=episode).to_pylist():
+            return EpisodeRow(**rows[0])
+        if count := self.row_count("episodes"):
+            raise InputError(f"there is no episode {episode}; the recording has {count}, counted from 0", self.path)
+        raise InputError("the recording is empty: its run was stopped before the first part was written", self.path)
+
+    def spans(self, episode: int | None = None) -> pa.Table:
+        """One row for each animation, from its start to its stop."""
+        from sim.recording.spans import spans_of
+
+        return spans_of(self.table("animations", episode=episode)).to_arrow()
+
+    def state(self, t_ms: int, episode: int = 0) -> "State":
+        """The state after everything up to and including `t_ms`."""
+        from sim.recording.moments import state_at
+
+        return state_at(self, t_ms, episode)
+
+    def observation(self, t_ms: int, episode: int = 0) -> "Observation":
+        """What a policy that looked at `t_ms` saw: all up to that instant, but not its own calls at it."""
+        return next(self.observations([t_ms], episode))
+
+    def observations(self, times_ms: Iterable[int], episode: int = 0) -> Iterator["Observation"]:
+        """The Observation at each of some times, in order of time, in one pass over the episode."""
+        from sim.recording.moments import observations_at
+
+        return observations_at(self, sorted(times_ms), episode)
+
+
+def load(recording: Recording | Path | str) -> Recording:
+    """Open a recording's folder. One that is open already is returned as it is."""
+    return recording if isinstance(recording, Recording) else Recording(recording)

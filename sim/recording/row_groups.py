@@ -1,0 +1,89 @@
+"""Reads only those row groups of a table that can hold the rows asked for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sim.errors import InputError
+
+Range = tuple[float, float]
+_ANY: Range = (-inf, inf)
+
+
+class _Index(NamedTuple):
+    metadata: pq.FileMetaData
+    groups: list[tuple[int, dict[str, Range]]]
+    """Each row group that has rows, with the ranges of its `episode` and `t_ms`."""
+
+
+class RowGroups:
+    def __init__(self, parts: Sequence[Path]) -> None:
+        self._parts = sorted(parts)
+        self._indexes: dict[Path, _Index] = {}
+
+    def row_count(self) -> int:
+        return sum(self._index(part).metadata.num_rows for part in self._parts)
+
+    def read(
+        self,
+        columns: Sequence[str] | None,
+        episode: int | None,
+        from_ms: int | None,
+        until_ms: int | None,
+        backwards: bool,
+    ) -> Iterator[pa.Table]:
+        wanted = {
+            "episode": _ANY if episode is None else (episode, episode),
+            "t_ms": (-inf if from_ms is None else from_ms, inf if until_ms is None else until_ms),
+        }
+        order = -1 if backwards else 1
+        for part in self._parts[::order]:
+            index = self._index(part)
+            for group, ranges in index.groups[::order]:
+                if any(high < wanted[key][0] or low > wanted[key][1] for key, (low, high) in ranges.items()):
+                    continue
+                cut_by = [key for key, (low, high) in ranges.items() if low < wanted[key][0] or high > wanted[key][1]]
+                with _readable(part), pq.ParquetFile(part, metadata=index.metadata) as file:
+                    rows = file.read_row_group(group, columns and list(dict.fromkeys([*columns, *cut_by])))
+                if cut_by:
+                    rows = _cut(rows, {key: wanted[key] for key in cut_by})
+                if rows.num_rows:
+                    yield rows.select(columns) if columns else rows
+
+    def _index(self, part: Path) -> _Index:
+        if part not in self._indexes:
+            with _readable(part):
+                metadata = pq.read_metadata(part)
+            keys = [name for name in metadata.schema.names[:2] if name in ("episode", "t_ms")]
+            groups = []
+            for number in range(metadata.num_row_groups):
+                if (group := metadata.row_group(number)).num_rows:
+                    statistics = {key: group.column(position).statistics for position, key in enumerate(keys)}
+                    groups.append((number, {key: (it.min_raw, it.max_raw) for key, it in statistics.items()}))
+            self._indexes[part] = _Index(metadata, groups)
+        return self._indexes[part]
+
+
+def _cut(rows: pa.Table, wanted: dict[str, Range]) -> pa.Table:
+    keep = np.ones(rows.num_rows, np.bool_)
+    for key, (low, high) in wanted.items():
+        values = np.from_dlpack(rows[key].combine_chunks())
+        keep &= (values >= low) & (values <= high)
+    kept = np.flatnonzero(keep)
+    if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
+        return rows.slice(kept[0], len(kept))
+    return rows.take(kept)
+
+
+@contextmanager
+def _readable(part: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"this part is damaged or cut off: {error}", part) from None
