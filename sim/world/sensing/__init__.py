@@ -1,0 +1,1 @@
+"""From truth to what the Context tools report."""
