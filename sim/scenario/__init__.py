@@ -1,0 +1,1 @@
+"""Scenario files: read, checked, and resolved into the script of an episode."""

@@ -1,0 +1,18 @@
+name: sudden_braking
+description: The car ahead brakes hard while the driver looks down.
+duration: 60s
+parameters:
+  speed: {uniform: [70, 110], default: 90}
+  gap: {uniform: [30, 55], default: 42}
+  decel: {uniform: [3, 8], default: 6}
+  glance: {uniform: [1.5s, 4s], default: 3s}
+setup:
+  car: {speed_kph: $speed}
+  lead: {gap_m: $gap}
+timeline:
+  - {id: glance, at: 29s, do: driver.look, with: {direction: down}, for: $glance}
+  - {id: brake, after: glance, delay: 1s, do: lead.brake, with: {decel_mps2: $decel}, for: 12s}
+expect:
+  - {start: get_driver_gaze_direction, after: glance, within: 500ms}
+  - {start: get_forward_collision_risk, after: brake, within: 3s}
+  - {call: trigger_hud_warning, after: brake, within: 3s}

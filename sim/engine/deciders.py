@@ -1,0 +1,121 @@
+"""When a policy is consulted."""
+
+import traceback
+from functools import lru_cache
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+from sim.engine.watching import Watcher, Watchlist, watches_for_change
+from sim.errors import EpisodeError
+from sim.policy import Policy, RulePolicy, policy_to_data
+from sim.tools import Call
+from sim.world.core.clock import POLICY, SENSORS
+from sim.world.machine import cells_by_name
+
+if TYPE_CHECKING:
+    from sim.engine.episode import Episode
+
+MOST_CALLS_AT_ONCE = 1000
+
+
+class Decider:
+    """Consults a policy at most once an instant, after all else that happens in it."""
+
+    watches: Any
+
+    def __init__(self, episode: "Episode") -> None:
+        self._episode, self._clock = episode, episode.clock
+        self._asked_for_ms = -1
+
+    def sensed(self, flipped: list[int]) -> None:
+        raise NotImplementedError
+
+    def actions_changed(self) -> None:
+        """An Action has ended, or the scenario has called one."""
+
+    def _decide(self) -> None:
+        raise NotImplementedError
+
+    def _ask(self) -> None:
+        if self._asked_for_ms != self._clock.now_ms:
+            self._asked_for_ms = self._clock.now_ms
+            self._clock.after(0, SENSORS, self._episode.look)
+            self._clock.after(0, POLICY, self._decide)
+
+
+class RuleDecider(Decider):
+    """Consults a rule file whenever its answer could change."""
+
+    def __init__(self, episode: "Episode", policy: RulePolicy) -> None:
+        super().__init__(episode)
+        self._policy = policy
+        watchlist = _watchlist(policy)
+        self.watches = watchlist.watches
+        self._watcher = Watcher(watchlist, episode.machine.cells, episode.live.pool, self._clock, episode.look)
+        self._wake_ms = inf
+
+    def sensed(self, flipped: list[int]) -> None:
+        if self._watcher.update(flipped):
+            self._ask()
+
+    def actions_changed(self) -> None:
+        if self._watcher.holding:
+            self._ask()
+
+    def _decide(self) -> None:
+        now_ms, calls, rules = self._clock.now_ms, self._episode.calls, self._policy.rules
+        answer = self._policy.answer([rules[index] for index in sorted(self._watcher.holding)], calls.statuses())
+        self._episode.on_decision()
+        for wish in answer.calls:
+            calls.make(wish.call, wish.cause, now_ms)
+        if answer.wait_ms is not None and not now_ms < self._wake_ms <= now_ms + answer.wait_ms:
+            self._wake_ms = now_ms + answer.wait_ms
+            self._clock.after(answer.wait_ms, SENSORS, self.actions_changed)
+
+
+@lru_cache(maxsize=8)
+def _watchlist(policy: RulePolicy) -> Watchlist:
+    return Watchlist([rule.when for rule in policy.rules], cells_by_name(policy.registry))
+
+
+class CallableDecider(Decider):
+    """Consults a callable at 0, when an enum, boolean or list changes, and at a steady period."""
+
+    def __init__(self, episode: "Episode", policy: Policy, period_ms: int) -> None:
+        super().__init__(episode)
+        self._policy, self._period_ms = policy, period_ms
+        self._name = policy_to_data(policy)["name"]
+        columns = episode.registry.columns.values()
+        self.watches = watches_for_change(at for at, it in enumerate(columns) if it.kind not in ("number", "integer"))
+        self._clock.after(0, SENSORS, self._beat)
+
+    def sensed(self, flipped: list[int]) -> None:
+        if flipped:
+            self._ask()
+
+    def _beat(self) -> None:
+        self._ask()
+        self._clock.after(self._period_ms, SENSORS, self._beat)
+
+    def _decide(self) -> None:
+        observation = self._episode.observe()
+        self._episode.on_decision()
+        try:
+            calls = _calls_of(self._policy(observation))
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = "" if frame.filename == __file__ else f" ({frame.filename}:{frame.lineno})"
+            raise EpisodeError(f"the policy {self._name} failed: {type(error).__name__}: {error}{place}") from error
+        for call in calls:
+            self._episode.calls.request(call._replace(cause=str(call.cause or self._name)), self._clock.now_ms)
+
+
+def _calls_of(answer: Any) -> list[Call]:
+    calls = []
+    for call in [answer] if isinstance(answer, Call) else answer or ():
+        if not isinstance(call, tuple):
+            raise TypeError(f"expected sim.Call(tool, arguments), got {call!r}")
+        calls.append(Call(*call))
+        if len(calls) > MOST_CALLS_AT_ONCE:
+            raise ValueError(f"it made more than the limit of {MOST_CALLS_AT_ONCE} calls at once")
+    return calls

@@ -1,0 +1,178 @@
+"""One episode. The order within an instant is: timers, steps in the file's order, world and sensors, policy."""
+
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sim.animation import journal as phases
+from sim.animation.journal import Journal
+from sim.conditions import Column
+from sim.engine.calls import Calls
+from sim.engine.deciders import CallableDecider, Decider, RuleDecider
+from sim.engine.plan import Plan
+from sim.engine.recorder import Recorder, Track
+from sim.engine.timeline import Timeline
+from sim.engine.watching import watches_for_change
+from sim.errors import EpisodeError
+from sim.policy import Observation, RulePolicy
+from sim.randomness import stream_key
+from sim.recording.tables import EpisodeRow
+from sim.scenario.scenario import Scenario
+from sim.tools import Payload, Registry, to_json
+from sim.world import REACTIONS, SECTIONS
+from sim.world.collisions import Collisions
+from sim.world.core import Live, Time
+from sim.world.core.clock import SENSORS, Clock
+from sim.world.machine import Machine, cell_of_field
+
+PROGRESS_STEPS = 200
+
+
+class Episode:
+    """`run` it whole, or `run_until` times of your own and then `finish`."""
+
+    def __init__(
+        self, plan: Plan, scenario: Scenario, recorder: Recorder, number: int = 0, replicate: int | None = None
+    ) -> None:
+        """With a `replicate`, the scenario's parameters are drawn; without, they take their defaults."""
+        self.registry, self.recorder = plan.registry, recorder
+        self.script = script = scenario.script(scenario.parameters(plan.seed, replicate))
+        self.clock, self.journal = Clock(), Journal()
+        self.on_decision: Callable[[], None] = lambda: None
+        """Called each time that the policy is consulted, before its calls are made."""
+        tables = recorder.sensor_tables(script.sensors, script.tick_ms)
+        self.machine = Machine(tables, script.traces, script.tick_ms, recorder.samples)
+        self.calls = Calls(self)
+        self.live = self._set_up_world(stream_key(plan.seed, script.name, replicate or 0))
+        self._timeline = Timeline(self)
+        self.decider: Decider = (
+            RuleDecider(self, plan.policy)
+            if isinstance(plan.policy, RulePolicy)
+            else CallableDecider(self, plan.policy, plan.decide_every_ms)
+        )
+        watches = (_reaction_watches(plan.registry), self._timeline.watches, self.decider.watches)
+        self._first_of_decider = len(REACTIONS) + len(self._timeline.watches)
+        self.machine.start(np.concatenate(watches, dtype=watches[0].dtype, casting="no"))
+        self._flipped: list[int] = []
+        self._instant_ms = -1
+        self.clock.after(0, SENSORS, self.look)
+        start, parameters = script.start.isoformat(), to_json(script.parameters)
+        row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
+        self._track = Track(recorder, row, self.journal, script.tick_ms)
+
+    def _set_up_world(self, key: int) -> Live:
+        script, machine = self.script, self.machine
+        live = Live(
+            clock=self.clock,
+            states=machine.states,
+            sensors=machine.sensors,
+            pool=self.recorder.samples.pool,
+            key=key,
+            start=script.start,
+            traces=script.traces,
+            record=self.journal.add,
+            end_action=self.calls.stop,
+        )
+        time, start = live[Time], script.start
+        time.key, time.tick_s = key, script.tick_ms / 1000
+        time.start_hour = start.hour + start.minute / 60 + start.second / 3600
+        for section, arguments in script.setup.items():
+            SECTIONS[section].function(live, **arguments)
+        return live
+
+    def run(self, progress: Callable[[int], None] | None = None) -> EpisodeRow:
+        """Run to the end, telling `progress` the time now and then. One that fails is recorded as far as it got."""
+        duration_ms = self.script.duration_ms
+        try:
+            if progress:
+                stride_ms = max(duration_ms // PROGRESS_STEPS, 1000)
+                for t_ms in range(stride_ms, duration_ms, stride_ms):
+                    self.run_until(t_ms)
+                    progress(t_ms)
+            self.run_until(duration_ms)
+        except EpisodeError as error:
+            self.live.note("error", message=str(error))
+            self.finish("error")
+            raise
+        return self.finish()
+
+    def run_until(self, t_ms: int) -> None:
+        """Run everything up to and including `t_ms`, which becomes the present."""
+        clock, machine, tick_ms = self.clock, self.machine, self.script.tick_ms
+        clock.after(t_ms - clock.now_ms, SENSORS, self.look)
+        while (due_ms := clock.peek()) <= t_ms:
+            if machine.next_tick * tick_ms < due_ms:
+                self._sample(int(due_ms - 1) // tick_ms)
+                if self._flipped:
+                    clock.after((machine.next_tick - 1) * tick_ms - clock.now_ms, SENSORS, self.look)
+                continue
+            if due_ms != self._instant_ms:
+                self._instant_ms, self.journal.phase = int(due_ms), phases.STEPS
+            clock.step()
+
+    def look(self) -> None:
+        """Take this instant's sample if it is still to be taken, and pass on what has flipped."""
+        machine = self.machine
+        if machine.next_tick * machine.tick_ms == self.clock.now_ms:
+            self._sample(machine.next_tick)
+        self.journal.phase = phases.RESPONSES
+        of_timeline, of_decider = [], []
+        for watch in self._flipped:
+            if watch >= self._first_of_decider:
+                of_decider.append(watch - self._first_of_decider)
+            elif watch >= len(REACTIONS):
+                of_timeline.append(watch - len(REACTIONS))
+            else:
+                REACTIONS[watch].function(self.live)
+        self._flipped = []
+        self._timeline.sensed(of_timeline)
+        self.decider.sensed(of_decider)
+
+    def _sample(self, last_tick: int) -> None:
+        machine, samples = self.machine, self.recorder.samples
+        if samples.filled == samples.capacity:
+            self._track.make_room(machine.next_tick * machine.tick_ms)
+            samples.pool.keep_only(machine.codes_in_use())
+        self._flipped = machine.run(last_tick)
+
+    def observe(self) -> Observation:
+        """What a policy sees now."""
+        now_ms, pool = self.clock.now_ms, self.live.pool
+        context: dict[str, Payload] = {tool: {} for tool in self.registry.context}
+        held_ms = {}
+        changes_ms = self.machine.outputs["changed_ms"].tolist()
+        for (tool, field, column), code, changed_ms in zip(
+            _fields(self.registry), self.machine.cells, changes_ms, strict=False
+        ):
+            if code == code:
+                context[tool][field] = column.value(code) if column.scalar else json.loads(pool.text(code))
+                if column.discrete:
+                    held_ms[column.name] = now_ms - int(changed_ms)
+        actions = self.calls.statuses()
+        for status in actions.values():  # so that a policy which changes what it is given harms nothing
+            status["arguments"] = dict(status["arguments"])
+        return Observation(context, held_ms, actions)
+
+    def finish(self, outcome: str | None = None) -> EpisodeRow:
+        """End the episode at the present time. All that still runs stops."""
+        self.journal.phase = phases.END
+        self.calls.layer.end(self.clock.now_ms)
+        self._track.end(self.clock.now_ms, outcome or ("crash" if self.live[Collisions].crashes else "completed"))
+        return self._track.row
+
+
+@lru_cache(maxsize=8)
+def _reaction_watches(registry: Registry) -> Any:
+    return watches_for_change(cell_of_field(registry, reaction.model, reaction.field) for reaction in REACTIONS)
+
+
+@lru_cache(maxsize=8)
+def _fields(registry: Registry) -> list[tuple[str, str, Column]]:
+    return [
+        (tool.name, field, registry.columns[f"{tool.name}.{field}"])
+        for tool in registry.context.values()
+        for field in tool.fields
+    ]

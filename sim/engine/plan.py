@@ -1,0 +1,84 @@
+"""All the inputs of a run, checked before anything is written."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from sim.durations import parse_duration
+from sim.errors import InputError, inside
+from sim.policy import Policy, load_policy, policy_to_data
+from sim.recording.manifest import Manifest, new_manifest
+from sim.scenario.overrides import can_set
+from sim.scenario.scenario import Scenario, find_scenario
+from sim.tools import Registry, load_registry
+from sim.world import TRUTH
+
+ScenarioSource = str | Path | Mapping[str, Any]
+
+SHORTEST_DECISION_PERIOD_MS = 10
+LARGEST_SEED = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    registry: Registry
+    scenarios: Sequence[Scenario]
+    policy: Policy
+    seed: int
+    decide_every_ms: int
+    """How often a policy that is not a rule file is consulted when nothing changes."""
+
+    def manifest(self, **more: Any) -> Manifest:
+        return new_manifest(
+            self.registry,
+            TRUTH,
+            seed=self.seed,
+            scenarios=[_scenario_to_data(scenario) for scenario in self.scenarios],
+            policy=policy_to_data(self.policy) | {"decide_every_ms": self.decide_every_ms},
+            **more,
+        )
+
+
+def make_plan(
+    sources: Sequence[ScenarioSource],
+    *,
+    seed: int = 0,
+    duration: str | timedelta | None = None,
+    settings: Mapping[str, Any] | None = None,
+    policy: str | Path | Policy = "default",
+    language: str = "en",
+    tools: str | Path | Registry | None = None,
+    decide_every: str | timedelta = "1s",
+) -> Plan:
+    """A setting applies to each scenario that has it or, named `policy.NAME`, to the policy."""
+    if type(seed) is not int or not 0 <= seed <= LARGEST_SEED:
+        raise InputError(f"expected a whole number from 0 to {LARGEST_SEED}, got {seed!r}", field="seed")
+    with inside("decide_every"):
+        if (decide_every_ms := parse_duration(decide_every)) < SHORTEST_DECISION_PERIOD_MS:
+            raise InputError(f"expected at least {SHORTEST_DECISION_PERIOD_MS}ms")
+    settings = dict(settings or {})
+    if duration is not None:
+        with inside("duration"):
+            if not (duration_ms := parse_duration(duration)):
+                raise InputError("expected a duration above 0")
+        settings["duration"] = f"{duration_ms}ms"
+    of_policy = {name[len("policy.") :]: settings.pop(name) for name in list(settings) if name.startswith("policy.")}
+
+    registry = tools if isinstance(tools, Registry) else load_registry(tools)
+    documents = [find_scenario(source) for source in sources]
+    unplaced = {name for name in settings if not any(can_set(document.data, name) for document in documents)}
+    scenarios = []
+    for document in documents:
+        own = {name: value for name, value in settings.items() if name in unplaced or can_set(document.data, name)}
+        scenarios.append(Scenario(document, registry, own))
+        scenarios[-1].script(scenarios[-1].parameters())
+    return Plan(registry, scenarios, load_policy(policy, registry, of_policy, language), seed, decide_every_ms)
+
+
+def _scenario_to_data(scenario: Scenario) -> dict[str, Any]:
+    traces = scenario.script(scenario.parameters()).traces
+    digests = {name: hashlib.sha256(trace.tobytes()).hexdigest() for name, trace in traces.items()}
+    return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests}

@@ -1,0 +1,75 @@
+"""Plays a script's steps."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from sim.engine.watching import Watcher, Watchlist
+from sim.scenario.steps import Do, Pin, Step
+from sim.world.core.clock import STEPS
+
+if TYPE_CHECKING:
+    from sim.engine.episode import Episode
+
+
+class Timeline:
+    def __init__(self, episode: "Episode") -> None:
+        self._episode, self._live, self._steps = episode, episode.live, episode.script.steps
+        self._followers: dict[str, list[int]] = {}
+        self._conditional = [position for position, step in enumerate(self._steps) if step.when]
+        self._outputs: dict[str, Any] = {}
+        watchlist = Watchlist([step.when for step in self._steps if step.when], episode.recorder.cell_of)
+        self.watches = watchlist.watches
+        self._watcher = Watcher(watchlist, episode.machine.cells, self._live.pool, episode.clock, episode.look)
+        for position, step in enumerate(self._steps):
+            if step.entry.at is not None:
+                self._later(step.entry.at + step.entry.delay, position)
+            elif step.entry.after is not None:
+                self._followers.setdefault(step.entry.after, []).append(position)
+            elif step.every:
+                self._repeat(position, step.entry.delay)
+
+    def sensed(self, flipped: list[int]) -> None:
+        for index in self._watcher.update(flipped):
+            if index in self._watcher.holding:
+                position = self._conditional[index]
+                self._later(self._steps[position].entry.delay, position)
+
+    def _later(self, delay_ms: int, position: int) -> None:
+        self._live.clock.after(delay_ms, STEPS + position, partial(self._start, position))
+
+    def _repeat(self, position: int, delay_ms: int = 0) -> None:
+        step = self._steps[position]
+        assert step.every
+        self._later(delay_ms + max(round(step.every.number(self._live.random(f"every {step.id}"))), 1), position)
+
+    def _start(self, position: int) -> None:
+        step = self._steps[position]
+        match step.effect:
+            case Do() as do:
+                self._do(step, do)
+            case Pin(tool, state):
+                self._note(step, "pin", tool.name, state)
+                for field, value in state.items():
+                    code = self._live.pool.permanent(tool.fields[field], value)
+                    self._live.hold(self._output(f"{tool.name}.{field}"), step.entry.for_, pinned=code)
+            case call:
+                self._note(step, "call", call.tool.name, call.arguments)
+                self._episode.calls.make(call, step.id, observed_ms=None)
+        for follower in self._followers.get(step.id, ()):
+            self._later(self._steps[follower].entry.delay, follower)
+        if step.every:
+            self._repeat(position)
+
+    def _do(self, step: Step, do: Do) -> None:
+        written, arguments = do.arguments(self._live.random(f"with {step.id}")) if do.draws else (do.given, do.checked)
+        self._note(step, "do", step.entry.do, written)
+        do.hook.function(self._live, *([step.entry.for_] if do.hook.can_last else []), **arguments)
+
+    def _note(self, step: Step, verb: str, what: str | None, arguments: dict[str, Any]) -> None:
+        self._live.note("step", **{"id": step.id, verb: what, "with": arguments, "for_ms": step.entry.for_})
+
+    def _output(self, column: str) -> Any:
+        """A Context column's row of the kernel's table. Made once, since a hold knows its target by identity."""
+        if column not in self._outputs:
+            self._outputs[column] = self._episode.machine.outputs[self._episode.recorder.cell_of[column]]
+        return self._outputs[column]

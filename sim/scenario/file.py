@@ -1,0 +1,74 @@
+"""The top level of a scenario file."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from sim.errors import InputError
+from sim.validation import Period, Strict
+
+TICKS_MS = (10, 20, 25, 40, 50, 100)
+MOST_STEPS = 10_000
+DEFAULT_START = datetime.fromisoformat("2026-02-04T09:00:00+09:00")
+
+
+def _moment(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(value).upper())
+    except ValueError:
+        raise InputError(f"expected an ISO-8601 time such as 2026-02-04T23:27:00+09:00, got {value!r}") from None
+    if not 1900 <= moment.year <= 9000:
+        raise InputError(f"expected a year from 1900 to 9000, got {moment.year}")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _divides_a_second(tick_ms: int) -> int:
+    if tick_ms not in TICKS_MS:
+        raise InputError(f"expected one of {', '.join(f'{it}ms' for it in TICKS_MS)}; got {tick_ms}ms")
+    return tick_ms
+
+
+def as_sensors_section(value: Any) -> Any:
+    return {"preset": value} if isinstance(value, str) else value
+
+
+class Timing(Strict):
+    duration: Period | None = None
+    """Required, unless a trace supplies it."""
+    start: Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})] = DEFAULT_START
+    """The local time at which the episode begins. It sets the body clock and all timestamps."""
+    tick: Annotated[Period, AfterValidator(_divides_a_second)] = 100
+    """The time between two samples."""
+
+
+class ScenarioFile(Strict):
+    """What can be checked before the parameters are filled in."""
+
+    name: str | None = Field(None, min_length=1, max_length=100)
+    """The file's name unless given. It is part of the key to every random stream."""
+    description: str = ""
+    duration: Any = None
+    start: Any = None
+    tick: Any = None
+    parameters: dict[str, Any] = {}
+    """Values for $name: fixed, or ranges that a sweep draws from."""
+    setup: dict[str, dict[str, Any] | None] = {}
+    sensors: Annotated[dict[str, Any], BeforeValidator(as_sensors_section)] = {}
+    timeline: list[Any] = Field([], max_length=MOST_STEPS)
+    expect: list[Any] = Field([], max_length=MOST_STEPS)
+
+
+class TraceEntry(Strict):
+    file: str
+    """A CSV file, relative to the scenario's."""
+    time: str
+    """The name of the column of times."""
+    speed: str
+    """The name of the column of speeds."""
+    unit: str
+    """m/s, km/h or mph."""
+    where: dict[str, Annotated[str, BeforeValidator(str)]] = {}
+    """Read only the rows that have these values."""
+    time_unit: str | None = None
+    date_order: str | None = None

@@ -1,0 +1,174 @@
+"""A scenario, and the script that it gives for one episode."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from math import ceil
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sim import bundled
+from sim.documents import Document
+from sim.errors import InputError, inside, unknown
+from sim.parameters import fill
+from sim.randomness import stream
+from sim.scenario.draws import Draw
+from sim.scenario.expectations import Expectation, read_expectation
+from sim.scenario.file import ScenarioFile, Timing, TraceEntry
+from sim.scenario.overrides import with_settings
+from sim.scenario.speed_log import read_speed_log
+from sim.scenario.steps import Step, check_links, read_step
+from sim.tools import Payload, Registry
+from sim.validation import validate
+from sim.world import NAMED_TRUTH, SECTIONS
+from sim.world.core import Trace
+from sim.world.sensing.settings import Settings, read_sensor_settings
+
+Part = TypeVar("Part")
+TRACEABLE = ("car", "lead")
+
+
+@dataclass(frozen=True)
+class Script:
+    """A scenario with its parameters filled in, and all of it checked."""
+
+    name: str
+    parameters: Payload
+    duration_ms: int
+    tick_ms: int
+    start: datetime
+    setup: dict[str, Payload]
+    traces: dict[str, Trace]
+    sensors: tuple[Settings, ...]
+    steps: list[Step]
+    expectations: list[Expectation]
+
+
+def find_scenario(source: str | Path | Mapping[str, Any] | Document) -> Document:
+    """From a library name, a file, or the data that a file would hold."""
+    if isinstance(source, Mapping):
+        return Document(dict(source))
+    return (
+        source if isinstance(source, Document) else Document.read(bundled.find("scenario", source, bundled.SCENARIOS))
+    )
+
+
+class Scenario:
+    def __init__(self, document: Document, registry: Registry, settings: Mapping[str, Any] = {}) -> None:
+        with document.blame():
+            validate(ScenarioFile, document.data)
+        self.document = document = replace(document, data=with_settings(document.data, settings))
+        self.registry = registry
+        self._columns = registry.columns | NAMED_TRUTH
+        with document.blame():
+            self._file = validate(ScenarioFile, document.data)
+        self.name = self._file.name or (document.path.stem if document.path else "scenario")
+        self.description = self._file.description
+        self.draws: dict[str, Draw] = {}
+        for name, value in self._file.parameters.items():
+            if isinstance(value, dict):
+                with document.blame("parameters", name):
+                    self.draws[name] = Draw.read(value)
+        self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
+        self._traces: dict[str, Trace] = {}
+
+    def parameters(self, seed: int = 0, replicate: int | None = None) -> Payload:
+        """The defaults or, for a replicate of a sweep, its draws. Several `each` lists cross, the last fastest."""
+        if replicate is None:
+            return self._file.parameters | {name: draw.default for name, draw in self.draws.items()}
+        values, turn = dict(self._file.parameters), replicate
+        for name, draw in reversed(self.draws.items()):
+            if draw.kind == "each":
+                turn, index = divmod(turn, len(draw.values))
+                values[name] = draw.values[index]
+            else:
+                values[name] = draw.draw(stream(seed, self.name, replicate, "parameter", name))
+        return values
+
+    def check_ranges(self) -> None:
+        """Resolve the scenario with its defaults, and with each parameter at each end of its range."""
+        defaults = self.parameters()
+        self.script(defaults)
+        for name, draw in self.draws.items():
+            for extreme in draw.extremes():
+                self.script(defaults | {name: extreme})
+
+    def script(self, parameters: Payload) -> Script:
+        file, registry, part = self._file, self.registry, partial(self._part, parameters)
+        given = {key: value for key in Timing.model_fields if (value := getattr(file, key)) is not None}
+        timing = part(given, partial(validate, Timing))
+        setup, traces = self._setup(parameters)
+        steps = [
+            part(data, partial(read_step, position=index, registry=registry, parameters=parameters), "timeline", index)
+            for index, data in enumerate(file.timeline)
+        ]
+        with self.document.blame("timeline"):
+            check_links(steps)
+        ids, columns = [step.id for step in steps], self._columns
+        expect = partial(read_expectation, registry=registry, columns=columns, steps=ids, parameters=parameters)
+        return Script(
+            name=self.name,
+            parameters=parameters,
+            duration_ms=timing.duration or self._logged_duration_ms(traces, timing.tick),
+            tick_ms=timing.tick,
+            start=timing.start,
+            setup=setup,
+            traces=traces,
+            sensors=part(file.sensors, read_sensor_settings, "sensors"),
+            steps=steps,
+            expectations=[part(data, expect, "expect", index) for index, data in enumerate(file.expect)],
+        )
+
+    def _part(self, parameters: Payload, data: Any, read: Callable[[Any], Part], *place: str | int) -> Part:
+        """Read one part of the file. A part that names no parameter is read once for all episodes."""
+        if place in self._fixed_parts:
+            fixed: Part = self._fixed_parts[place]
+            return fixed
+        with self.document.blame(*place):
+            result = read(fill(data, parameters))
+        if "$" not in repr(data):
+            self._fixed_parts[place] = result
+        return result
+
+    def _setup(self, parameters: Payload) -> tuple[dict[str, Payload], dict[str, Trace]]:
+        given = self._file.setup
+        for name in given.keys() - SECTIONS.keys():
+            with self.document.blame("setup", name):
+                raise InputError(unknown("section of setup", name, SECTIONS))
+        setup, traces = {}, {}
+        for name, hook in SECTIONS.items():
+            if name in given or not hook.optional:
+                read = partial(self._section, name)
+                setup[name], trace = self._part(parameters, given.get(name) or {}, read, "setup", name)
+                if trace is not None:
+                    traces[name] = trace
+        return setup, traces
+
+    def _section(self, name: str, data: Payload) -> tuple[Payload, Trace | None]:
+        if name not in TRACEABLE or "trace" not in data:
+            return SECTIONS[name].check(data), None
+        if "speed_kph" in data:
+            raise InputError("a trace sets the speed; give one or the other", place=("speed_kph",))
+        with inside("trace"):
+            trace = self._trace(validate(TraceEntry, data["trace"]))
+        return SECTIONS[name].check({key: value for key, value in data.items() if key != "trace"}), trace
+
+    def _trace(self, entry: TraceEntry) -> Trace:
+        if repr(entry) not in self._traces:
+            try:
+                log = read_speed_log(self.document.folder / entry.file, **entry.model_dump(exclude={"file"}))
+            except InputError as error:
+                if error.file or not error.field:
+                    raise
+                raise InputError(error.problem, place=(error.field,)) from None
+            self._traces[repr(entry)] = np.array([log.t_s, log.speed_mps])
+        return self._traces[repr(entry)]
+
+    def _logged_duration_ms(self, traces: Mapping[str, Trace], tick_ms: int) -> int:
+        if not traces:
+            with self.document.blame("duration"):
+                raise InputError("this field is required, unless a trace supplies it")
+        return ceil(round(max(float(trace[0, -1]) for trace in traces.values()) * 1000) / tick_ms) * tick_ms

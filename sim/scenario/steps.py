@@ -1,0 +1,156 @@
+"""The steps of a timeline: one trigger and one effect each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from sim.conditions import Condition, parse_condition
+from sim.durations import parse_duration
+from sim.errors import InputError, inside, unknown
+from sim.scenario.draws import Draw, is_draw
+from sim.tools import CheckedCall, Payload, Registry, Tool
+from sim.validation import Duration, Period, Strict, exactly_one, validate
+from sim.world import EFFECTS, NAMED_TRUTH
+from sim.world.core.hooks import Hook
+
+SHORTEST_PERIOD_MS = 10
+
+
+class StepEntry(Strict):
+    id: str | None = None
+    """The name by which `after` and expectations refer to this step."""
+    at: Duration | None = None
+    after: str | None = None
+    """Each time that the step with this id starts."""
+    when: str | None = None
+    """Each time that this condition becomes true."""
+    every: Any = None
+    """A period, or a distribution of periods such as {exponential: 20s}."""
+    delay: Duration = 0
+    """From the trigger to the effect."""
+    do: str | None = None
+    """An effect on the world."""
+    pin: str | None = None
+    """A Context tool, whose fields in `with` are overridden."""
+    call: str | None = None
+    """An Action to call."""
+    with_: dict[str, Any] = Field({}, alias="with")
+    for_: Period | None = Field(None, alias="for")
+    """How long the effect or the pin lasts. Without it, to the end."""
+
+    @model_validator(mode="after")
+    def _has_one_trigger_and_one_effect(self) -> Self:
+        exactly_one(self, "trigger", ("at", "after", "when", "every"))
+        exactly_one(self, "effect", ("do", "pin", "call"))
+        return self
+
+
+@dataclass(frozen=True)
+class Do:
+    hook: Hook
+    given: Payload
+    draws: Mapping[str, Draw]
+    """The arguments that are drawn anew each time."""
+    checked: Payload
+
+    def arguments(self, random: Random) -> tuple[Payload, Payload]:
+        """As they would be written, and as the effect takes them."""
+        written = self.given | {name: draw.draw(random) for name, draw in self.draws.items()}
+        return written, self.hook.check(written)
+
+
+@dataclass(frozen=True)
+class Pin:
+    tool: Tool
+    state: Payload
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    entry: StepEntry
+    when: Condition | None
+    every: Draw | None
+    """Of periods in milliseconds."""
+    effect: Do | Pin | CheckedCall
+
+
+def read_step(data: Any, position: int, registry: Registry, parameters: Mapping[str, Any]) -> Step:
+    entry = validate(StepEntry, data)
+    when = every = None
+    if entry.when is not None:
+        with inside("when"):
+            when = parse_condition(entry.when, registry.columns | NAMED_TRUTH, parameters)
+    if entry.every is not None:
+        with inside("every"):
+            every = _periods(entry.every)
+    return Step(entry.id or f"step_{position + 1}", entry, when, every, _effect(entry, registry))
+
+
+def check_links(steps: Sequence[Step]) -> None:
+    """Ids are distinct, and each chain of `after` leads back to a step that has another trigger."""
+    by_id: dict[str, Step] = {}
+    for position, step in enumerate(steps):
+        if by_id.setdefault(step.id, step) is not step:
+            raise InputError(f"another step has the id {step.id!r}", place=(position, "id"))
+    for position, step in enumerate(steps):
+        if step.entry.after is not None and step.entry.after not in by_id:
+            named = [other.id for other in steps if other.entry.id]
+            raise InputError(unknown("step id", step.entry.after, named), place=(position, "after"))
+    rooted: set[str] = set()
+    for position, step in enumerate(steps):
+        chain = set()
+        while step.entry.after is not None and step.id not in rooted:
+            if step.id in chain:
+                raise InputError("these steps wait for each other, so none would start", place=(position, "after"))
+            chain.add(step.id)
+            step = by_id[step.entry.after]
+        rooted |= chain
+
+
+def _periods(data: Any) -> Draw:
+    periods = Draw.read(data) if isinstance(data, dict) else Draw("uniform", (parse_duration(data),) * 2, True, None)
+    if not periods.of_durations:
+        raise InputError("expected a period such as 20s, {exponential: 20s} or {uniform: [10s, 30s]}")
+    if periods.mean < SHORTEST_PERIOD_MS:
+        raise InputError(f"a step can repeat at most every {SHORTEST_PERIOD_MS}ms")
+    return periods
+
+
+def _effect(entry: StepEntry, registry: Registry) -> Do | Pin | CheckedCall:
+    if entry.do is not None:
+        return _do(entry.do, entry)
+    with inside("pin" if entry.call is None else "call"):
+        tool = registry.context_tool(entry.pin or "") if entry.call is None else registry.action(entry.call)
+    if entry.call is not None and entry.for_:
+        raise InputError("a call does not last `for` a time; give it duration_ms, or call again", place=("for",))
+    with inside("with"):
+        if entry.call is not None:
+            return CheckedCall.of(tool, entry.with_)
+        if not entry.with_:
+            raise InputError(f"expected the fields to pin, of: {', '.join(tool.fields)}")
+        return Pin(tool, tool.check(entry.with_, partial=True))
+
+
+def _do(name: str, entry: StepEntry) -> Do:
+    if name not in EFFECTS:
+        raise InputError(unknown("effect", name, EFFECTS), place=("do",))
+    hook = EFFECTS[name]
+    if entry.for_ and not hook.can_last:
+        raise InputError(f"{name} happens at once, and does not last `for` a time", place=("for",))
+    draws = {}
+    for argument, value in entry.with_.items():
+        if is_draw(value):
+            with inside("with", argument):
+                draws[argument] = Draw.read(value)
+                if draws[argument].kind == "exponential":
+                    raise InputError("an exponential draw has no bounds, and an argument has; use uniform")
+    usual = entry.with_ | {argument: draw.default for argument, draw in draws.items()}
+    with inside("with"):
+        for argument, draw in draws.items():
+            for extreme in draw.extremes():
+                hook.check(usual | {argument: extreme})
+        return Do(hook, usual, draws, hook.check(usual))
