@@ -1,8 +1,14 @@
 import os
+from itertools import count
 from pathlib import Path
+from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import sim
+from sim.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -20,3 +26,35 @@ def require(found, reason):
 @pytest.fixture(scope="session")
 def reference_data():
     return Path(require(os.environ.get("SIM_REFERENCE_DATA"), "SIM_REFERENCE_DATA does not name the reference data"))
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    """Runs a library scenario, or one given as YAML text, with no picture. Options are those of `sim.run`."""
+    numbers = count()
+
+    def run(scenario, **options):
+        number = next(numbers)
+        if isinstance(scenario, str) and ":" in scenario:
+            path = tmp_path / f"scenario-{number}" / "scenario.yaml"
+            path.parent.mkdir()
+            path.write_text(dedent(scenario), encoding="utf-8")
+            scenario = path
+        return sim.run(scenario, **{"out": tmp_path / f"recording-{number}", "plot": False, **options})
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `sim ARGUMENTS` in this process, in an empty folder. Gives its `status`, `out` and `err`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["sim", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=exit_.value.code or 0, out=out, err=err)
+
+    return run

@@ -1,0 +1,68 @@
+"""What the benchmarks share: one core, the best of a few tries, and a line for each figure."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from time import perf_counter
+
+import psutil
+
+SIM = [sys.executable, "-m", "sim"]
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Confine this process, its threads and what it starts to one core, where the system allows it."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+
+    def confine(allowed: set[int]) -> None:
+        for thread in psutil.Process().threads():
+            os.sched_setaffinity(thread.id, allowed)
+
+    confine({max(cores)})
+    try:
+        yield
+    finally:
+        confine(cores)
+
+
+def best_s(work: Callable[[], object], tries: int = 3) -> float:
+    def once() -> float:
+        began = perf_counter()
+        work()
+        return perf_counter() - began
+
+    return min(once() for _ in range(tries))
+
+
+def quietly(command: Sequence[object]) -> None:
+    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+
+
+def peak_mb(command: Sequence[object]) -> float:
+    """The most memory that a command holds, sampled every 10 ms."""
+    process = psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while True:
+        try:
+            peak = max(peak, process.memory_info().rss)
+            if status := process.wait(0.01):
+                raise subprocess.CalledProcessError(status, str(command))
+            return peak / 1e6
+        except psutil.TimeoutExpired:
+            continue
+
+
+def report(what: str, value: float, unit: str = "", at_least: float | None = None, under: float | None = None) -> None:
+    """Print a figure, and whether it meets its target."""
+    verdict = ""
+    if at_least is not None:
+        verdict = f"at least {at_least:,}: {'met' if value >= at_least else 'MISSED'}"
+    if under is not None:
+        verdict = f"under {under:,}: {'met' if value < under else 'MISSED'}"
+    print(f"{what:<72} {value:>12,.{0 if value >= 100 else 2}f} {unit:<12} {verdict}".rstrip(), flush=True)

@@ -1,0 +1,47 @@
+"""A recording in a few figures."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from sim.recording import Recording, load
+from sim.recording.tables import TABLES
+
+
+def info(recording: Recording | Path | str, episode: int | None = None) -> dict[str, Any]:
+    """What `sim info --json` prints, of the whole recording or of one episode."""
+    recording = load(recording)
+    manifest = recording.manifest
+    if episode is not None:
+        recording.episode(episode)
+    episodes = recording.table("episodes", ["scenario", "outcome", "duration_ms"], episode=episode).to_pydict()
+
+    def counted(table: str, *columns: str) -> Counter[tuple[Any, ...]]:
+        counts: Counter[tuple[Any, ...]] = Counter()
+        for rows in recording.batches(table, columns, episode=episode):
+            counts.update(zip(*rows.to_pydict().values(), strict=True))
+        return counts
+
+    def row_count(table: str) -> int:
+        if episode is None:
+            return recording.row_count(table)
+        return sum(rows.num_rows for rows in recording.batches(table, ["episode"], episode=episode))
+
+    calls, animations = counted("actions", "tool", "error"), counted("animations", "tool", "event")
+    return {
+        "path": str(recording.path),
+        "format_version": manifest["format_version"],
+        "complete": recording.complete,
+        "seed": manifest.get("seed"),
+        "policy": manifest.get("policy", {}).get("name"),
+        "episodes": len(episodes["outcome"]),
+        "scenarios": dict(Counter(episodes["scenario"])),
+        "outcomes": dict(Counter(episodes["outcome"])),
+        "duration_ms": sum(episodes["duration_ms"]),
+        "bytes": sum((recording.path / part).stat().st_size for part in manifest["parts"]),
+        "rows": {table: row_count(table) for table in TABLES},
+        "hazards": {kind: count for (kind,), count in counted("hazards", "kind").most_common()},
+        "calls": {tool: count for (tool, error), count in calls.most_common() if error is None},
+        "rejected_calls": sum(count for (_, error), count in calls.items() if error is not None),
+        "animations": {tool: count for (tool, event), count in animations.most_common() if event == "start"},
+    }

@@ -1,0 +1,70 @@
+"""What commands print. Data goes to standard output; progress and messages go to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+
+QUIET_FOR_S = 0.5
+"""Work that is done sooner shows no progress."""
+
+
+def say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, ensure_ascii=False))
+
+
+def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
+    """Numbers are set to the right, and None is a dash. Piped, a row stays on one line."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    listed = list(rows)
+    columns = [
+        Column(
+            name, justify="right" if any(type(row[at]) in (int, float) for row in listed) else "left", overflow="fold"
+        )
+        for at, name in enumerate(header or [""] * len(listed[0] if listed else ()))
+    ]
+    table = Table(*columns, box=None, show_header=bool(header), pad_edge=False)
+    for row in listed:
+        table.add_row(*(Text(_cell(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else f"{value:,}" if type(value) in (int, float) else str(value)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to call with how much is done, of how much. The bar shows on a terminal, for long work."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    task, began_s = bar.add_task(description), monotonic()
+
+    def report(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if console.is_terminal and monotonic() - began_s > QUIET_FOR_S:
+            bar.start()
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()

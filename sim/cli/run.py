@@ -1,0 +1,70 @@
+"""sim run."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import sim
+from sim.cli import options
+from sim.cli.app import app
+from sim.cli.output import plural, print_json, print_table, progress_bar
+from sim.durations import format_duration
+
+
+@app.command()
+def run(
+    scenario: options.Scenario,
+    seed: options.Seed = 0,
+    duration: options.Duration = None,
+    settings: options.Settings = None,
+    policy: options.Policy = "default",
+    out: Annotated[Path | None, Option(metavar="REC", help="[default: a new folder under recordings/]")] = None,
+    no_plot: Annotated[bool, Option("--no-plot", help="Do not draw timeline.png.")] = False,
+    overwrite: options.Overwrite = False,
+    replicate: Annotated[int | None, Option(min=0, metavar="N", help="Repeat this replicate of a sweep.")] = None,
+    language: options.Language = "en",
+    tools: options.Tools = None,
+    decide_every: options.DecideEvery = "1s",
+    as_json: options.Json = False,
+) -> None:
+    """Simulate one episode, record it, and draw its timeline."""
+    from sim.analysis.expectations import judge_expectations
+    from sim.recording.folder import PICTURE
+
+    with progress_bar("Simulating") as progress:
+        recording = sim.run(
+            scenario,
+            seed=seed,
+            duration=duration,
+            settings=options.settings_of(settings),
+            policy=policy,
+            out=out,
+            plot=not no_plot,
+            overwrite=overwrite,
+            replicate=replicate,
+            language=language,
+            tools=tools,
+            decide_every=decide_every,
+            progress=progress,
+        )
+    summary, verdicts = sim.info(recording), judge_expectations(recording)
+    picture = None if no_plot else str(recording.path / PICTURE)
+    if as_json:
+        print_json(summary | {"expectations": [asdict(verdict) for verdict in verdicts], "timeline": picture})
+        return
+    episode = recording.episode()
+    counts = [
+        plural(summary["rows"]["hazards"], "hazard"),
+        plural(sum(summary["animations"].values()), "animation"),
+        plural(sum(summary["calls"].values()), "call"),
+    ]
+    if summary["rejected_calls"]:
+        counts.append(f"{plural(summary['rejected_calls'], 'call')} rejected (see `error` in the actions table)")
+    length = format_duration(episode.duration_ms)
+    print(f"{episode.scenario}: {length}, seed {seed}, policy {summary['policy']}. Outcome: {episode.outcome}.")
+    print(", ".join(counts))
+    if verdicts:
+        print_table(("", verdict.status, verdict.expectation, verdict.detail) for verdict in verdicts)
+    print(f"Recording: {recording.path}", *([f"Timeline:  {picture}"] if picture else []), sep="\n")
