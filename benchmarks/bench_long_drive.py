@@ -1,0 +1,62 @@
+"""One long drive against SUMO, its memory at two lengths, and how soon a new user has a picture."""
+
+import os
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import pyarrow.parquet as pq
+
+import sim
+from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report
+from benchmarks.sumo_road import PROGRAMS, SPEED_MPS, write_road
+
+HOURS, SUMO_HOURS = 100, 10
+EVERY_TICK = {"sensors.all.rate_hz": 10}
+
+
+def against_sumo(folder: Path) -> None:
+    def ours(duration: str, settings: dict[str, int]) -> sim.Recording:
+        return sim.run(
+            "daily_commute", duration=duration, settings=settings, out=folder / "drive", overwrite=True, plot=False
+        )
+
+    trace = folder / "trace.parquet"
+    road = write_road(folder, 1.5 * SPEED_MPS * SUMO_HOURS * 3600)
+
+    def sumo(seconds: int) -> None:
+        quietly([PROGRAMS / "sumo", *road, "--end", seconds, "--fcd-output", trace, "--device.fcd.explicit", "ego"])
+
+    with one_core():
+        ours("1min", {})
+        start_up_s = best_s(lambda: sumo(1))
+        sumo_rate = SUMO_HOURS * 3600 / (best_s(lambda: sumo(SUMO_HOURS * 3600)) - start_up_s)
+        assert pq.read_metadata(trace).num_rows >= SUMO_HOURS * 36_000 - 1, "SUMO's car must drive all the way"
+        report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
+        for what, settings in {"every sensor at 10 Hz": EVERY_TICK, "sensors at their typical rates": {}}.items():
+            rate = HOURS * 3600 / best_s(lambda settings=settings: ours(f"{HOURS}h", settings))
+            report(f"daily_commute for {HOURS} h, {what}", rate, "sim s/s")
+            report("  against SUMO", rate / sumo_rate, "times", at_least=2)
+            report("  on disk", sim.info(folder / "drive")["bytes"] / HOURS / 1e6, "MB/h", under=2)
+
+
+def memory(folder: Path) -> None:
+    run = [*SIM, "run", "daily_commute", "--out", folder / "drive", "--overwrite", "--duration"]
+    short_mb, long_mb = (peak_mb([*run, f"{hours}h"]) for hours in (HOURS, 10 * HOURS))
+    report(f"Peak memory of sim run, {HOURS} h with its plot", short_mb, "MB", under=500)
+    report("  more at ten times the length", 100 * (long_mb / short_mb - 1), "%", under=10)
+
+
+def first_picture(folder: Path) -> None:
+    run = [*SIM, "run", "sudden_braking", "--out", str(folder / "braking"), "--overwrite"]
+    report("sim run sudden_braking, with its plot", best_s(lambda: quietly(run)), "s", under=3)
+    began = perf_counter()
+    subprocess.run(run, check=True, capture_output=True, env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")})
+    report("  the first time, with compiling", perf_counter() - began, "s", under=30)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        for benchmark in (against_sumo, memory, first_picture):
+            benchmark(Path(scratch))
