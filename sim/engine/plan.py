@@ -1,7 +1,7 @@
 """All the inputs of a run, checked before anything is written."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -12,7 +12,7 @@ from sim.errors import InputError, inside
 from sim.policy import Policy, load_policy, policy_to_data
 from sim.recording.manifest import Manifest, new_manifest
 from sim.scenario.overrides import can_set
-from sim.scenario.scenario import Scenario, find_scenario
+from sim.scenario.scenario import Scenario, Script, find_scenario
 from sim.tools import Registry, load_registry
 from sim.world import TRUTH
 
@@ -76,6 +76,15 @@ def make_plan(
         scenarios.append(Scenario(document, registry, own))
         scenarios[-1].script(scenarios[-1].parameters())
     return Plan(registry, scenarios, load_policy(policy, registry, of_policy, language), seed, decide_every_ms)
+
+
+def scripts_across_ranges(scenario: Scenario) -> Iterator[Script]:
+    """The scenario with its defaults, and then with each parameter at each end of its range."""
+    defaults = scenario.parameters()
+    yield scenario.script(defaults)
+    for name, draw in scenario.draws.items():
+        for extreme in draw.extremes():
+            yield scenario.script(defaults | {name: extreme})
 
 
 def _scenario_to_data(scenario: Scenario) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -26,16 +26,18 @@ class Folder:
         self.staging = path / _STAGING
         self._replacing = replacing
 
-    def commit(self, number: int, staging: Path | None = None) -> None:
-        """Move a closed part into the table folders, and name it in the manifest."""
+    def commit(self, numbers: Sequence[int], staging: Path | None = None) -> None:
+        """Move closed parts into the table folders, and name them in the manifest, all or none."""
         if self._replacing:
             # The old recording is kept until there is something whole to put in its place.
             self.save_manifest()
             self.remove_unnamed_parts()
             (self.path / PICTURE).unlink(missing_ok=True)
             self._replacing = False
-        self.move_in(number, TABLES, staging)
-        self.manifest["parts"] = sorted({*self.manifest["parts"], *(part_path(table, number) for table in TABLES)})
+        for number in numbers:
+            self.move_in(number, TABLES, staging)
+        added = (part_path(table, number) for table in TABLES for number in numbers)
+        self.manifest["parts"] = sorted({*self.manifest["parts"], *added})
         self.save_manifest()
 
     def move_in(self, number: int, tables: Iterable[str], staging: Path | None = None) -> None:

@@ -14,7 +14,7 @@ from sim.animation.journal import Animation, CallRecord, Happening, Row
 from sim.conditions import Column
 from sim.recording.coding import to_arrow
 from sim.recording.manifest import part_path
-from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, schemas
+from sim.recording.tables import INCOMPLETE, ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, schemas
 from sim.tools.samples import BLOCK_ROWS, Samples
 
 _TABLE_OF = {Animation: "animations", CallRecord: "actions", Happening: "events"}
@@ -64,6 +64,10 @@ class Part:
                 self._write(table, pa.Table.from_batches([], schema))
         self._finish(TABLES)
 
+    def may_change(self) -> bool:
+        """Whether a hazard or an episode that began in this part has no end yet."""
+        return any(it.end_ms is None for it in self.hazards) or any(it.outcome == INCOMPLETE for it in self.episodes)
+
     def restage_objects(self) -> tuple[str, ...]:
         """Write the hazards and episodes again, as they now stand, and name those tables."""
         return self._finish(self._write_objects())
@@ -86,7 +90,7 @@ class Part:
     def _write(self, table: str, rows: pa.Table) -> None:
         if table not in self._writers:
             path = self.staging / part_path(table, self.number)
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(exist_ok=True)
             self._writers[table] = pq.ParquetWriter(
                 path,
                 rows.schema,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sim.conditions import Column
 from sim.recording.folder import Folder
 from sim.recording.part import Part
-from sim.recording.tables import INCOMPLETE
 from sim.tools.samples import BLOCK_ROWS
 
 PART_ROWS = 4 * BLOCK_ROWS
@@ -32,13 +31,9 @@ class Writer:
 
     def _commit(self) -> None:
         self.part.close()
-        self._folder.commit(self.part.number)
+        self._folder.commit([self.part.number])
         # A hazard or an episode is filed under its beginning, so its part is replaced until its end is known.
         # That follows the commit, so that no row ever tells of a time that the recording does not reach.
         for part in self._unsettled:
             self._folder.move_in(part.number, part.restage_objects())
-        self._unsettled = [part for part in (*self._unsettled, self.part) if _has_open_rows(part)]
-
-
-def _has_open_rows(part: Part) -> bool:
-    return any(row.end_ms is None for row in part.hazards) or any(row.outcome == INCOMPLETE for row in part.episodes)
+        self._unsettled = [part for part in (*self._unsettled, self.part) if part.may_change()]
