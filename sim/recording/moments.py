@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from sim.animation.actions import in_effect
 from sim.durations import format_duration
@@ -40,10 +41,9 @@ def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
     def so_far(table: str, *columns: str) -> pl.DataFrame:
         return pl.DataFrame(recording.table(table, columns, episode=episode, until_ms=t_ms))
 
-    def last_sample(table: str) -> dict[str, Any]:
-        for rows in recording.batches(table, episode=episode, until_ms=t_ms, backwards=True):
-            return dict(rows.slice(rows.num_rows - 1).drop_columns(["episode", "t_ms"]).to_pylist()[0])
-        return {}
+    def sampled(table: str) -> dict[str, Any]:
+        rows = last_sample(recording, table, t_ms, episode).drop_columns(["episode", "t_ms"]).to_pylist()
+        return dict(rows[0]) if rows else {}
 
     calls = so_far("actions", "tool", "arguments", "error").filter(pl.col("error").is_null())
     last_calls = calls.group_by("tool", maintain_order=True).agg(pl.last("arguments"))
@@ -56,14 +56,23 @@ def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
         .sort("seq")
         .select("tool", "layer", "severity", "emphasis", started_ms="t_ms")
     )
-    sample = last_sample("context")
+    sample = sampled("context")
     return State(
         t_ms=t_ms,
         context=to_payloads(sample, recording.registry) if sample else {},
         actions={tool: json.loads(arguments) for tool, arguments in last_calls.iter_rows()},
         animations=running.to_dicts(),
-        truth=last_sample("truth"),
+        truth=sampled("truth"),
     )
+
+
+def last_sample(
+    recording: "Recording", table: str, t_ms: int, episode: int, columns: Sequence[str] | None = None
+) -> pa.Table:
+    """The last row at or before `t_ms`, or no row."""
+    for rows in recording.batches(table, columns, episode=episode, until_ms=t_ms, backwards=True):
+        return rows.slice(rows.num_rows - 1)
+    return recording.table(table, columns, episode=episode, until_ms=t_ms)
 
 
 def observations_at(recording: "Recording", times_ms: Sequence[int], episode: int) -> Iterator[Observation]:

@@ -1,0 +1,1 @@
+"""A recording as messages, and their replay into other programs."""

@@ -1,0 +1,191 @@
+"""An episode as messages: a snapshot, all that happens after it, and the end."""
+
+from collections.abc import Callable, Iterable, Iterator
+from math import inf, isfinite
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+
+from sim.conditions import Column
+from sim.durations import format_duration
+from sim.errors import InputError
+from sim.playback.encoding import SampleEncoder, encode_actions, encode_animations, encode_events
+from sim.recording import Recording, load
+from sim.recording.manifest import truth_columns
+from sim.recording.moments import last_sample
+from sim.tools.calls import to_json
+
+VERSION = 1
+
+Message = dict[str, Any]
+Reason = Literal["begin", "connect", "seek", "lag"]
+
+SCHEMA = pl.Schema({"t_ms": pl.Int64, "type": pl.String, "tool": pl.String, "line": pl.String, "state": pl.String})
+"""Of a frame of messages. `line` is the whole message as JSON text, and `state` that of a context or truth message."""
+
+FIRST_ROWS, MOST_ROWS = 256, 8192
+"""Rows encoded at once: few at first, so that a seek answers soon, then enough to spread the cost of a query."""
+
+
+class Messages:
+    """One episode's messages, for the tools in `only`, from `from_ms` up to and including `until_ms`."""
+
+    def __init__(
+        self,
+        recording: Recording | Path | str,
+        *,
+        episode: int = 0,
+        from_ms: int | None = None,
+        until_ms: int | None = None,
+        only: Iterable[str] | None = None,
+        truth: bool = False,
+        events: bool = False,
+    ) -> None:
+        self.recording = load(recording)
+        self.episode = self.recording.episode(episode)
+        self.truth, self.events = truth, events
+        self.from_ms, self.until_ms = _span(from_ms or 0, until_ms, self.episode.duration_ms)
+        registry = self.recording.registry
+        self.only = None if only is None else {registry.tool(name).name for name in _names(only)}
+        self._context = [tool for tool in registry.context.values() if self._wants(tool.name)]
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """All the messages in order, in flat memory: the opening snapshot, those `after` it, and the end."""
+        opening = self.snapshot(self.from_ms, "seek" if self.from_ms else "begin")
+        yield _frame_of(opening)
+        yield from self.after(self.from_ms or -1)
+        yield _frame_of(self.end())
+
+    def after(self, t_ms: int) -> Iterator[pl.DataFrame]:
+        """The messages that follow the snapshot at `t_ms`, or the `begin` snapshot for -1, without the end.
+
+        No frame is empty, and no instant is split between two.
+        """
+        sources = [self._rows("actions", encode_actions, t_ms), self._rows("animations", encode_animations, t_ms)]
+        if self.events:
+            sources.append(self._rows("events", encode_events, t_ms))
+        columns = self.recording.registry.columns
+        fields: dict[str | None, dict[str, Column]] = {
+            tool.name: {key: columns[f"{tool.name}.{key}"] for key in tool.fields}
+            for tool in self._context
+            if tool.fields
+        }
+        if fields:
+            sources.append(self._samples("context", fields, max(t_ms, 0)))
+        if self.truth and (truth := {column.name: column for column in truth_columns(self.recording.manifest)}):
+            sources.append(self._samples("truth", {None: truth}, max(t_ms, 0)))
+        return _merged(sources)
+
+    def snapshot(self, t_ms: int, reason: Reason) -> Message:
+        """The state after everything up to and including `t_ms`. For `begin`, it is the sample at 0 alone."""
+        state = self.recording.state(t_ms, self.episode.episode)
+        happened = reason != "begin"
+        message: Message = {
+            "type": "snapshot",
+            "t_ms": t_ms,
+            "reason": reason,
+            "version": VERSION,
+            "episode": self.episode.episode,
+            "start": self.episode.start,
+            # Where no field is required, an empty state is valid, and a recording cannot tell it from no report.
+            "context": {
+                tool.name: state.context.get(tool.name, {})
+                for tool in self._context
+                if tool.name in state.context or not tool.parameters.get("required")
+            },
+            "actions": {tool: arguments for tool, arguments in state.actions.items() if happened and self._wants(tool)},
+            "animations": [running for running in state.animations if happened and self._wants(running["tool"])],
+        }
+        if self.truth:
+            message["truth"] = {name: value for name, value in state.truth.items() if _is_present(value)}
+        return message
+
+    def end(self) -> Message:
+        return {"type": "end", "t_ms": self.until_ms}
+
+    def _wants(self, tool: str) -> bool:
+        return self.only is None or tool in self.only
+
+    def _pieces(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
+        size = FIRST_ROWS
+        for rows in self.recording.batches(
+            table, columns, episode=self.episode.episode, from_ms=after_ms + 1, until_ms=self.until_ms
+        ):
+            while rows.num_rows:
+                yield pl.DataFrame(rows.slice(0, size))
+                rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, MOST_ROWS)
+
+    def _rows(
+        self, table: str, encode: Callable[[pl.DataFrame], pl.DataFrame], after_ms: int
+    ) -> Iterator[pl.DataFrame]:
+        for rows in self._pieces(table, None, after_ms):
+            chosen = self.only is not None and "tool" in rows.columns
+            yield encode(rows.filter(pl.col("tool").is_in(list(self.only or ()))) if chosen else rows)
+
+    def _samples(
+        self, table: str, fields: dict[str | None, dict[str, Column]], after_ms: int
+    ) -> Iterator[pl.DataFrame]:
+        columns = ["t_ms", *(column.name for of_tool in fields.values() for column in of_tool.values())]
+        encode = SampleEncoder(table, fields)
+        before = pl.DataFrame(last_sample(self.recording, table, after_ms, self.episode.episode, columns))
+        if before.is_empty():
+            before = before.clear(1)
+        for samples in self._pieces(table, columns, after_ms):
+            yield encode(pl.concat([before, samples], rechunk=True))
+            before = samples.tail(1)
+
+
+def frames(recording: Recording | Path | str, **selection: Any) -> Iterator[pl.DataFrame]:
+    """An episode's messages as frames of SCHEMA. The selection is that of `Messages`, and is checked at once."""
+    return Messages(recording, **selection).frames()
+
+
+def snapshot(recording: Recording | Path | str, t_ms: int, reason: Reason = "seek", **selection: Any) -> Message:
+    """The snapshot message at `t_ms`. The selection is that of `Messages`."""
+    return Messages(recording, **selection).snapshot(t_ms, reason)
+
+
+def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+    """Read on in the source that is furthest behind, and give out what lies before the time that all have reached."""
+    reached_ms: dict[Iterator[pl.DataFrame], float] = dict.fromkeys(sources, -inf)
+    held: list[pl.DataFrame] = []
+    while reached_ms:
+        source = min(reached_ms, key=reached_ms.__getitem__)
+        if (frame := next(source, None)) is None:
+            del reached_ms[source]
+        elif frame.height:
+            held.append(frame)
+            reached_ms[source] = frame["t_ms"].to_numpy().max()
+        else:
+            continue
+        horizon_ms = min(reached_ms.values(), default=inf)
+        if held and horizon_ms > -inf:
+            ordered = pl.concat(held).sort("t_ms", "order", maintain_order=True)
+            count = int(ordered["t_ms"].to_numpy().searchsorted(horizon_ms))
+            # A slice would keep all the text of its frame alive, and so on back to the first.
+            held = [pl.DataFrame(ordered.slice(count).to_arrow())]
+            if count:
+                yield ordered.head(count).drop("order")
+
+
+def _span(from_ms: int, until_ms: int | None, duration_ms: int) -> tuple[int, int]:
+    """An `until_ms` past the end is the end."""
+    if not 0 <= from_ms <= duration_ms:
+        at = format_duration(from_ms) if from_ms > 0 else f"{from_ms} ms"
+        raise InputError(f"{at} is outside the episode, which lasts {format_duration(duration_ms)}", field="from")
+    if until_ms is not None and until_ms < from_ms:
+        raise InputError(f"expected a time at or after the beginning, {format_duration(from_ms)}", field="until")
+    return from_ms, duration_ms if until_ms is None else min(until_ms, duration_ms)
+
+
+def _names(only: Iterable[str]) -> Iterable[str]:
+    return [only] if isinstance(only, str) else only
+
+
+def _is_present(value: Any) -> bool:
+    return isfinite(value) if isinstance(value, float) else value is not None
+
+
+def _frame_of(message: Message) -> pl.DataFrame:
+    return pl.DataFrame([(message["t_ms"], message["type"], None, to_json(message), None)], SCHEMA, orient="row")
