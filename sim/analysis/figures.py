@@ -16,8 +16,8 @@ from sim.outputs import check_replaceable, new_file
 DPI = 144
 
 INK, MUTED, RULE, PANEL, PAPER = "#1c2330", "#5b6573", "#d5d9df", "#f3f4f6", "#ffffff"
-BLUE, PALE_BLUE, GREY = "#14549c", "#a9c7e8", "#a3abb6"
-SEVERITY_COLOURS = ("#c3d3e3", "#f0a830", "#cc3d1f", "#4d0f33")
+BLUE, PALE_BLUE, GREY, SLATE = "#123f7a", "#8fbce8", "#a3abb6", "#76828f"
+SEVERITY_COLOURS = ("#b2c9c4", "#ec9a1e", "#c8371b", "#4d0f33")
 """For severities 0 to 3. Each is darker than the one before, so their order holds in greyscale."""
 
 _SIGNATURES = {".png": rb"\A\x89PNG", ".svg": rb"<svg\b", ".pdf": rb"\A%PDF"}

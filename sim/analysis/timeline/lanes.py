@@ -1,0 +1,119 @@
+"""Each tool's animations, calls and true hazards, reduced to bins as they stream by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sim.analysis.timeline.window import BINS, Flags, Window
+from sim.tools import Tool
+
+UNGRADED = -1
+"""Stands for the severity of an animation that has none."""
+SEVERITIES = (UNGRADED, 0, 1, 2, 3)
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Lane:
+    tool: Tool
+    animations: int
+    """How many ran in the window."""
+    running: dict[int, Flags]
+    """By severity, for those that occur."""
+    emphasis: Flags
+    hazards: Flags
+    calls: Flags
+    rejected: Flags
+
+    @property
+    def empty(self) -> bool:
+        return not (self.running or self.hazards.any() or self.calls.any() or self.rejected.any())
+
+
+class _Cover:
+    """Which bins some stretches of time touch, for each tool. Even one of no length touches a bin."""
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._changes = np.zeros((len(window.recording.registry.tools), BINS + 1), np.int64)
+
+    def add(self, tools: Integers, starts_ms: Integers, ends_ms: Integers, chosen: Flags | bool = True) -> None:
+        lasts_ms = np.maximum(ends_ms - 1, starts_ms)
+        kept = chosen & (tools >= 0) & (lasts_ms >= self._window.from_ms)
+        first = self._window.bins(starts_ms[kept])
+        np.add.at(self._changes, (tools[kept], first), 1)
+        after = np.where(ends_ms[kept] >= self._window.until_ms, BINS, self._window.bins(ends_ms[kept]))
+        np.add.at(self._changes, (tools[kept], np.maximum(after, first + 1)), -1)
+
+    def of(self, tool: int) -> Flags:
+        return self._changes[tool, :BINS].cumsum() > 0
+
+
+def read_lanes(window: Window) -> list[Lane]:
+    """In the registry's order: a lane for each tool that was asked for or, with none named, that has anything in it."""
+    tools = window.recording.registry.tools
+    names = pa.array(list(tools))
+    counts, running, emphasis = _animations(window, names)
+    hazards, calls, rejected = _Cover(window), _Cover(window), _Cover(window)
+    for rows in window.batches("hazards", ["tool", "end_ms"], earlier_too=True):
+        hazards.add(_positions(rows, names), rows["t_ms"].to_numpy(), _filled(rows["end_ms"], window.until_ms))
+    for rows in window.batches("actions", ["tool", "error"]):
+        called, t_ms, accepted = _positions(rows, names), rows["t_ms"].to_numpy(), rows["error"].is_null().to_numpy()
+        calls.add(called, t_ms, t_ms, accepted)
+        rejected.add(called, t_ms, t_ms, ~accepted)
+    lanes = [
+        Lane(
+            tool,
+            int(counts[at]),
+            {severity: flags for severity, cover in running.items() if (flags := cover.of(at)).any()},
+            *(cover.of(at) for cover in (emphasis, hazards, calls, rejected)),
+        )
+        for at, tool in enumerate(tools.values())
+    ]
+    return [lane for lane in lanes if (lane.tool.name in window.only if window.only else not lane.empty)]
+
+
+def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _Cover], _Cover]:
+    """Each `start` or `update` holds until its tool's next event."""
+    counts = np.zeros(len(names), np.int64)
+    running, emphasis = {severity: _Cover(window) for severity in SEVERITIES}, _Cover(window)
+
+    def add(events: Integers, ends_ms: Integers) -> None:
+        tools, t_ms, severities, emphasised, is_start, _ = events.T
+        for severity, cover in running.items():
+            cover.add(tools, t_ms, ends_ms, severities == severity)
+        emphasis.add(tools, t_ms, ends_ms, emphasised == 1)
+        carried_in = (t_ms < window.from_ms) & (ends_ms > window.from_ms)
+        np.add.at(counts, tools[carried_in | (is_start == 1) & (t_ms >= window.from_ms)], 1)
+
+    unended = np.empty((0, 6), np.int64)
+    for rows in window.batches("animations", ["tool", "event", "severity", "emphasis"], earlier_too=True):
+        columns = (
+            _positions(rows, names),
+            rows["t_ms"].to_numpy(),
+            _filled(rows["severity"], UNGRADED),
+            _filled(rows["emphasis"], False),
+            pc.equal(rows["event"], "start").to_numpy(),
+            pc.not_equal(rows["event"], "stop").to_numpy(),
+        )
+        events = np.concatenate((unended, np.column_stack(columns)))
+        events = events[events[:, 0].argsort(kind="stable")]
+        followed, runs_on = np.append(events[1:, 0] == events[:-1, 0], False), events[:, -1] == 1
+        ended = np.flatnonzero(runs_on & followed)
+        add(events[ended], events[ended + 1, 1])
+        unended = events[runs_on & ~followed]
+    add(unended, np.full(len(unended), window.until_ms))
+    return counts, running, emphasis
+
+
+def _positions(rows: pa.Table, names: pa.Array) -> Integers:
+    """Of each row's tool among `names`, or -1, as for a rejected call of a tool that does not exist."""
+    return _filled(pc.index_in(rows["tool"], names), -1)
+
+
+def _filled(column: pa.ChunkedArray, missing: int) -> Integers:
+    return np.asarray(column.fill_null(missing).to_numpy(), np.int64)

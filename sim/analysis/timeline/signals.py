@@ -1,0 +1,135 @@
+"""Which signals there are, and which of them matter in a window."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sim.analysis.timeline.lanes import UNGRADED, Lane
+from sim.analysis.timeline.traces import Trace
+from sim.analysis.timeline.window import Window
+from sim.durations import MINUTE_MS
+from sim.tools import Tool
+from sim.world.sensing.catalogue import SENSORS, Channel
+
+USUAL_PANELS, MOST_PANELS = 3, 4
+CLOSE_UP_MS = 10 * MINUTE_MS
+"""In a window no longer than this, single manoeuvres can be made out."""
+TELLING_SWING = 0.25
+"""A signal whose tool never fired is shown if it moved by this share of its first threshold."""
+
+QUIET, STIRRED, NOTABLE, MOVING, GRAVE = range(5)
+
+_SPEED = "truth.speed_kph"
+_FOREMOST = ("truth.kss", _SPEED, "truth.gap_m", "truth.collision_risk")
+_CLOCKS = ("truth.driving_s", "truth.signal_change_s")
+_BACKGROUND = {
+    "get_forward_collision_risk": ("Gap ahead", "truth.gap_m"),
+    "get_lane_departure_status": ("Lane offset", "truth.lane_offset_m"),
+    "get_driving_environment": ("Visibility", "truth.visibility_m"),
+}
+"""True quantities that no tool reports, and that explain one."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    tool: Tool
+    title: str
+    unit: str
+    truth: str | None
+    reported: str | None = None
+    flag: str | None = None
+    """A boolean that is reported of the quantity."""
+    thresholds: dict[float, str] = field(default_factory=dict)
+
+
+class Panel(NamedTuple):
+    signal: Signal
+    truth: Trace
+    reported: Trace
+    flag: Trace
+
+    @property
+    def extremes(self) -> tuple[float, ...]:
+        return self.truth.extremes + self.reported.extremes
+
+
+def choose_panels(window: Window, lanes: Sequence[Lane]) -> list[Panel]:
+    """The signals of the tools asked for or, with none named, the few that tell most."""
+    tools = window.recording.registry.context.values()
+    signals = [signal for tool in tools for signal in _signals_of(tool, window)]
+    signals.sort(key=lambda signal: (*_FOREMOST, signal.truth).index(signal.truth))
+    if window.only:
+        asked = (_read(window, signal) for signal in signals if signal.tool.name in window.only)
+        return [panel for panel in asked if panel.extremes]
+    by_tool = {lane.tool.name: lane for lane in lanes}
+    weighed = [(_weight(it, by_tool.get(it.tool.name), window), it) for it in signals if it.truth not in _CLOCKS]
+    panels: list[Panel] = []
+    for weight, signal in sorted(weighed, key=lambda pair: -pair[0]):
+        if len(panels) >= (MOST_PANELS if weight == GRAVE else USUAL_PANELS):
+            break
+        if weight > QUIET or signal.thresholds or signal.truth == _SPEED:
+            panel = _read(window, signal)
+            if panel.extremes and (weight > QUIET or _swings(panel) or (signal.truth == _SPEED and not panels)):
+                panels.append(panel)
+    return sorted(panels, key=lambda panel: signals.index(panel.signal))
+
+
+def _read(window: Window, signal: Signal) -> Panel:
+    return Panel(signal, *(Trace(window, name) for name in (signal.truth, signal.reported, signal.flag)))
+
+
+def _weight(signal: Signal, lane: Lane | None, window: Window) -> int:
+    if lane is None:
+        return QUIET
+    close_up = window.length_ms <= CLOSE_UP_MS
+    if signal.truth == _SPEED:
+        return GRAVE if close_up else MOVING
+    in_background = not (signal.reported or signal.flag)
+    if (lane.tool.trigger.settles and not lane.hazards.any()) or (in_background and not close_up):
+        return STIRRED
+    # A hazard that set off nothing counts as much as an animation with no severity: either may be the worst there is.
+    worst = max(lane.running, default=UNGRADED)
+    return GRAVE if worst == UNGRADED or worst >= 2 else NOTABLE
+
+
+def _swings(panel: Panel) -> bool:
+    first = next(iter(panel.signal.thresholds), None)
+    return first is not None and max(panel.extremes) - min(panel.extremes) >= TELLING_SWING * first
+
+
+def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
+    """One for each number that a tool reports or grades, and one for its background."""
+    columns, label = window.recording.columns, tool.trigger.label
+    channels = SENSORS[tool.name].channels if tool.name in SENSORS else ()
+    numbers = [name for name, it in tool.fields.items() if it.kind in ("number", "integer") and name != "confidence"]
+    for name in numbers:
+        reading = [channel for channel in channels if channel.field == name]
+        yield Signal(
+            tool,
+            label if len(numbers) == 1 else name.replace("_", " ").capitalize(),
+            tool.trigger.columns[name].unit,
+            truth=f"truth.{reading[0].quantity}" if reading else None,
+            reported=f"{tool.name}.{name}",
+            thresholds=_thresholds(tool, reading),
+        )
+    if grading := [channel for channel in channels if not channel.field]:
+        # The camera judges how sleepy a driver looks. The truth that matters is how sleepy they are.
+        quantity = grading[0].quantity.removeprefix("apparent_")
+        if column := columns.get(f"truth.{quantity}"):
+            flag, unit = f"{tool.name}.{grading[0].graded}", column.unit or quantity.upper()
+            yield Signal(tool, label, unit, column.name, flag=flag, thresholds=_thresholds(tool, grading))
+    title, truth = _BACKGROUND.get(tool.name, ("", ""))
+    if truth in columns:
+        yield Signal(tool, title, columns[truth].unit, truth)
+
+
+def _thresholds(tool: Tool, channels: Sequence[Channel]) -> dict[float, str]:
+    """Each with the level that begins at it. A boolean's has no name."""
+    named: dict[float, str] = {}
+    for channel in channels:
+        if graded := tool.fields.get(channel.graded or ""):
+            levels = [level for level in graded.choices if level != "unknown"] or ["", ""]
+            falling = channel.thresholds[0] > channel.thresholds[-1]
+            for threshold, level in zip(channel.thresholds, (levels[::-1] if falling else levels)[1:], strict=False):
+                named[threshold] = f"{level} {'≤' if falling else '≥'} {threshold:g}"
+    return named
