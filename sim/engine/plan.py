@@ -87,7 +87,10 @@ def scripts_across_ranges(scenario: Scenario) -> Iterator[Script]:
             yield scenario.script(defaults | {name: extreme})
 
 
+def trace_digests(script: Script) -> dict[str, str]:
+    return {name: hashlib.sha256(trace.tobytes()).hexdigest() for name, trace in script.traces.items()}
+
+
 def _scenario_to_data(scenario: Scenario) -> dict[str, Any]:
-    traces = scenario.script(scenario.parameters()).traces
-    digests = {name: hashlib.sha256(trace.tobytes()).hexdigest() for name, trace in traces.items()}
+    digests = trace_digests(scenario.script(scenario.parameters()))
     return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests}

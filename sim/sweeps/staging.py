@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from sim.animation.journal import Happening
 from sim.conditions import Column
-from sim.engine import Episode, Plan, Recorder
+from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.errors import EpisodeError, InputError
 from sim.recording.part import Part
 from sim.recording.tables import EpisodeRow
@@ -36,6 +36,12 @@ def stage(plan: Plan, chunk: Chunk, staging: Path) -> Staged:
         _record(plan, plan.scenarios[chunk.scenario], recorder, sink, number, replicate)
     recorder.flush()
     return Staged(folder, sink.close())
+
+
+def load_kernel() -> None:
+    """Compile the kernel, or take it from the cache, by running the shortest of episodes."""
+    plan = make_plan([{"duration": "100ms"}], policy=lambda observation: ())
+    Episode(plan, plan.scenarios[0], Recorder(plan.registry, None)).run()
 
 
 class _Parts:

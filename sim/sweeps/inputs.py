@@ -1,0 +1,75 @@
+"""What a sweep's manifest keeps of its inputs, so that it is never resumed with others."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from sim.engine import Plan
+from sim.engine.plan import scripts_across_ranges, trace_digests
+from sim.errors import InputError
+from sim.policy import RulePolicy
+from sim.recording.manifest import Manifest
+from sim.sweeps.chunks import Chunk
+from sim.sweeps.policy_source import source_digest
+
+
+def sweep_manifest(plan: Plan, episodes: int, chunks: Sequence[Chunk]) -> Manifest:
+    """A parameter may choose among logs, so the traces here are those of the whole ranges."""
+    traces = {
+        scenario.name: sorted(
+            {it for script in scripts_across_ranges(scenario) for it in trace_digests(script).values()}
+        )
+        for scenario in plan.scenarios
+    }
+    sweep = {
+        "episodes": episodes,
+        "trace_sha256": traces,
+        "policy_sha256": None if isinstance(plan.policy, RulePolicy) else source_digest(plan.policy),
+        "chunks_sha256": hashlib.sha256(repr(chunks).encode()).hexdigest(),
+    }
+    return plan.manifest(sweep=sweep)
+
+
+def refuse_changes(recorded: Manifest, given: Manifest, path: Path) -> None:
+    if "sweep" not in recorded:
+        raise InputError("this recording is not a sweep, so it cannot be resumed", path)
+    if changes := list(_changes(recorded, json.loads(json.dumps(given)))):
+        raise InputError(
+            f"cannot resume, because these have changed: {'; '.join(changes)}. "
+            "Give the inputs that it began with, or begin again with --overwrite",
+            path,
+        )
+
+
+def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
+    before, now = _inputs(old), _inputs(new)
+    changed = [name for name in before if name in now and before[name] != now[name]]
+    for name in changed:
+        short = isinstance(now[name], int | str)
+        yield f"{name} (was {before[name]}, is {now[name]})" if short else name
+    if not changed and (old["truth"], old["sweep"]) != (new["truth"], new["sweep"]):
+        yield "das-sim itself"
+
+
+def _inputs(manifest: Manifest) -> dict[str, Any]:
+    """Each input by the name that a user knows it by."""
+    sweep, policy = manifest["sweep"], dict(manifest["policy"])
+    inputs = {
+        "the version of das-sim": manifest["product_version"],
+        "the seed": manifest["seed"],
+        "the number of episodes": sweep["episodes"],
+        "the tools": manifest["tools"],
+        "the list of scenarios": ", ".join(scenario["name"] for scenario in manifest["scenarios"]),
+        "--decide-every": f"{policy.pop('decide_every_ms')}ms",
+        "the policy": policy["name"],
+        f"the rules, settings or language of the policy {policy['name']}": policy,
+        f"the source of the policy {policy['name']}": [sweep["policy_sha256"]],
+    }
+    for scenario in manifest["scenarios"]:
+        # As text, because the order of parameters decides how `each` lists cross.
+        inputs[f"the file or settings of the scenario {scenario['name']}"] = [json.dumps(scenario["file"])]
+        traces = [scenario["trace_sha256"], sweep["trace_sha256"][scenario["name"]]]
+        inputs[f"a trace of the scenario {scenario['name']}"] = traces
+    return inputs
