@@ -1,0 +1,18 @@
+name: driver_fatigue
+description: A driver who is nearly too sleepy becomes so, is advised to rest, and takes a nap.
+duration: 35min
+start: 2026-02-05T02:00:00+09:00
+parameters:
+  speed: {uniform: [80, 110], default: 100}
+  kss: {uniform: [8, 8.8], default: 8.2}
+  onset: {uniform: [30s, 3min], default: 1min}
+setup:
+  car: {speed_kph: $speed}
+  driver: {slept: 5h, awake: 18h, driven: 1h, kss: 6.4, takes_rest: 1}
+timeline:
+  - {id: drowsy, at: $onset, do: driver.sleepiness, with: {kss: $kss}}
+expect:
+  - {start: get_driver_drowsiness_status, after: drowsy, within: 2s}
+  - {call: trigger_drowsiness_alert_sound, after: drowsy, within: 5s}
+  - {call: trigger_rest_recommendation, after: drowsy, within: 2s}
+  - {event: driver.rests, after: drowsy, within: 6min}

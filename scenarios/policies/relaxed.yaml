@@ -1,0 +1,16 @@
+description: Warns later and only on good evidence, and leaves out the gentlest reminders.
+extends: default
+
+parameters:
+  confident: 0.75
+  collision_caution: high
+  distracted: 3.4s
+  drowsy_long: 20min
+  hands_off: 14s
+  hands_off_long: 29s
+
+rules:
+  looking_down: null
+  long_drive: null
+  road_hazard: null
+  battery_warm: null
