@@ -1,6 +1,6 @@
 """Conditions judged on whole columns, block after block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,24 @@ from sim.conditions.tree import Condition, Held
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 class Series:
-    """Judges the blocks of one episode, in order. A `for` carries its clock from one block to the next."""
+    """Judges blocks of samples, in order. A `for` carries its clock from one block to the next."""
 
     def __init__(self) -> None:
-        self._since_ms: dict[Held, int | None] = {}
+        self._since_ms: dict[Held, int] = {}
 
-    def judge(self, condition: Condition, t_ms: Times, read: Callable[[str], Floats]) -> NDArray[np.bool_]:
-        """Whether `condition` holds at each of `t_ms`. `read` gives a column's codes or, for a list, its lengths."""
-        self._t_ms, self._read = t_ms, read
-        holds: NDArray[np.bool_] = condition.holds(self)
+    def judge(
+        self, condition: Condition, t_ms: Times, read: Callable[[str], Floats], firsts: Sequence[int] = ()
+    ) -> Flags:
+        """Whether `condition` holds at each of `t_ms`. `read` gives a column's codes or, for a list, its lengths.
+
+        `firsts` are the rows at which an episode begins, and with it every clock.
+        """
+        self._t_ms, self._read, self._firsts = t_ms, read, list(firsts)
+        holds: Flags = condition.holds(self)
         return holds
 
     def value(self, name: str) -> Floats:
@@ -33,8 +39,14 @@ class Series:
         holds = condition.inner.holds(self)
         if not len(holds):
             return holds
-        carried_ms = self._since_ms.get(condition)
-        begins = holds & ~np.concatenate(([carried_ms is not None], holds[:-1]))
-        since_ms = np.maximum.accumulate(np.where(begins, self._t_ms, carried_ms or 0))
-        self._since_ms[condition] = int(since_ms[-1]) if holds[-1] else None
+        carried_ms = self._since_ms.pop(condition, None)
+        if not holds.any():
+            return holds
+        held_before = np.concatenate(([carried_ms is not None], holds[:-1]))
+        held_before[self._firsts] = False
+        begins = np.flatnonzero(holds & ~held_before)
+        rows_of_each = np.diff(begins, prepend=0, append=len(holds))
+        since_ms = np.repeat(np.concatenate(([carried_ms or 0], self._t_ms[begins])), rows_of_each)
+        if holds[-1]:
+            self._since_ms[condition] = int(since_ms[-1])
         return holds & (self._t_ms - since_ms >= condition.for_ms)

@@ -1,0 +1,94 @@
+"""Which expectations each episode has, and the one pass that judges them."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sim.analysis.expectations.occurrences import Occurrences
+from sim.analysis.expectations.samples import Stretch, Watch, scan_samples
+from sim.analysis.expectations.verdicts import Verdict
+from sim.analysis.expectations.windows import Outcome, judge
+from sim.conditions import Condition
+from sim.errors import InputError
+from sim.parameters import fill
+from sim.recording import Recording
+from sim.recording.tables import INCOMPLETE, EpisodeRow
+from sim.scenario.expectations import Expectation, Occurrence, describe, read_expectation
+
+UNFINISHED = (INCOMPLETE, "error")
+"""The outcomes of episodes that did not run to their end."""
+
+Case = tuple[str, Expectation | str]
+"""What verdicts call an expectation, and either it or the reason why it cannot be judged."""
+
+
+def judge_expectations(recording: Recording, episode: int | None = None) -> list[Verdict]:
+    """A verdict on each expectation of each episode's scenario, by episode and in the scenario's order."""
+    return list(judge_episodes(recording, episodes_of(recording, episode)))
+
+
+def episodes_of(recording: Recording, episode: int | None) -> list[EpisodeRow]:
+    if episode is not None:
+        return [recording.episode(episode)]
+    return [EpisodeRow(**row) for piece in recording.batches("episodes") for row in piece.to_pylist()]
+
+
+def judge_episodes(recording: Recording, rows: Sequence[EpisodeRow], rules: Sequence[Case] = ()) -> Iterator[Verdict]:
+    """Judges each episode by its scenario's expectations, and then by `rules`."""
+    only = rows[0].episode if len(rows) == 1 else None
+    scenarios = {it["name"]: _Expectations(recording, it["file"]) for it in recording.manifest.get("scenarios", ())}
+    cases_of = [[*(scenarios[row.scenario].of(row) if row.scenario in scenarios else ()), *rules] for row in rows]
+
+    distinct = {id(it): it for cases in cases_of for _, it in cases if isinstance(it, Expectation)}
+    watches = {id(it): Watch(it) for expected in distinct.values() for it in expected.conditions()}
+    needs = {key: [watches[id(it)] for it in expected.conditions()] for key, expected in distinct.items()}
+    watches_of = {
+        row.episode: [watch for _, expected in cases for watch in needs.get(id(expected), ())]
+        for row, cases in zip(rows, cases_of, strict=True)
+    }
+    scan_samples(recording, watches_of, only)
+    occurrences = Occurrences(recording, (it for each in distinct.values() for it in each.occurrences()), only)
+
+    def find(sought: Occurrence | Condition) -> list[Stretch]:
+        if isinstance(sought, Occurrence):
+            return occurrences.stretches(sought)
+        return watches[id(sought)].stretches(row.episode)
+
+    for row, cases in zip(rows, cases_of, strict=True):
+        occurrences.move_to(row.episode)
+        for label, expected in cases:
+            if isinstance(expected, str):
+                outcome = Outcome("not applicable", expected)
+            else:
+                outcome = judge(expected, find, row.duration_ms, finished=row.outcome not in UNFINISHED)
+            yield Verdict(row.episode, row.scenario, label, *outcome)
+
+
+def label_of(entry: Any) -> str:
+    return str(entry["name"]) if isinstance(entry, dict) and entry.get("name") else describe(entry)
+
+
+class _Expectations:
+    """A scenario's. Each is read once for each set of values of the parameters that it names."""
+
+    def __init__(self, recording: Recording, file: Mapping[str, Any]) -> None:
+        self._recording = recording
+        self._entries = [(entry, re.findall(r"\$(\w+)", str(entry))) for entry in file.get("expect", ())]
+        self._cases: dict[tuple[int, str], Case] = {}
+
+    def of(self, row: EpisodeRow) -> Iterator[Case]:
+        parameters = json.loads(row.parameters) if any(names for _, names in self._entries) else {}
+        for position, (entry, names) in enumerate(self._entries):
+            if (key := (position, repr([parameters.get(name) for name in names]))) not in self._cases:
+                self._cases[key] = label_of(entry), self._read(entry, parameters, row)
+            yield self._cases[key]
+
+    def _read(self, entry: Any, parameters: Mapping[str, Any], row: EpisodeRow) -> Expectation | str:
+        registry, columns = self._recording.registry, self._recording.columns
+        try:
+            return read_expectation(fill(entry, parameters), registry, columns, None, parameters)
+        except InputError as error:
+            if row.outcome not in UNFINISHED:
+                raise
+            return f"the episode's parameters do not fit it: {error}"
