@@ -1,9 +1,9 @@
 """Breaks: the driver pulls over, gets out, and comes back rested, of their own accord or on advice."""
 
-from sim.world.car import Car
+from sim.world.car import Car, stays_put
 from sim.world.core import Command, Live, Process, effect, response, state
 from sim.world.driver import Driver
-from sim.world.seats import seat_people, weights_kg
+from sim.world.seats import Seats, seat_people, weights_kg
 from sim.world.sleep import Sleep
 
 # Assumed.
@@ -20,8 +20,8 @@ class Breaks:
 @effect("driver.rest")
 def rest(live: Live, for_ms: int | None) -> None:
     """Everyone gets out, and the driver naps for `for` or 20 minutes. Time at the wheel then counts from 0."""
-    if not live[Breaks].under_way:
-        live.begin(_rest(live, 0, REST_S if for_ms is None else for_ms / 1000))
+    if live[Seats].driver_present and not live[Breaks].under_way:
+        _begin_rest(live, 0, REST_S if for_ms is None else for_ms / 1000)
 
 
 @effect("driver.leave")
@@ -44,15 +44,17 @@ def leave(live: Live, for_ms: int | None) -> None:
 @response("trigger_rest_recommendation")
 def consider_rest(live: Live, command: Command) -> None:
     driver = live[Driver]
-    willing = live.random("rest").random() < driver.takes_rest
+    willing = live.random("rest").random() < driver.takes_rest and not live[Car].traced
 
     def decide() -> Process:
         yield live.wait(DECIDING_S)
-        if driver.unresponsive:
+        while driver.eyes_closed and not driver.unresponsive:
+            yield live.wait(1)
+        if driver.unresponsive or not live[Seats].driver_present:
             return
         if willing and not live[Breaks].under_way:
             live.note("driver.accepts", to=command.tool)
-            live.begin(_rest(live, TO_REST_AREA_S, REST_S))
+            _begin_rest(live, TO_REST_AREA_S, REST_S)
         elif not live[Breaks].under_way:
             live.note("driver.ignores", to=command.tool)
             yield live.wait(IGNORING_S)
@@ -61,9 +63,13 @@ def consider_rest(live: Live, command: Command) -> None:
     live.begin(decide())
 
 
+def _begin_rest(live: Live, driving_on_s: float, length_s: float) -> None:
+    live[Breaks].under_way = True
+    live.begin(_rest(live, driving_on_s, length_s))
+
+
 def _rest(live: Live, driving_on_s: float, length_s: float) -> Process:
     sleep = live[Sleep]
-    live[Breaks].under_way = True
     yield live.wait(driving_on_s)
     yield from _park(live)
     everyone = weights_kg(live)
@@ -78,7 +84,7 @@ def _rest(live: Live, driving_on_s: float, length_s: float) -> Process:
 
 def _park(live: Live) -> Process:
     live.hold(live[Car], None, parking=True)
-    while live[Car].speed_mps > 0 or live[Driver].unresponsive:
+    while live[Driver].eyes_closed or not stays_put(live):
         yield live.wait(1)
 
 

@@ -104,6 +104,12 @@ def set_up(live: Live, *, speed_kph: Speed | None = None, cruise_kph: Speed | No
     car.cruise_mps = max(car.speed_mps, keeping_up_mps) if cruise_kph is None else cruise_kph / KPH
 
 
+def stays_put(live: Live) -> bool:
+    """Whether the car is at rest, with no log that will move it on."""
+    log = live.traces.get("car")
+    return live[Car].speed_mps < 1e-9 and (log is None or not log[1, log[0] > live.now_ms / 1000].any())
+
+
 @effect("car.cruise")
 def cruise(live: Live, for_ms: int | None, *, speed_kph: Speed) -> None:
     """The driver aims for another speed."""

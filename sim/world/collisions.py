@@ -18,7 +18,9 @@ RISK_FROM_KPH = 8.0
 LONGEST_TTC_S = 60.0
 ROADSIDE_M = 3.5
 BODY_WIDTH_M = 0.5
-CLEARING_S, HELP_ARRIVES_S = 600.0, 480.0
+CLEARING_S = 600.0
+BELTS_SPARE, BONNET_SPARES = (0.05, 0.10, 0.15), 0.2
+"""The share of an impact that is not felt. Belts spare more with their level."""
 
 
 @state
@@ -26,9 +28,8 @@ class Collisions:
     crashes: float = 0.0
     struck: float = LEAD
     impact_kph: float = 0.0
-    belts_tensioned: float = False
+    belts_spare: float = 0.0
     bonnet_raised: float = False
-    help_called: float = False
     ttc_s: float = truth("time to collision: the gap over the closing speed, up to 60 s", NONE, decimals=2)
     collision_risk: float = truth("from 0 to 1, by the time to contact if both keep braking as they do", decimals=2)
 
@@ -94,44 +95,42 @@ def _crash(collisions: Collisions, car: Car, struck: int, impact_mps: float) -> 
 
 @on_change(Collisions, "crashes")
 def _note_crash(live: Live) -> None:
-    collisions, car = live[Collisions], live[Car]
+    """`harm_kph` is the impact that would do the same harm with no protection: to the pedestrian, or else to us."""
+    collisions, crashes = live[Collisions], live[Collisions].crashes
+    impact_kph = max(collisions.impact_kph, 0)
+    spared = BONNET_SPARES * collisions.bonnet_raised if collisions.struck == PEDESTRIAN else collisions.belts_spare
     live.note(
         "crash",
         struck=STRUCK[int(collisions.struck)],
-        impact_kph=round(max(collisions.impact_kph, 0), 1),
-        belts_tensioned=bool(collisions.belts_tensioned),
+        impact_kph=round(impact_kph, 1),
+        harm_kph=round(impact_kph * (1 - spared), 1),
+        belts_tensioned=bool(collisions.belts_spare),
         bonnet_raised=bool(collisions.bonnet_raised),
     )
 
     def clear() -> None:
-        leave(live)
-        car.crashed = collisions.bonnet_raised = False
-        live[Lane].lane_offset_m = 0
-        live.note("crash.cleared")
+        if collisions.crashes == crashes:  # Help may have cleared this one, and another may have happened since.
+            clear_crash(live)
 
     # A logged car drives on regardless.
-    live.after(1 if car.traced else CLEARING_S, clear)
+    live.after(1 if live[Car].traced else CLEARING_S, clear)
+
+
+def clear_crash(live: Live) -> None:
+    """The wreck, if there is one, is taken away, and our car is back in its lane."""
+    if live[Car].crashed:
+        if live[Lead].gap_m <= 0:
+            leave(live)
+        live[Car].crashed = live[Collisions].bonnet_raised = False
+        live[Lane].lane_offset_m = 0
+        live.note("crash.cleared")
 
 
 @response("pre_tension_safety_belts")
 def tension_belts(live: Live, command: Command) -> None:
-    live[Collisions].belts_tensioned = command.enabled
+    live[Collisions].belts_spare = BELTS_SPARE[min(command.severity, 2)] if command.enabled else 0
 
 
 @response("deploy_active_pedestrian_protection")
 def raise_bonnet(live: Live, command: Command) -> None:
     live[Collisions].bonnet_raised = command.enabled
-
-
-@response("trigger_emergency_call")
-def call_for_help(live: Live, command: Command) -> None:
-    collisions = live[Collisions]
-
-    def arrive() -> None:
-        if collisions.help_called:
-            collisions.help_called = False
-            live.note("help.arrives")
-
-    if command.enabled and not collisions.help_called:
-        live.after(HELP_ARRIVES_S, arrive)
-    collisions.help_called = command.enabled

@@ -156,6 +156,7 @@ def collapse(live: Live, for_ms: int | None) -> None:
 def set_sleepiness(live: Live, *, kss: Kss) -> None:
     """From the next whole second the driver is this sleepy, and goes on from there."""
     sleep = live[Sleep]
+    sleep.arousal_kss = 0
     sleep.offset_kss += kss - unbounded_kss(sleep, hour_of_day(live[Time]), live[Cabin].co2_ppm)
 
 

@@ -52,13 +52,15 @@ def loosen_steering(lane: Lane, sleep: Sleep) -> None:
 
 @compiled
 def steer(lane: Lane, car: Car, driver: Driver, faults: Faults, time: Time) -> None:
-    pulling_over = car.parking or car.emergency_stop
+    # The car pulls over by itself in an emergency, and otherwise only with a driver who is awake.
+    pulling_over = (car.emergency_stop or (car.parking and not driver.eyes_closed)) and not car.traced
     offset_m = lane.lane_offset_m
     lane.on_purpose = pulling_over or (lane.on_purpose and abs(offset_m) > ASSIST_FROM_M)
+    guided = pulling_over or (lane.on_purpose and not driver.eyes_closed)
     assisted = lane.lka_on and not (faults.road_camera_blocked or faults.model_failed)
     steering = driver.eyes_on_road and driver.hands_on
     alarmed = driver.eyes_on_road and abs(offset_m) > LINE_M  # Even with hands off: a driver who sees it takes hold.
-    if lane.on_purpose or alarmed or (assisted and abs(offset_m) > ASSIST_FROM_M):
+    if guided or alarmed or (assisted and abs(offset_m) > ASSIST_FROM_M):
         rate = URGENT_RATE
     else:
         rate = EASY_RATE if steering or assisted else 0.0

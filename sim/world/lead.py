@@ -56,8 +56,8 @@ def move_lead(lead: Lead, trace: Trace, car: Car, signals: Signals, weather: Wea
         lead.lead_accel_mps2 = logged_accel(trace, lead.speed_mps, time)
         return
     accel_mps2 = clamp((lead.target_mps - lead.speed_mps) / time.tick_s, -lead.rate_mps2, lead.rate_mps2)
-    accel_mps2 = min(accel_mps2, braking_for_light(signals, car.distance_m + lead.gap_m + LENGTH_M, lead.speed_mps))
-    limit_mps2 = weather.braking_limit_mps2
+    front_at_m, limit_mps2 = car.distance_m + lead.gap_m + LENGTH_M, weather.braking_limit_mps2
+    accel_mps2 = min(accel_mps2, braking_for_light(signals, front_at_m, lead.speed_mps, limit_mps2))
     lead.lead_accel_mps2 = clamp(accel_mps2, -limit_mps2 if lead.speed_mps > 0 else 0.0, limit_mps2)
 
 

@@ -14,13 +14,14 @@ from sim.world.lead import Lead, move_lead
 from sim.world.network import Network, intrude
 from sim.world.obstacles import Obstacles, walk
 from sim.world.pedals import Pedals, work_pedals
+from sim.world.rescue import Rescue
 from sim.world.seats import Seats
 from sim.world.sensing.faults import Faults, check_health
 from sim.world.signals import Signals, cycle_signals
 from sim.world.sleep import Sleep, tire
 from sim.world.traffic import Traffic, pass_by
 from sim.world.trailer import Trailer, sway
-from sim.world.weather import Weather, grip_the_road, weather_the_road
+from sim.world.weather import Weather, dim_the_view, grip_the_road, weather_the_road
 
 SLOW_MS = 1000
 """Models that change over minutes advance this often."""
@@ -44,6 +45,7 @@ class World:
     traffic: Traffic
     pedals: Pedals
     collisions: Collisions
+    rescue: Rescue
     body: Body
     trailer: Trailer
     battery: Battery
@@ -62,6 +64,7 @@ def tick(world: World, car_trace: Trace, lead_trace: Trace) -> None:
     if int(time.now_ms) % SLOW_MS == 0:
         elapsed_s = SLOW_MS / 1000 if time.now_ms else 0.0
         weather_the_road(weather, elapsed_s)
+        dim_the_view(weather, elapsed_s)
         ventilate(cabin, car, world.seats, weather, elapsed_s)
         tire(sleep, car, cabin, time, elapsed_s)
         loosen_steering(lane, sleep)

@@ -44,6 +44,8 @@ class Obstacles:
     """Something ahead calls for a lower speed."""
     walking_mps: float = 0.0
     crossing: float = False
+    waiting: float = False
+    """The pedestrian has heeded a warning, and stands until we have passed or stopped."""
     listed_pedestrian: float = False
     threatened: float = False
     """The pedestrian is in our path, or will be when we arrive."""
@@ -58,13 +60,15 @@ def walk(obstacles: Obstacles, car: Car, time: Time) -> None:
     if isnan(obstacles.pedestrian_ahead_m):
         return
     obstacles.pedestrian_ahead_m -= car.moved_m
-    obstacles.pedestrian_aside_m -= obstacles.walking_mps * time.elapsed_s
+    obstacles.waiting = obstacles.waiting and car.speed_mps > 0
+    walking_mps = 0.0 if obstacles.waiting else obstacles.walking_mps
+    obstacles.pedestrian_aside_m -= walking_mps * time.elapsed_s
     ahead_m, aside_m = obstacles.pedestrian_ahead_m, obstacles.pedestrian_aside_m
     if aside_m < -ACROSS_M or ahead_m + car.moved_m <= 0:
         obstacles.pedestrian_ahead_m = obstacles.pedestrian_aside_m = NONE
         obstacles.crossing = False
         return
-    aside_on_arrival_m = aside_m - obstacles.walking_mps * ahead_m / max(car.speed_mps, 0.1)
+    aside_on_arrival_m = aside_m - walking_mps * ahead_m / max(car.speed_mps, 0.1)
     obstacles.threatened = aside_m > -IN_PATH_M and aside_on_arrival_m < IN_PATH_M
 
 
@@ -80,7 +84,7 @@ def cross(
     obstacles = live[Obstacles]
     obstacles.walking_mps, obstacles.pedestrian_aside_m = speed_kph / KPH, aside_m
     obstacles.pedestrian_ahead_m = ahead_m or max(live[Car].speed_mps * aside_m / obstacles.walking_mps, 3)
-    obstacles.crossing = True
+    obstacles.crossing, obstacles.waiting = True, False
     _list_pedestrian(live)
 
 
@@ -97,8 +101,8 @@ def warn_pedestrian(live: Live, command: Command) -> None:
     obstacles = live[Obstacles]
 
     def halt() -> None:
-        if obstacles.pedestrian_aside_m > IN_PATH_M and obstacles.walking_mps:
-            obstacles.walking_mps = 0
+        if obstacles.pedestrian_aside_m > IN_PATH_M and live[Car].speed_mps > 0 and not obstacles.waiting:
+            obstacles.waiting = True
             live.note("pedestrian.stops", to=command.tool)
 
     if command.enabled and obstacles.crossing and live.random("pedestrian").random() < HEEDS_ALERT:

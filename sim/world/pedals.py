@@ -19,16 +19,20 @@ from sim.world.traffic import Traffic
 from sim.world.weather import Weather
 
 HEADWAY_S, STANDING_GAP_M, ACCEL_MPS2, COMFORT_MPS2 = 1.5, 2.0, 1.5, 2.0  # the model's published ranges
-EXPECTED_REACTION_S, BRAKE_LIGHT_REACTION_S = 0.7, 1.25  # Green 2000, as means
+EXPECTED_REACTION_S, BRAKE_LIGHT_REACTION_S, SURPRISED_REACTION_S = 0.7, 1.25, 1.5  # Green 2000, as means
 EMERGENCY_STOP_MPS2 = 2.5  # UN R157 allows a minimum-risk stop up to 4
 
 # Assumed.
 REACTION_LOG_SD = 0.25
+FORM_LASTS_MS = 60_000.0
+"""Quickness is drawn by the clock, so that every policy meets the same driver at the same hazard."""
 SLOWER_PER_KSS_ABOVE_5 = 0.08
 SURPRISE_MPS2 = 1.0
 """A sudden need for this much more braking takes a reaction time to meet."""
 JERK_MPS3 = 30.0
 EASING_MPS2, PARKING_MPS2 = 1.0, 1.5
+CREEPING_MPS = 3.0
+"""Below this speed, all slowing is done with the brake."""
 NOTICED_ASIDE_M = 3.0
 SIGHT_S = 4.0
 """In poor visibility the driver slows until the view is this many seconds long."""
@@ -83,18 +87,20 @@ def follow(
 
 
 @compiled
-def react(pedals: Pedals, wanted_mps2: float, present_mps2: float, driver: Driver, sleep: Sleep, time: Time) -> float:
+def react(
+    pedals: Pedals, wanted_mps2: float, present_mps2: float, unwarned_s: float, driver: Driver, sleep: Sleep, time: Time
+) -> float:
     """What the driver does about something ahead: as `wanted_mps2`, once any reaction time has passed."""
     if wanted_mps2 > -SURPRISE_MPS2 / 2:
         pedals.startled_ms, pedals.braking = NONE, False
     elif isnan(pedals.startled_ms) and wanted_mps2 < present_mps2 - SURPRISE_MPS2:
-        draw = normal(time.key, _REACTIONS, pedals.reactions) - REACTION_LOG_SD / 2  # so that the mean is 1
+        draw = normal(time.key, _REACTIONS, time.now_ms // FORM_LASTS_MS) - REACTION_LOG_SD / 2  # for a mean of 1
         sleepiness = 1 + SLOWER_PER_KSS_ABOVE_5 * max(sleep.kss - 5, 0.0)
         pedals.startled_ms = time.now_ms
         pedals.slowness = exp(REACTION_LOG_SD * draw) * sleepiness * driver.reaction_factor
     if isnan(pedals.startled_ms) or pedals.braking:
         return wanted_mps2
-    ready_ms = pedals.startled_ms + 1000 * BRAKE_LIGHT_REACTION_S * pedals.slowness
+    ready_ms = pedals.startled_ms + 1000 * unwarned_s * pedals.slowness
     if driver.warned_ms > pedals.startled_ms - WARY_MS:
         warned_ms = max(driver.warned_ms, pedals.startled_ms)
         ready_ms = min(ready_ms, warned_ms + 1000 * EXPECTED_REACTION_S * pedals.slowness)
@@ -137,15 +143,16 @@ def work_pedals(
     elif car.emergency_stop:
         accel_mps2 = min(ahead_mps2, -EMERGENCY_STOP_MPS2)
     elif driver.eyes_on_road:
+        unwarned_s = SURPRISED_REACTION_S if obstacles.threatened else BRAKE_LIGHT_REACTION_S
         accel_mps2 = min(
-            react(pedals, ahead_mps2, present_mps2, driver, sleep, time),
+            react(pedals, ahead_mps2, present_mps2, unwarned_s, driver, sleep, time),
             free_road(speed_mps, aimed_speed_mps(car, pedals, weather, traffic, obstacles)),
-            braking_for_light(signals, car.distance_m, speed_mps),
+            braking_for_light(signals, car.distance_m, speed_mps, limit_mps2),
             -PARKING_MPS2 if car.parking else inf,
         )
     else:  # The foot stays on the brake if it was there; otherwise the car holds its speed.
         pedals.startled_ms, pedals.braking = NONE, False
-        accel_mps2 = present_mps2 if present_mps2 < -EASING_MPS2 else 0.0
+        accel_mps2 = present_mps2 if present_mps2 < -EASING_MPS2 or speed_mps < CREEPING_MPS else 0.0
         if speed_mps > speed_limit_mps(car):
             accel_mps2 = min(accel_mps2, -EASING_MPS2)
 

@@ -16,7 +16,8 @@ RED, YELLOW, GREEN, NO_LIGHT = range(4)
 RANGE_M = 300.0
 YELLOW_MS = 4000.0
 GENTLE_STOP_MPS2, HARDEST_STOP_MPS2 = 1.2, 3.5
-"""Drivers begin to brake for a light at the first, and go through if it would take more than the second."""
+"""Drivers begin to brake for a light at the first, and go through if it would take more than the second.
+On a slippery road, half the grip and all of it take their places."""
 SHORT_OF_LINE_M = 1.0
 
 _PHASES = stream_key("signal phases")
@@ -54,17 +55,18 @@ def cycle_signals(signals: Signals, car: Car, time: Time) -> None:
 
 
 @compiled
-def braking_for_light(signals: Signals, front_at_m: float, speed_mps: float) -> float:
+def braking_for_light(signals: Signals, front_at_m: float, speed_mps: float, limit_mps2: float) -> float:
     """The acceleration that the light asks of a vehicle whose front is at that odometer reading; inf for none."""
     to_line_m = signals.line_at_m - front_at_m
     if signals.signal >= GREEN or to_line_m < 0:
         return inf
     needed_mps2 = speed_mps**2 / (2 * max(to_line_m - SHORT_OF_LINE_M, to_line_m / 2, 0.01))
-    if needed_mps2 > HARDEST_STOP_MPS2:
+    gentle_mps2 = min(GENTLE_STOP_MPS2, limit_mps2 / 2)
+    if needed_mps2 > min(HARDEST_STOP_MPS2, limit_mps2):
         return inf
     if to_line_m < 2 * SHORT_OF_LINE_M:
-        return -max(needed_mps2, GENTLE_STOP_MPS2)
-    return -needed_mps2 if needed_mps2 >= GENTLE_STOP_MPS2 else inf
+        return -max(needed_mps2, gentle_mps2)
+    return -needed_mps2 if needed_mps2 >= gentle_mps2 else inf
 
 
 @setup("signals", optional=True)

@@ -12,7 +12,7 @@ from sim.world.core import Time, approach, clamp, compiled, state, truth
 
 LOWEST_S, HIGHEST_S, SLOWING_S = 2.4, 14.3, 12.2
 DECAY_PER_H, RECOVERY_PER_H, LATE_RECOVERY_PER_H = 0.0353, 0.801, 0.38136
-RESTED_S, USUAL_DAY_H = 14.0, 16.0
+RESTED_S = 14.0
 
 # Assumed.
 KSS_PER_HOUR_DRIVEN = 0.2
@@ -79,6 +79,6 @@ def tire(sleep: Sleep, car: Car, cabin: Cabin, time: Time, elapsed_s: float) -> 
 
 
 def wake(sleep: Sleep, slept_h: float, awake_h: float) -> None:
-    """A person who slept that long after a usual day, and has been up since."""
-    sleep.reserve = drained(restored(drained(RESTED_S, USUAL_DAY_H), slept_h), awake_h)
+    """A person who woke rested, slept that long of the next 24 hours, at their end, and has been up since."""
+    sleep.reserve = drained(restored(drained(RESTED_S, max(24 - slept_h, 0)), slept_h), awake_h)
     sleep.awake_h, sleep.arousal_kss, sleep.habit, sleep.driving_s = awake_h, 0, 0, 0

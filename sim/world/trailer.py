@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sim.randomness import stream_key
 from sim.world.car import Car
-from sim.world.core import Live, Time, compiled, effect, setup, state, truth, uniform
+from sim.world.core import Live, Time, clamp, compiled, effect, setup, state, truth, uniform
 from sim.world.weather import Weather
 
 CRITICAL_KPH = 100.0  # published as typical
@@ -19,6 +19,8 @@ DAMPING_AT_REST = 0.3
 TYRES_SATURATE_DEG = 30.0
 WIND_DEG_PER_S = 0.012
 """What each km/h of wind adds at the critical speed, on average."""
+ROUGH_ROAD_KPH = 5.0
+"""In still air, the road shakes the trailer as this much wind would."""
 GUSTS_LAST_MS = 2000.0
 
 _GUSTS = stream_key("gusts")
@@ -38,8 +40,9 @@ def sway(trailer: Trailer, car: Car, weather: Weather, time: Time) -> None:
     pace = car.speed_kph / trailer.critical_kph
     damping = DAMPING_AT_REST * (1 - pace + (trailer.sway_deg / TYRES_SATURATE_DEG) ** 2)
     gust = 2 * uniform(time.key, _GUSTS, time.now_ms // GUSTS_LAST_MS)
-    growth_deg_per_s = WIND_DEG_PER_S * weather.wind_kph * pace * gust - damping * SWAY_RATE * trailer.sway_deg
-    trailer.sway_deg = max(trailer.sway_deg + growth_deg_per_s * time.elapsed_s, 0.0)
+    shaking_deg_per_s = WIND_DEG_PER_S * max(weather.wind_kph, ROUGH_ROAD_KPH) * pace * gust
+    growth_deg_per_s = shaking_deg_per_s - damping * SWAY_RATE * trailer.sway_deg
+    trailer.sway_deg = clamp(trailer.sway_deg + growth_deg_per_s * time.elapsed_s, 0.0, TYRES_SATURATE_DEG)
 
 
 @setup("trailer", optional=True)

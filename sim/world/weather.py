@@ -24,12 +24,13 @@ BRAKES_MPS2 = 9.0  # assumed: what the brakes give when the road would allow mor
 
 # All below is assumed.
 WETTING_S, DRYING_S, SNOWING_S, FREEZING_S, THAWING_S, CLOUDING_S = 60.0, 1200.0, 180.0, 300.0, 600.0, 15.0
-COVERED = 0.2
+COVERED = 0.25
 """The share of the road under water, snow or ice from which it counts as wet or icy."""
 CLEAR_VIEW_M = 10_000.0
 WORST_VIEW_M = (CLEAR_VIEW_M, 300.0, 100.0, 30.0)
 """At full intensity, in the order of SKIES."""
 GOOD_VIEW_M, POOR_VIEW_M = 1000.0, 200.0
+WINTRY_C = -3.0
 
 
 @state
@@ -56,7 +57,7 @@ class Weather:
 
 @compiled
 def weather_the_road(weather: Weather, elapsed_s: float) -> None:
-    """Slow: water, snow, ice and haze build up and clear."""
+    """Slow: water, snow and ice build up and clear."""
     strength = 0.5 + weather.intensity
     freezing, snowing = weather.ambient_c <= 0, weather.sky == SNOW
     if weather.sky == RAIN or (snowing and not freezing):
@@ -70,8 +71,12 @@ def weather_the_road(weather: Weather, elapsed_s: float) -> None:
         weather.snow = approach(weather.snow, 0.0, THAWING_S, elapsed_s)
         weather.ice = approach(weather.ice, 0.0, THAWING_S, elapsed_s)
 
-    # Even the lightest fog or fall of snow takes the view halfway to its worst.
-    dimming = (0.5 + 0.5 * weather.intensity) * log(WORST_VIEW_M[int(weather.sky)] / CLEAR_VIEW_M)
+
+@compiled
+def dim_the_view(weather: Weather, elapsed_s: float) -> None:
+    """Slow. Rain and snow thicken once they lie on the road. Even the lightest takes the view halfway to its worst."""
+    sky = int(weather.sky) if weather.sky == FOG or weather.road != DRY else CLEAR
+    dimming = (0.5 + 0.5 * weather.intensity) * log(WORST_VIEW_M[sky] / CLEAR_VIEW_M)
     weather.log_view_m = approach(weather.log_view_m, log(CLEAR_VIEW_M) + dimming, CLOUDING_S, elapsed_s)
     weather.visibility_m = view_m = exp(weather.log_view_m)
     weather.visibility = GOOD if view_m >= GOOD_VIEW_M else MODERATE if view_m >= POOR_VIEW_M else POOR
@@ -92,8 +97,10 @@ def grip_the_road(weather: Weather) -> None:
     # The weather is named by what it has done so far, so there is no rain on a dry road and no fog in a good view.
     if (weather.sky == RAIN or weather.sky == SNOW) and road != DRY:
         weather.weather = weather.sky
-    else:
-        weather.weather = CLEAR if weather.visibility == GOOD else FOG
+    elif weather.visibility == GOOD:
+        weather.weather = CLEAR
+    elif weather.sky == FOG or weather.weather == CLEAR or road == DRY:  # Otherwise a shower is still clearing.
+        weather.weather = FOG
 
 
 @setup("weather")
@@ -108,14 +115,15 @@ def set_up(
 ) -> None:
     """Weather that has lasted for hours, and has made the road's surface unless `surface` says otherwise."""
     weather = live[Weather]
-    if ambient_c is None:
-        ambient_c = -3 if sky == "snow" or surface in ("snow", "ice") else weather.ambient_c
+    if ambient_c is None and surface in ("snow", "ice"):
+        ambient_c = WINTRY_C
     change(live, None, sky=sky, intensity=intensity, ambient_c=ambient_c, wind_kph=wind_kph)
     for _ in range(2):  # The road is wetted before it can freeze.
         weather_the_road(weather, 1e9)
     if surface:
         weather.water, weather.snow, weather.ice = surface == "wet", surface == "snow", surface == "ice"
     grip_the_road(weather)
+    dim_the_view(weather, 1e9)
 
 
 @effect("weather.change")
@@ -128,7 +136,12 @@ def change(
     ambient_c: Celsius | None = None,
     wind_kph: Wind | None = None,
 ) -> None:
-    """Change what is given. The road and the view follow over seconds to minutes."""
+    """Change what is given. The road and the view follow over seconds to minutes.
+
+    Snow brings -3 °C with it, unless `ambient_c` is given or it is colder already.
+    """
+    if sky == "snow" and ambient_c is None:
+        ambient_c = min(live[Weather].ambient_c, WINTRY_C)
     given = {"sky": sky and SKIES.index(sky), "intensity": intensity, "ambient_c": ambient_c, "wind_kph": wind_kph}
     live.hold(live[Weather], for_ms, **{name: value for name, value in given.items() if value is not None})
 

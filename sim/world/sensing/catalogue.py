@@ -47,12 +47,16 @@ class Sensor:
         *channels: Channel,
         hazard: str | Hazard | None = None,
         camera: Literal["road", "cabin"] | None = None,
+        needs: str | None = None,
         rate_hz: float = 10,
         delay_ms: int = 0,
         false_alarms_per_h: float = 0,
     ) -> None:
-        """A hazard that is only named begins where the first channel leaves its resting state."""
-        self.channels, self.camera = channels, camera
+        """A hazard that is only named begins where the first channel leaves its resting state.
+
+        `needs` is a true boolean without which the readings mean nothing, and have no confidence.
+        """
+        self.channels, self.camera, self.needs = channels, camera, needs
         self.rate_hz, self.delay_ms, self.false_alarms_per_h = rate_hz, delay_ms, false_alarms_per_h
         thresholds = channels[0].thresholds or (1,)
         operator: Literal[">=", "<="] = "<=" if thresholds[0] > thresholds[-1] else ">="
@@ -80,7 +84,7 @@ SENSORS = {
     "get_driver_vital_signs": Sensor(
         Channel("heart_rate_bpm", "heart_rate", noise=0.6, bounds=_POSITIVE),
         Channel("body_c", "body_temperature", noise=0.01),
-        rate_hz=1, delay_ms=1000,
+        needs="driver_present", rate_hz=1, delay_ms=1000,
     ),
     "get_driver_gaze_direction": Sensor(
         Channel("gaze", "direction", calm="forward", alarm="down", blind="unknown"),
@@ -167,8 +171,8 @@ SENSORS = {
         hazard="battery_heat", rate_hz=1, delay_ms=500,
     ),
     "get_trailer_sway_status": Sensor(
-        Channel("sway_deg", None, "value", (2,), noise=0.05, hysteresis=0.5, calm=0, alarm=5),
-        Channel("sway_deg", None, "level", (4, 8), noise=0.05, hysteresis=0.5, calm=0, alarm=5),
+        Channel("sway_deg", None, "value", (2,), noise=0.05, hysteresis=0.5, bounds=_POSITIVE, calm=0, alarm=5),
+        Channel("sway_deg", None, "level", (4, 8), noise=0.05, hysteresis=0.5, bounds=_POSITIVE, calm=0, alarm=5),
         hazard="trailer_sway", delay_ms=200,
     ),
     "get_vehicle_system_intrusion_status": Sensor(

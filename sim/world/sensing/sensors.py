@@ -38,7 +38,7 @@ def sense(
         any_stuck = any_stuck or sensor.stuck
         if tick < sensor.due_tick:
             continue
-        sensor.due_tick = tick + sensor.period_ticks
+        sensor.due_tick += sensor.period_ticks  # which may be a fraction, so that the mean rate is the one asked for
         seen = history[max(tick - sensor.delay_ticks, 0) & (len(history) - 1)]
         source, confidence = _judge(sensor, seen, faults, weather, time)
         if sensor.stuck and tick > 0:
@@ -55,6 +55,16 @@ def sense(
 @compiled
 def _judge(sensor: Any, seen: Any, faults: Faults, weather: Weather, time: Time) -> tuple[int, float]:
     """What the sensor reads from, and how sure it is."""
+    # False alarms keep their times whatever else happens, and do not pile up behind a blocked camera.
+    if sensor.false_alarm_every_ms and time.now_ms >= sensor.next_false_alarm_ms:
+        if time.now_ms > 0:
+            low, high = FALSE_ALARM_CONFIDENCE
+            sensor.false_alarm_until_ms = time.now_ms + sensor.false_alarm_ms
+            sensor.false_confidence = low + (high - low) * uniform(time.key, sensor.stream + 2, time.now_ms)
+        wait = -log(uniform(time.key, sensor.stream + 3, time.now_ms))
+        sensor.next_false_alarm_ms += wait * sensor.false_alarm_every_ms
+    if sensor.needed_quantity >= 0 and not seen[sensor.needed_quantity]:
+        return BLIND, 0.0
     if sensor.camera != NO_CAMERA:
         if faults.model_failed:
             return BLIND, 0.0
@@ -68,13 +78,6 @@ def _judge(sensor: Any, seen: Any, faults: Faults, weather: Weather, time: Time)
     if hazard and not sensor.in_hazard:
         sensor.missing = uniform(time.key, sensor.stream + 1, time.now_ms) < sensor.misses
     sensor.in_hazard = hazard
-    if sensor.false_alarm_every_ms and time.now_ms >= sensor.next_false_alarm_ms:
-        if time.now_ms > 0:
-            low, high = FALSE_ALARM_CONFIDENCE
-            sensor.false_alarm_until_ms = time.now_ms + sensor.false_alarm_ms
-            sensor.false_confidence = low + (high - low) * uniform(time.key, sensor.stream + 2, time.now_ms)
-        wait = -log(uniform(time.key, sensor.stream + 3, time.now_ms))
-        sensor.next_false_alarm_ms += wait * sensor.false_alarm_every_ms
     if hazard:
         return CALM if sensor.missing else TRUE, CONFIDENCE * clarity
     if time.now_ms < sensor.false_alarm_until_ms:

@@ -23,8 +23,8 @@ def _table(integers: str, floats: str, *others: tuple[Any, ...]) -> np.dtype[Any
 
 
 SENSOR = _table(
-    "period_ticks delay_ticks due_tick first_channel end_channel confidence_column camera stream hazard_quantity",
-    "confidence_noise hazard_sign hazard_threshold misses in_hazard missing stuck "
+    "delay_ticks needed_quantity first_channel end_channel confidence_column camera stream hazard_quantity",
+    "period_ticks due_tick confidence_noise hazard_sign hazard_threshold misses in_hazard missing stuck "
     "false_alarm_every_ms false_alarm_ms next_false_alarm_ms false_alarm_until_ms false_confidence",
 )
 CHANNEL = _table(
@@ -86,7 +86,8 @@ class SensorTables:
     def _sensor(self, tool: str, settings: Settings, tick_ms: int) -> Payload:
         sensor = SENSORS[tool]
         row: Payload = {
-            "period_ticks": max(round(1000 / settings.rate_hz / tick_ms), 1),
+            "period_ticks": max(1000 / settings.rate_hz / tick_ms, 1),
+            "needed_quantity": self._quantity_at[sensor.needs] if sensor.needs else -1,
             "delay_ticks": ceil(settings.delay / tick_ms),
             "confidence_column": self._column_at.get(f"{tool}.confidence", -1),
             "confidence_noise": CONFIDENCE_NOISE * settings.noise,
