@@ -29,7 +29,7 @@ def scenarios() -> list[Listed]:
 
 
 def validate(file: str | Path, tools: str | Path | None = None) -> str:
-    """Check a scenario, a rule file, or a folder of tools or one of its files. Returns which it is.
+    """Check a scenario, a policy, timing rules, or a folder of tools or one of its files. Returns which it is.
 
     A scenario is checked with each of its parameters at both ends of its range. Raises InputError.
     """
@@ -46,6 +46,11 @@ def validate(file: str | Path, tools: str | Path | None = None) -> str:
     document = find_scenario(path)
     if document.data is None:
         raise InputError("the file is empty", file)
+    if isinstance(document.data, dict) and "checks" in document.data:
+        from sim.analysis.checks.rule_file import validate_rules
+
+        validate_rules(document, registry)
+        return "timing rules"
     if isinstance(document.data, dict) and (
         document.data.keys() & {"rules", "extends"} or path.parent == bundled.POLICIES
     ):

@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from sim.analysis.expectations.occurrences import Occurrences
 from sim.analysis.expectations.samples import Stretch, Watch, scan_samples
 from sim.analysis.expectations.verdicts import Verdict
-from sim.analysis.expectations.windows import Outcome, judge
+from sim.analysis.expectations.windows import judge
 from sim.conditions import Condition
 from sim.errors import InputError
 from sim.parameters import fill
@@ -25,7 +26,7 @@ Case = tuple[str, Expectation | str]
 
 def judge_expectations(recording: Recording, episode: int | None = None) -> list[Verdict]:
     """A verdict on each expectation of each episode's scenario, by episode and in the scenario's order."""
-    return list(judge_episodes(recording, episodes_of(recording, episode)))
+    return [verdict for own, _ in judge_episodes(recording, episodes_of(recording, episode)) for verdict in own]
 
 
 def episodes_of(recording: Recording, episode: int | None) -> list[EpisodeRow]:
@@ -34,8 +35,10 @@ def episodes_of(recording: Recording, episode: int | None) -> list[EpisodeRow]:
     return [EpisodeRow(**row) for piece in recording.batches("episodes") for row in piece.to_pylist()]
 
 
-def judge_episodes(recording: Recording, rows: Sequence[EpisodeRow], rules: Sequence[Case] = ()) -> Iterator[Verdict]:
-    """Judges each episode by its scenario's expectations, and then by `rules`."""
+def judge_episodes(
+    recording: Recording, rows: Sequence[EpisodeRow], rules: Sequence[Case] = ()
+) -> Iterator[tuple[list[Verdict], list[Verdict]]]:
+    """For each episode, the verdicts on its scenario's expectations and those on `rules`."""
     only = rows[0].episode if len(rows) == 1 else None
     scenarios = {it["name"]: _Expectations(recording, it["file"]) for it in recording.manifest.get("scenarios", ())}
     cases_of = [[*(scenarios[row.scenario].of(row) if row.scenario in scenarios else ()), *rules] for row in rows]
@@ -55,14 +58,16 @@ def judge_episodes(recording: Recording, rows: Sequence[EpisodeRow], rules: Sequ
             return occurrences.stretches(sought)
         return watches[id(sought)].stretches(row.episode)
 
+    def verdict(label: str, expected: Expectation | str) -> Verdict:
+        if isinstance(expected, str):
+            return Verdict(row.episode, row.scenario, label, "not applicable", expected)
+        outcome = judge(expected, find, row.duration_ms, finished=row.outcome not in UNFINISHED)
+        return Verdict(row.episode, row.scenario, label, *outcome)
+
     for row, cases in zip(rows, cases_of, strict=True):
         occurrences.move_to(row.episode)
-        for label, expected in cases:
-            if isinstance(expected, str):
-                outcome = Outcome("not applicable", expected)
-            else:
-                outcome = judge(expected, find, row.duration_ms, finished=row.outcome not in UNFINISHED)
-            yield Verdict(row.episode, row.scenario, label, *outcome)
+        verdicts, own = list(starmap(verdict, cases)), len(cases) - len(rules)
+        yield verdicts[:own], verdicts[own:]
 
 
 def label_of(entry: Any) -> str:

@@ -1,0 +1,122 @@
+"""What `check` found."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from sim.analysis.expectations import Status, Tally, Verdict
+from sim.durations import format_duration
+
+MARGIN_MS = 10_000
+"""How much a failure's plot shows before and after it."""
+LONGEST_LEAD_UP_MS = 120_000
+
+
+@dataclass(frozen=True)
+class Failure:
+    episode: int
+    scenario: str
+    t_ms: int
+    came: str
+    plot: str
+    """The command that shows it."""
+
+    @classmethod
+    def of(cls, verdict: Verdict, recording: Path, end_ms: int) -> "Failure":
+        t_ms = verdict.t_ms or 0
+        from_ms = max((verdict.from_ms or 0) - MARGIN_MS, t_ms - LONGEST_LEAD_UP_MS, 0)
+        if verdict.from_ms == 0 and t_ms == end_ms:  # It was due at any time, so all of the episode is of interest.
+            from_ms = 0
+        words = ["sim", "plot", str(recording), "--episode", str(verdict.episode)]
+        if from_ms:
+            words += ["--from", format_duration(from_ms)]
+        if t_ms + MARGIN_MS < end_ms:
+            words += ["--until", format_duration(t_ms + MARGIN_MS)]
+        return cls(verdict.episode, verdict.scenario, t_ms, verdict.detail, shlex.join(words))
+
+    def __str__(self) -> str:
+        return f"episode {self.episode} ({self.scenario}) at {format_duration(self.t_ms)}: {self.came}"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One expectation over its scenario's episodes, or one rule over all episodes."""
+
+    kind: Literal["expectation", "rule", "recording"]
+    expected: str
+    tally: Tally
+    failures: list[Failure]
+    """The first few."""
+    source: str = ""
+    confirmed: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.tally.expectation
+
+    @property
+    def status(self) -> Status:
+        return self.tally.status
+
+    @property
+    def group(self) -> str:
+        return {"expectation": self.tally.scenario, "rule": "timing rules", "recording": "recording"}[self.kind]
+
+    def explanation(self) -> list[str]:
+        """The lines that tell a person why it failed."""
+        lines = [f"expected: {self.expected}"]
+        lines += [f"{key}: {text}" for key, text in (("source", self.source), ("confirmed", self.confirmed)) if text]
+        for failure in self.failures:
+            lines += [str(failure), f"  {failure.plot}"]
+        if self.failures and (more := self.tally.failed - len(self.failures)):
+            lines.append(f"and {more:,} more")
+        return lines
+
+    def to_data(self) -> dict[str, Any]:
+        tally = self.tally
+        return {
+            "kind": self.kind,
+            "scenario": tally.scenario or None,
+            "name": self.name,
+            "status": self.status,
+            "passed": tally.passed,
+            "failed": tally.failed,
+            "not_applicable": tally.not_applicable,
+            "reason": tally.reason or None,
+            "expected": self.expected,
+            "source": self.source or None,
+            "confirmed": self.confirmed or None,
+            "failures": [vars(failure) for failure in self.failures],
+        }
+
+
+@dataclass(frozen=True)
+class Report:
+    recording: Path
+    episodes: int
+    results: list[Result]
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing failed."""
+        return not self.count("failed")
+
+    def count(self, status: Status) -> int:
+        return sum(result.status == status for result in self.results)
+
+    def __getitem__(self, name: str) -> Result:
+        """The first result with this name."""
+        for result in self.results:
+            if result.name == name:
+                return result
+        raise KeyError(name)
+
+    def to_data(self) -> dict[str, Any]:
+        results = [result.to_data() for result in self.results]
+        return {"recording": str(self.recording), "episodes": self.episodes, "ok": self.ok, "results": results}
+
+    def write_junit(self, path: str | Path, overwrite: bool = False) -> None:
+        from sim.analysis.checks.junit import write_junit
+
+        write_junit(self, Path(path), overwrite)

@@ -1,0 +1,2 @@
+description: No timing rules, so that only the scenarios' expectations are judged.
+checks: []
