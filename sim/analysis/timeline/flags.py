@@ -64,18 +64,21 @@ class StepMarks:
 
     def draw(self) -> None:
         sheet = self._sheet
-        if self._flags:
-            sheet.y += _ROW * (1 + max(flag.row for flag in self._flags))
-            sheet.text(MARGIN, sheet.y - _ROW / 2, "Scenario", weight="bold")
+        if self._flags or self._ticks:
+            sheet.y += _ROW * (1 + max((flag.row for flag in self._flags), default=0))
+            sheet.text(MARGIN, sheet.y - _ROW / 2, "Steps", weight="bold")
         for x, row, left, right, label, crash in self._flags:
             top, colour = sheet.y - _ROW * (row + 1), _CRASH_COLOUR if crash else INK
             sheet.line([x, x], [top + 2, sheet.y + 3], colour, 1.2 if crash else 0.7, GUIDES)
             sheet.boxes([Box(left + 1, right - 1, top + 1, top + _ROW - 1)], PAPER, DATA)
             sheet.text(left + _PAD, top + _ROW / 2, label, SMALL, colour, weight="bold" if crash else "normal")
         sheet.y += 4
-        for name, together in self._ticks:
-            self._draw_ticks(name, together)
-        sheet.y += 4 if self._ticks else 0
+        if self._ticks:
+            top = sheet.y
+            for name, together in self._ticks:
+                self._draw_ticks(name, together)
+            sheet.y += 4
+            self.draw_guides(top, sheet.y)
 
     def _draw_ticks(self, name: str, together: Sequence[Occurrences]) -> None:
         sheet, middle = self._sheet, self._sheet.y + _ROW / 2

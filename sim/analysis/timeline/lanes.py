@@ -24,7 +24,7 @@ class Lane:
     """How many ran in the window."""
     running: dict[int, Flags]
     """By severity, for those that occur."""
-    emphasis: Flags
+    emphasis: dict[int, Flags]
     hazards: Flags
     calls: Flags
     rejected: Flags
@@ -69,26 +69,27 @@ def read_lanes(window: Window) -> list[Lane]:
         Lane(
             tool,
             int(counts[at]),
-            {severity: flags for severity, cover in running.items() if (flags := cover.of(at)).any()},
-            *(cover.of(at) for cover in (emphasis, hazards, calls, rejected)),
+            _occurring(running, at),
+            _occurring(emphasis, at),
+            *(cover.of(at) for cover in (hazards, calls, rejected)),
         )
         for at, tool in enumerate(tools.values())
     ]
     return [lane for lane in lanes if (lane.tool.name in window.only if window.only else not lane.empty)]
 
 
-def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _Cover], _Cover]:
+def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _Cover], dict[int, _Cover]]:
     """Each `start` or `update` holds until its tool's next event."""
     counts = np.zeros(len(names), np.int64)
-    running, emphasis = {severity: _Cover(window) for severity in SEVERITIES}, _Cover(window)
+    running, emphasis = ({severity: _Cover(window) for severity in SEVERITIES} for _ in range(2))
 
     def add(events: Integers, ends_ms: Integers) -> None:
         tools, t_ms, severities, emphasised, is_start, _ = events.T
-        for severity, cover in running.items():
-            cover.add(tools, t_ms, ends_ms, severities == severity)
-        emphasis.add(tools, t_ms, ends_ms, emphasised == 1)
+        for severity in SEVERITIES:
+            running[severity].add(tools, t_ms, ends_ms, severities == severity)
+            emphasis[severity].add(tools, t_ms, ends_ms, (severities == severity) & (emphasised == 1))
         carried_in = (t_ms < window.from_ms) & (ends_ms > window.from_ms)
-        np.add.at(counts, tools[carried_in | (is_start == 1) & (t_ms >= window.from_ms)], 1)
+        np.add.at(counts, tools[carried_in | ((is_start == 1) & (t_ms >= window.from_ms))], 1)
 
     unended = np.empty((0, 6), np.int64)
     for rows in window.batches("animations", ["tool", "event", "severity", "emphasis"], earlier_too=True):
@@ -108,6 +109,10 @@ def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _C
         unended = events[runs_on & ~followed]
     add(unended, np.full(len(unended), window.until_ms))
     return counts, running, emphasis
+
+
+def _occurring(covers: dict[int, _Cover], tool: int) -> dict[int, Flags]:
+    return {severity: flags for severity, cover in covers.items() if (flags := cover.of(tool)).any()}
 
 
 def _positions(rows: pa.Table, names: pa.Array) -> Integers:

@@ -23,7 +23,7 @@ from sim.analysis.timeline.signals import Panel
 from sim.analysis.timeline.symbols import REPORTED, REPORTED_TRUE, TRUTH, Stroke, Symbol, boxes_of
 
 PANEL_HEIGHT = 72.0
-_HEADROOM, _LABEL_HEIGHT, _SCALE_WIDTH = 4.0, 11.0, 36.0
+_HEADROOM, _LABEL_HEIGHT = 4.0, 11.0
 _SMALLEST_RANGE = 0.2
 """Of a scale, as a share of its greatest value, so that the noise of a steady signal does not fill its panel."""
 
@@ -39,12 +39,13 @@ def draw_panel(sheet: Sheet, panel: Panel, *, with_truth: bool) -> list[Symbol]:
     def y_of(value: Any) -> Any:
         return bottom - (value - ticks[0]) / (ticks[-1] - ticks[0]) * (PANEL_HEIGHT - _HEADROOM)
 
-    room = LEFT - MARGIN - _SCALE_WIDTH
+    scale = {tick: f"{tick + 0:.5g}" for tick in ticks}  # Adding 0 drops the sign of -0.
+    room = LEFT - MARGIN - 10 - sheet.width(max(scale.values(), key=len), SMALL)
     for line, words in enumerate(_title_lines(sheet, signal.title, room)):
         sheet.text(MARGIN, (middle := top + 14 + 12 * line), words, weight="bold")
     sheet.text(MARGIN, middle + 13, sheet.fit(signal.unit, room, SMALL), SMALL, MUTED)
-    for tick in ticks:
-        sheet.text(LEFT - 5, y_of(tick), f"{tick + 0:.5g}", SMALL, MUTED, ha="right")
+    for tick, label in scale.items():
+        sheet.text(LEFT - 5, y_of(tick), label, SMALL, MUTED, ha="right")
     sheet.boxes([Box(LEFT, RIGHT, y_of(tick), y_of(tick) + PIXEL) for tick in ticks[1:]], RULE, GRID)
     sheet.boxes([Box(LEFT, RIGHT, bottom, bottom + PIXEL)], GREY, GRID)
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from sim.analysis.figures import MUTED, PANEL
 from sim.analysis.timeline.flags import StepMarks
-from sim.analysis.timeline.lanes import Lane, read_lanes
+from sim.analysis.timeline.lanes import UNGRADED, Lane, read_lanes
 from sim.analysis.timeline.panels import draw_panel
 from sim.analysis.timeline.sheet import BACKDROP, LEFT, MARGIN, RIGHT, SMALL, WIDTH, Box, Sheet
 from sim.analysis.timeline.signals import choose_panels
@@ -85,7 +85,8 @@ def _draw_lanes(sheet: Sheet, heading: str, lanes: Sequence[Lane]) -> None:
         sheet.text(RIGHT + 8, middle, f"{lane.animations:,}\N{MULTIPLICATION SIGN}", SMALL, MUTED)
         for severity, flags in lane.running.items():
             SEVERITY_BARS[severity].draw(sheet, flags, top)
-        EMPHASIS.draw(sheet, lane.emphasis, top)
+            if severity in lane.emphasis:
+                EMPHASIS[severity].draw(sheet, lane.emphasis[severity], top)
         HAZARD.draw(sheet, lane.hazards, top)
         CALL.draw(sheet, lane.calls, top)
         REJECTED.draw(sheet, lane.rejected, top)
@@ -95,7 +96,7 @@ def _draw_lanes(sheet: Sheet, heading: str, lanes: Sequence[Lane]) -> None:
 def _lane_symbols(lanes: Sequence[Lane]) -> list[Symbol]:
     """The whole scale of severities, if any of it is used, and each other symbol that is."""
     others: dict[Symbol, bool] = {
-        EMPHASIS: any(lane.emphasis.any() for lane in lanes),
+        EMPHASIS[UNGRADED]: any(lane.emphasis for lane in lanes),
         HAZARD: any(lane.hazards.any() for lane in lanes),
         CALL: any(lane.calls.any() for lane in lanes),
         REJECTED: any(lane.rejected.any() for lane in lanes),

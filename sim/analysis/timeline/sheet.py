@@ -52,7 +52,7 @@ class Sheet:
         self._figure = Figure()
         self._to_inches = Affine2D().scale(1 / POINTS_PER_INCH, -1 / POINTS_PER_INCH)
         self._transform = self._to_inches + self._figure.dpi_scale_trans
-        self._ruler = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
+        self._ruler: Any = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
 
     def finish(self) -> Figure:
         height_in = np.ceil(self.y + MARGIN) / POINTS_PER_INCH

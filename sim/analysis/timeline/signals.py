@@ -116,7 +116,8 @@ def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
         # The camera judges how sleepy a driver looks. The truth that matters is how sleepy they are.
         quantity = grading[0].quantity.removeprefix("apparent_")
         if column := columns.get(f"truth.{quantity}"):
-            flag, unit = f"{tool.name}.{grading[0].graded}", column.unit or quantity.upper()
+            graded, unit = columns.get(f"{tool.name}.{grading[0].graded}"), column.unit or quantity.upper()
+            flag = graded.name if graded and graded.kind == "boolean" else None
             yield Signal(tool, label, unit, column.name, flag=flag, thresholds=_thresholds(tool, grading))
     title, truth = _BACKGROUND.get(tool.name, ("", ""))
     if truth in columns:
@@ -127,9 +128,10 @@ def _thresholds(tool: Tool, channels: Sequence[Channel]) -> dict[float, str]:
     """Each with the level that begins at it. A boolean's has no name."""
     named: dict[float, str] = {}
     for channel in channels:
-        if graded := tool.fields.get(channel.graded or ""):
-            levels = [level for level in graded.choices if level != "unknown"] or ["", ""]
+        graded = tool.fields.get(channel.graded or "")
+        levels = graded.choices or ("", "") if graded and graded.discrete else ()
+        if len(levels) == len(channel.thresholds) + 1:
             falling = channel.thresholds[0] > channel.thresholds[-1]
-            for threshold, level in zip(channel.thresholds, (levels[::-1] if falling else levels)[1:], strict=False):
+            for threshold, level in zip(channel.thresholds, (levels[::-1] if falling else levels)[1:], strict=True):
                 named[threshold] = f"{level} {'≤' if falling else '≥'} {threshold:g}"
     return named

@@ -13,7 +13,7 @@ from sim.analysis.timeline.window import Flags, runs
 
 LANE_HEIGHT = 18.0
 NARROWEST_BAR = 4 * PIXEL
-_FLOOR = 14.5
+_FLOOR = 14.0
 """Bars stand on a line this far below their lane's top."""
 _BINS_PER_MARK = 8
 
@@ -42,7 +42,7 @@ class Bar:
         sheet.boxes(boxes_of(flags, top + self.top, top + self.bottom), self.colour)
 
     def sample(self, sheet: Sheet, left: float, right: float, top: float) -> None:
-        if self in (EMPHASIS, HAZARD):  # These are known by where they lie beside a bar.
+        if self in (EMPHASIS[UNGRADED], HAZARD):  # These are known by where they lie beside a bar.
             SEVERITY_BARS[UNGRADED].sample(sheet, left, right, top)
         sheet.boxes([Box(left, right, top + self.top, top + self.bottom)], self.colour)
 
@@ -75,12 +75,12 @@ SEVERITY_BARS = {
     UNGRADED: Bar("no severity", SLATE, _FLOOR - 5),
     **{
         severity: Bar(f"severity {severity}" if severity == 0 else str(severity), colour, _FLOOR - height)
-        for severity, (colour, height) in enumerate(zip(SEVERITY_COLOURS, (3.5, 6.5, 9, 11.5), strict=True))
+        for severity, (colour, height) in enumerate(zip(SEVERITY_COLOURS, (4, 7, 9, 11), strict=True))
     },
 }
 """The worse, the taller and the darker. They are drawn in this order, so the worst is on top."""
-EMPHASIS = Bar("emphasis", INK, 1, 2.5)
-HAZARD = Bar("true hazard", BLUE, _FLOOR + 1, _FLOOR + 2.5)
+EMPHASIS = {severity: Bar("emphasis", INK, bar.top - 2.5, bar.top - 0.5) for severity, bar in SEVERITY_BARS.items()}
+HAZARD = Bar("true hazard", BLUE, _FLOOR + 1.5, _FLOOR + 3)
 CALL, REJECTED = Mark("call", "v", 4.5, 3), Mark("rejected", "x", 6, 9, edge=1.4)
 
 Symbol = Stroke | Bar | Mark

@@ -51,4 +51,4 @@ class Trace:
     def true(self) -> Flags:
         """The bins in which a boolean is true at any time."""
         latest = np.maximum.accumulate(np.where(self._sampled, np.arange(BINS), 0))
-        return np.where(self._sampled, self._high, self._last[latest]) > 0
+        return np.asarray(np.where(self._sampled, self._high, self._last[latest]) > 0)
