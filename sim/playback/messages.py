@@ -46,14 +46,14 @@ class Messages:
         self.episode = self.recording.episode(episode)
         self.truth, self.events = truth, events
         self.from_ms, self.until_ms = _span(from_ms or 0, until_ms, self.episode.duration_ms)
+        self.opening: Reason = "seek" if self.from_ms else "begin"
         registry = self.recording.registry
         self.only = None if only is None else {registry.tool(name).name for name in _names(only)}
         self._context = [tool for tool in registry.context.values() if self._wants(tool.name)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """All the messages in order, in flat memory: the opening snapshot, those `after` it, and the end."""
-        opening = self.snapshot(self.from_ms, "seek" if self.from_ms else "begin")
-        yield _frame_of(opening)
+        yield _frame_of(self.snapshot(self.from_ms, self.opening))
         yield from self.after(self.from_ms or -1)
         yield _frame_of(self.end())
 
