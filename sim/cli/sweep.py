@@ -1,1 +1,113 @@
 """sim sweep."""
+
+import os
+import shlex
+from pathlib import Path
+from subprocess import list2cmdline
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import sim
+from sim.cli import options
+from sim.cli.app import FAILED, app
+from sim.cli.output import plural, print_json, print_table, progress_bar, say
+
+FAILURES_SHOWN = 5
+INTERRUPTED = 130
+
+
+@app.command()
+def sweep(
+    scenarios: Annotated[list[str], Argument(metavar="SCENARIO...", help="Scenario files, or names from `sim list`.")],
+    episodes: Annotated[int, Option(metavar="N", help="How many replicates of each scenario.")],
+    out: Annotated[Path, Option(metavar="REC", help="The recording's folder.")],
+    workers: Annotated[int | None, Option(metavar="N", help="How many processes. [default: one a core]")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Finish a sweep that was stopped.")] = False,
+    seed: options.Seed = 0,
+    duration: options.Duration = None,
+    settings: options.Settings = None,
+    policy: options.Policy = "default",
+    language: options.Language = "en",
+    tools: options.Tools = None,
+    decide_every: options.DecideEvery = "1s",
+    overwrite: options.Overwrite = False,
+    no_plot: Annotated[bool, Option("--no-plot", help="Accepted as in `run`; a sweep draws nothing.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Simulate many episodes, drawn from the scenarios' ranges, into one recording."""
+    from sim.sweeps.summary import summarise
+
+    try:
+        with progress_bar("Sweeping") as progress:
+            recording = sim.sweep(
+                scenarios,
+                episodes,
+                out,
+                workers=workers,
+                scheduler=scheduler,
+                resume=resume,
+                overwrite=overwrite,
+                progress=progress,
+                seed=seed,
+                duration=duration,
+                settings=options.settings_of(settings),
+                policy=policy,
+                language=language,
+                tools=tools,
+                decide_every=decide_every,
+            )
+    except KeyboardInterrupt as interrupt:
+        say("Interrupted.", *getattr(interrupt, "__notes__", ["Run the command again, or with --resume."]))
+        raise Exit(INTERRUPTED) from None
+
+    given = {
+        "--seed": seed,
+        "--duration": duration,
+        "--policy": None if policy == "default" else policy,
+        "--language": None if language == "en" else language,
+        "--tools": tools,
+        "--decide-every": None if decide_every == "1s" else decide_every,
+    }
+    shared = [str(word) for pair in given.items() if pair[1] is not None for word in pair]
+    runs = {
+        scenario["name"]: ["sim", "run", source, *shared, *_settings_for(scenario["file"], settings or [])]
+        for source, scenario in zip(scenarios, recording.manifest["scenarios"], strict=True)
+    }
+    summary, quote = summarise(recording), list2cmdline if os.name == "nt" else shlex.join
+    for failure in summary["failed"]:
+        failure["command"] = quote([*runs[failure["scenario"]], "--replicate", str(failure["replicate"])])
+    (print_json if as_json else _print_summary)(summary)
+    if summary["failed"]:
+        raise Exit(FAILED)
+
+
+def _settings_for(file: dict[str, Any], settings: list[str]) -> list[str]:
+    """`run` refuses a setting that belongs to another of the sweep's scenarios."""
+    from sim.scenario.overrides import can_set
+
+    names = [setting.partition("=")[0].strip() for setting in settings]
+    own = [it for it, name in zip(settings, names, strict=True) if name.startswith("policy.") or can_set(file, name)]
+    return [word for setting in own for word in ("--set", setting)]
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    print(f"{plural(summary['episodes'], 'episode')}, seed {summary['seed']}, policy {summary['policy']}.\n")
+    outcomes = sorted(summary["outcomes"])
+    print_table(
+        ([name, *(counts.get(it, 0) for it in outcomes)] for name, counts in summary["outcomes_by_scenario"].items()),
+        ["scenario", *outcomes],
+    )
+    if summary["expectations"]:
+        print()
+        columns = ["scenario", "expectation", "passed", "failed", "not_applicable"]
+        rows = ([counts[column] for column in columns] for counts in summary["expectations"])
+        print_table(rows, [column.replace("_", " ") for column in columns])
+    if failed := summary["failed"]:
+        print(f"\n{plural(len(failed), 'episode')} failed:")
+        for failure in failed[:FAILURES_SHOWN]:
+            print(f"  episode {failure['episode']}: {failure['error']}\n    repeat it: {failure['command']}")
+        if len(failed) > FAILURES_SHOWN:
+            print(f"  and {len(failed) - FAILURES_SHOWN:,} more, which --resume --json lists")
+    print(f"\nRecording: {summary['path']}")

@@ -44,10 +44,10 @@ def cut(plan: Plan, replicates: int) -> list[Chunk]:
     wanted = min(2 * sqrt(replicates * sum(work) / BLOCK_ROWS), MOST_CHUNKS)
 
     chunks: list[Chunk] = []
-    for scenario in range(len(plan.scenarios)):
-        count, first = min(ceil(wanted * (work[scenario] / sum(work))), replicates), scenario * replicates
+    for index in range(len(plan.scenarios)):
+        count, first = min(ceil(wanted * (work[index] / sum(work))), replicates), index * replicates
         for start, stop in pairwise(replicates * at // count for at in range(count + 1)):
             part = chunks[-1].parts.stop if chunks else 0
-            parts = range(part, part + ceil((stop - start) * samples[scenario] / PART_ROWS))
-            chunks.append(Chunk(scenario, range(start, stop), range(first + start, first + stop), parts))
+            parts = range(part, part + ceil((stop - start) * samples[index] / PART_ROWS))
+            chunks.append(Chunk(index, range(start, stop), range(first + start, first + stop), parts))
     return chunks
