@@ -84,23 +84,19 @@ def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _C
     running, emphasis = ({severity: _Cover(window) for severity in SEVERITIES} for _ in range(2))
 
     def add(events: Integers, ends_ms: Integers) -> None:
-        tools, t_ms, severities, emphasised, is_start, _ = events.T
+        tools, t_ms, severities, emphasised, _ = events.T
         for severity in SEVERITIES:
             running[severity].add(tools, t_ms, ends_ms, severities == severity)
             emphasis[severity].add(tools, t_ms, ends_ms, (severities == severity) & (emphasised == 1))
-        carried_in = (t_ms < window.from_ms) & (ends_ms > window.from_ms)
-        np.add.at(counts, tools[carried_in | ((is_start == 1) & (t_ms >= window.from_ms))], 1)
 
-    unended = np.empty((0, 6), np.int64)
+    unended = np.empty((0, 5), np.int64)
     for rows in window.batches("animations", ["tool", "event", "severity", "emphasis"], earlier_too=True):
-        columns = (
-            _positions(rows, names),
-            rows["t_ms"].to_numpy(),
-            _filled(rows["severity"], UNGRADED),
-            _filled(rows["emphasis"], False),
-            pc.equal(rows["event"], "start").to_numpy(),
-            pc.not_equal(rows["event"], "stop").to_numpy(),
-        )
+        tools, t_ms = _positions(rows, names), rows["t_ms"].to_numpy()
+        starts, stops = (pc.equal(rows["event"], event).to_numpy() for event in ("start", "stop"))
+        np.add.at(counts, tools[starts], 1)
+        if window.from_ms:
+            np.subtract.at(counts, tools[stops & (t_ms <= window.from_ms)], 1)
+        columns = (tools, t_ms, _filled(rows["severity"], UNGRADED), _filled(rows["emphasis"], False), ~stops)
         events = np.concatenate((unended, np.column_stack(columns)))
         events = events[events[:, 0].argsort(kind="stable")]
         followed, runs_on = np.append(events[1:, 0] == events[:-1, 0], False), events[:, -1] == 1

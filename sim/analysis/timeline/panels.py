@@ -24,6 +24,8 @@ from sim.analysis.timeline.symbols import REPORTED, REPORTED_TRUE, TRUTH, Stroke
 
 PANEL_HEIGHT = 72.0
 _HEADROOM, _LABEL_HEIGHT = 4.0, 11.0
+_OVERSHOOT = 0.04
+"""The share of a signal's range that may lie in the headroom, above its scale."""
 _SMALLEST_RANGE = 0.2
 """Of a scale, as a share of its greatest value, so that the noise of a steady signal does not fill its panel."""
 
@@ -69,10 +71,11 @@ def draw_panel(sheet: Sheet, panel: Panel, *, with_truth: bool) -> list[Symbol]:
 
 
 def _ticks(values: list[float]) -> list[float]:
-    """A few round values that take in all of `values`."""
+    """A few round values that take in `values`."""
     low, high = min(values), max(values)
     spare = max(_SMALLEST_RANGE * max(-low, high) - (high - low), 0) / 2
     low, high = (low - spare, high + spare) if low or high else (0, 1)
+    high -= (high - low) * _OVERSHOOT
     ticks = [float(tick) for tick in MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)]
     interval = ticks[1] - ticks[0]
     return [tick for tick in ticks if low - 0.999 * interval < tick < high + 0.999 * interval]

@@ -16,7 +16,7 @@ from sim.analysis.timeline.time_axis import TimeAxis
 from sim.analysis.timeline.window import Window
 from sim.durations import format_duration
 
-_TITLE_SIZE, _GAP = 15, 11
+_TITLE_SIZE, _GAP = 15, 13
 
 
 def draw(window: Window) -> Figure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from sim.analysis.timeline.lanes import UNGRADED, Lane
@@ -14,17 +15,20 @@ from sim.world.sensing.catalogue import SENSORS, Channel
 USUAL_PANELS, MOST_PANELS = 3, 4
 CLOSE_UP_MS = 10 * MINUTE_MS
 """In a window no longer than this, single manoeuvres can be made out."""
-TELLING_SWING = 0.25
-"""A signal whose tool never fired is shown if it moved by this share of its first threshold."""
+TELLING_SHARE, TELLING_STEPS = 0.25, 5
+"""A signal swings if it moves by this share of its first threshold or its peak, or by this many of its tool's steps."""
 
 QUIET, STIRRED, NOTABLE, MOVING, GRAVE = range(5)
+"""How much a signal's tool did. The first two are not enough unless the signal swings."""
 
 _SPEED = "truth.speed_kph"
-_FOREMOST = ("truth.kss", _SPEED, "truth.gap_m", "truth.collision_risk")
+_FOREMOST = ("truth.kss", "truth.collision_risk", "truth.gap_m", _SPEED)
 _CLOCKS = ("truth.driving_s", "truth.signal_change_s")
 _BACKGROUND = {
     "get_forward_collision_risk": ("Gap ahead", "truth.gap_m"),
     "get_lane_departure_status": ("Lane offset", "truth.lane_offset_m"),
+    "get_external_environmental_hazards": ("Pedestrian ahead", "truth.pedestrian_ahead_m"),
+    "get_rear_occupant_status": ("Cabin temperature", "truth.cabin_c"),
     "get_driving_environment": ("Visibility", "truth.visibility_m"),
 }
 """True quantities that no tool reports, and that explain one."""
@@ -40,6 +44,12 @@ class Signal:
     flag: str | None = None
     """A boolean that is reported of the quantity."""
     thresholds: dict[float, str] = field(default_factory=dict)
+    step: float = 0
+    """The change that its tool's trigger rule counts as one."""
+
+    @property
+    def in_background(self) -> bool:
+        return not (self.reported or self.flag)
 
 
 class Panel(NamedTuple):
@@ -67,10 +77,13 @@ def choose_panels(window: Window, lanes: Sequence[Lane]) -> list[Panel]:
     for weight, signal in sorted(weighed, key=lambda pair: -pair[0]):
         if len(panels) >= (MOST_PANELS if weight == GRAVE else USUAL_PANELS):
             break
-        if weight > QUIET or signal.thresholds or signal.truth == _SPEED:
+        if weight > QUIET or signal.thresholds:
             panel = _read(window, signal)
-            if panel.extremes and (weight > QUIET or _swings(panel) or (signal.truth == _SPEED and not panels)):
+            if panel.extremes and ((weight > STIRRED and not signal.in_background) or _swings(panel)):
                 panels.append(panel)
+    if not panels:
+        fallbacks = (_read(window, signal) for signal in sorted(signals, key=lambda signal: signal.truth != _SPEED))
+        return list(islice((panel for panel in fallbacks if panel.extremes), 1))
     return sorted(panels, key=lambda panel: signals.index(panel.signal))
 
 
@@ -84,8 +97,7 @@ def _weight(signal: Signal, lane: Lane | None, window: Window) -> int:
     close_up = window.length_ms <= CLOSE_UP_MS
     if signal.truth == _SPEED:
         return GRAVE if close_up else MOVING
-    in_background = not (signal.reported or signal.flag)
-    if (lane.tool.trigger.settles and not lane.hazards.any()) or (in_background and not close_up):
+    if (lane.tool.trigger.settles and not lane.hazards.any()) or (signal.in_background and not close_up):
         return STIRRED
     # A hazard that set off nothing counts as much as an animation with no severity: either may be the worst there is.
     worst = max(lane.running, default=UNGRADED)
@@ -93,8 +105,10 @@ def _weight(signal: Signal, lane: Lane | None, window: Window) -> int:
 
 
 def _swings(panel: Panel) -> bool:
-    first = next(iter(panel.signal.thresholds), None)
-    return first is not None and max(panel.extremes) - min(panel.extremes) >= TELLING_SWING * first
+    signal, low, high = panel.signal, min(panel.extremes), max(panel.extremes)
+    if signal.thresholds:
+        return high - low > TELLING_SHARE * next(iter(signal.thresholds))
+    return high - low > (TELLING_SHARE * max(-low, high) if signal.in_background else TELLING_STEPS * signal.step)
 
 
 def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
@@ -111,6 +125,7 @@ def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
             truth=f"truth.{reading[0].quantity}" if reading else None,
             reported=f"{tool.name}.{name}",
             thresholds=_thresholds(tool, reading),
+            step=tool.trigger.steps.get(name, 0),
         )
     if grading := [channel for channel in channels if not channel.field]:
         # The camera judges how sleepy a driver looks. The truth that matters is how sleepy they are.
