@@ -71,11 +71,11 @@ checks:
     source: NHTSA, forward collision warning confirmation test. A warning by a TTC of 2.4 s to a braking car.
     confirmed: second-hand.
     when: >
-      (truth.lead_speed_kph >= 1 and truth.lead_accel_mps2 <= -0.5 and truth.ttc_s <= 6
-       and truth.speed_kph >= 20 and truth.accel_mps2 > -0.5 and truth.sensors_ok == true) for 500ms
+      truth.lead_speed_kph >= 1 and truth.lead_accel_mps2 <= -0.5
+      and (truth.speed_kph >= 20 and truth.accel_mps2 > -0.5 and truth.sensors_ok == true) for 500ms
     showing: *collision_warning
     severity: 1
-    by: truth.ttc_s <= 2.4
+    by: truth.ttc_s <= 2.4 and truth.lead_accel_mps2 <= -0.5 for 500ms
 
   - name: collision_slower_lead
     source: NHTSA, forward collision warning confirmation test. A warning by a TTC of 2.0 s to a slower car.
