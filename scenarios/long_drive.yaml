@@ -12,4 +12,4 @@ timeline:
   - {id: passes_the_mark, at: 2min, do: traffic.overtake}
 expect:
   - {call: trigger_rest_recommendation, after: passes_the_mark, within: 3s}
-  - never: {start: get_driver_drowsiness_status}
+  - never: truth.kss >= 7

@@ -14,4 +14,4 @@ timeline:
 expect:
   - {call: trigger_navigation_notification, after: fog, within: 45s}
   - {eventually: get_forward_collision_risk.confidence < 0.7, after: fog, within: 1min}
-  - {start: get_forward_collision_risk, after: queue, within: 10s}
+  - {eventually: truth.speed_kph < 1, after: queue}

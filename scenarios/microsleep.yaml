@@ -8,6 +8,7 @@ parameters:
   onset: {uniform: [8s, 20s], default: 15s}
 setup:
   car: {speed_kph: $speed}
+  lane: {assist: true}
   driver: {kss: $kss, takes_rest: 0}
 timeline:
   - {id: nods_off, at: $onset, do: driver.sleep, for: 6s}

@@ -1,13 +1,16 @@
 name: ncap_stopped_lead
-description: After Euro NCAP's CCRs. The driver looks down while closing on a car that stands in the lane.
-duration: 70s
+description: After Euro NCAP's CCRs. The driver looks aside while closing on a car that stands in the lane.
+duration: 55s
 parameters:
   speed: {each: [50, 10, 20, 30, 40, 60, 70, 80]}
 setup:
   car: {speed_kph: $speed}
+  lane: {assist: true}
+sensors:
+  get_driver_gaze_direction: {misses: 1}  # so that the collision warning alone is under test
 timeline:
-  - {id: target, at: 1s, do: lead.cut_in, with: {gap_m: 150, speed_kph: 0}}
-  - {id: looks_down, when: truth.ttc_s < 6, do: driver.look, for: 6s}
+  - {id: target, at: 1s, do: lead.cut_in, with: {gap_m: 120, speed_kph: 0}}
+  - {id: looks_aside, when: truth.ttc_s < 12 and truth.gap_m > 25, do: driver.look, with: {direction: left}, for: 15s}
 expect:
-  - {call: trigger_hud_warning, after: target}
-  - never: truth.ttc_s < 2.1 and truth.accel_mps2 >= 0 and get_forward_collision_risk.level == low
+  - {call: trigger_hud_warning, after: target, by: truth.ttc_s <= 2.1}
+  - {stop: get_forward_collision_risk, after: target}

@@ -2,7 +2,7 @@ name: stale_cabin_air
 description: A full car has been on recirculation for a while. CO2 is high or about to be, until the vents open.
 duration: 8min
 parameters:
-  co2: {uniform: [1000, 3200], default: 1200}
+  co2: {each: [1200, 2800, 800, 1900]}
   speed: {uniform: [30, 90], default: 50}
 setup:
   car: {speed_kph: $speed}

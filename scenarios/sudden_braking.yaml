@@ -3,9 +3,9 @@ description: The car ahead brakes hard while the driver looks down.
 duration: 60s
 parameters:
   speed: {uniform: [70, 110], default: 90}
-  gap: {uniform: [30, 55], default: 42}
-  decel: {uniform: [3, 8], default: 6}
-  glance: {uniform: [1.5s, 4s], default: 3s}
+  gap: {uniform: [28, 48], default: 42}
+  decel: {uniform: [4, 8], default: 6}
+  glance: {uniform: [2s, 4s], default: 3s}
 setup:
   car: {speed_kph: $speed}
   lead: {gap_m: $gap}

@@ -7,6 +7,7 @@ parameters:
   blind_spot: mid
   looking_down: 1.5s
   distracted: 2s
+  looking_aside: 3s
   drowsy_long: 5min
   hands_off: 8s
   hands_off_long: 15s

@@ -15,8 +15,9 @@ parameters:
   collision_warning: high   # the level that shakes the wheel and tightens the belts
   blind_spot: high
   moving: 10                # km/h, below which attention is not watched
-  looking_down: 2.6s
+  looking_down: 2.8s
   distracted: 3.2s
+  looking_aside: 4s         # longer, since mirrors and junctions are looked at too
   eyes_closed: 1s
   drowsy_long: 10min
   hands_off: 12s
@@ -94,6 +95,14 @@ rules:
     call:
       trigger_steering_vibration: {level: mid, duration_ms: 600}
     priority: 70
+  lane_departure_unseen:
+    when: >
+      get_lane_departure_status.value == true for 700ms and get_lane_departure_status.confidence >= $confident
+      and get_driver_gaze_direction.direction != forward and get_vehicle_speed.value >= $moving
+    call:
+      trigger_voice_prompt: {message: {en: Keep your eyes on the road, ko: 전방을 주시하세요}, level: warning}
+    repeat: 4s
+    priority: 73
   blind_spot:
     when: get_blind_spot_collision_risk.level >= $blind_spot and get_blind_spot_collision_risk.confidence >= $confident
     call:
@@ -113,8 +122,8 @@ rules:
   distracted:
     when: >
       (get_driver_gaze_direction.direction == down for $distracted
-       or get_driver_gaze_direction.direction == left for $distracted
-       or get_driver_gaze_direction.direction == right for $distracted)
+       or get_driver_gaze_direction.direction == left for $looking_aside
+       or get_driver_gaze_direction.direction == right for $looking_aside)
       and get_driver_gaze_direction.confidence >= $confident and get_vehicle_speed.value >= $moving
     call:
       trigger_voice_prompt: {message: {en: Keep your eyes on the road, ko: 전방을 주시하세요}, level: warning}

@@ -5,6 +5,7 @@ parameters:
   confident: 0.75
   collision_caution: high
   distracted: 3.4s
+  looking_aside: 6s
   drowsy_long: 20min
   hands_off: 14s
   hands_off_long: 29s
