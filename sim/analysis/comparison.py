@@ -1,0 +1,171 @@
+"""Two recordings of the same seeds, compared pair by pair."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+from polars import col
+
+from sim.analysis.intervals import CONFIDENCE, mean_interval
+from sim.analysis.trigger_timing import Timing, timing
+from sim.analysis.trigger_timing.result import UNFINISHED
+from sim.durations import HOUR_MS
+from sim.errors import InputError
+from sim.recording import Recording, load
+
+KEY = ["scenario", "seed", "replicate"]
+
+
+class Measure(NamedTuple):
+    label: str
+    column: str
+    """Of `Timing.chain` for a time, and of `Timing.episodes` for a count."""
+    step: float = 1
+    """The least by which a pair can differ: one event, or a usual tick."""
+    hourly: bool = False
+
+
+MEASURES = {
+    "crash_share": Measure("Crashes, share of episodes", "crashed"),
+    "misses_per_episode": Measure("Misses an episode", "misses"),
+    "false_alarms_per_hour": Measure("False alarms an hour", "false_alarms", hourly=True),
+    "warnings_per_hour": Measure("Warnings an hour", "warnings", hourly=True),
+    "false_warnings_per_hour": Measure("False warnings an hour", "false_warnings", hourly=True),
+    "latency_ms": Measure("Onset to detection, ms", "latency_ms", 100),
+    "to_warning_ms": Measure("Onset to warning, ms", "to_warning_ms", 100),
+    "to_response_ms": Measure("Onset to response, ms", "to_response_ms", 100),
+    "ttc_at_warning_s": Measure("TTC at the warning, s", "ttc_at_warning_s", 0.1),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Each difference is B minus A. `to_dict()` is what `sim compare --json` prints."""
+
+    a: Timing
+    b: Timing
+    pairs: pl.DataFrame
+    """A row for each pair: the columns of `Timing.episodes` for A, and again with `_b` for B."""
+    unpaired: dict[str, int]
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.a.recording.path} and {self.b.recording.path}: {len(self.pairs):,} pairs>"
+
+    @property
+    def differences(self) -> pl.DataFrame:
+        """A row for each measure."""
+        return pl.DataFrame([{"measure": name, **row} for name, row in self.to_dict()["differences"].items()])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "a": _side(self.a),
+            "b": _side(self.b),
+            "pairs": len(self.pairs),
+            "unpaired": self.unpaired,
+            "confidence": CONFIDENCE,
+            "notes": self._notes(),
+            "differences": {name: _difference(*self._values(measure), measure) for name, measure in MEASURES.items()},
+        }
+
+    def _values(self, measure: Measure) -> tuple[pl.DataFrame, float]:
+        """The measure's `a` and `b` for each pair, and its step in the same unit."""
+        pairs, name = self.pairs, measure.column
+        if name not in self.a.chain.columns:
+            scale = HOUR_MS * len(pairs) / float(pairs["duration_ms"].sum()) if measure.hourly else 1.0
+            return pairs.select(a=col(name) * scale, b=col(f"{name}_b") * scale), measure.step * scale
+        # Like with like: a kind of hazard that only one side warned of would shift that side's mean.
+        of_a, of_b = (
+            pairs.select(*KEY, episode=episode)
+            .join(side.chain.drop_nulls(name), on="episode")
+            .group_by(*KEY, "kind")
+            .agg(pl.mean(name).alias(letter))
+            for side, letter, episode in ((self.a, "a", "episode"), (self.b, "b", "episode_b"))
+        )
+        shared = col("a").is_not_null() & col("b").is_not_null()
+        kinds = of_a.join(of_b, on=[*KEY, "kind"], how="full", coalesce=True).filter(shared | ~shared.any().over(KEY))
+        means = kinds.group_by(KEY).agg(pl.mean("a", "b"), shared=shared.any()).sort(KEY)
+        apart = means.filter(~col("shared"))
+        return pl.concat(
+            [means.filter("shared").select("a", "b"), apart.select("a"), apart.select("b")], how="diagonal"
+        ), measure.step
+
+    def _notes(self) -> list[str]:
+        notes = [f"{name}: {note}" for name, side in (("A", self.a), ("B", self.b)) for note in side.notes]
+        if any(self.unpaired.values()):
+            notes.append(f"Left out, for want of a pair: {_reasons(self.unpaired)}.")
+        if count := (self.pairs["parameters"] != self.pairs["parameters_b"]).sum():
+            notes.append(f"Pairs whose scenario parameters differ, so that they met other conditions: {count:,}.")
+        return notes
+
+
+def compare(
+    a: Recording | Path | str,
+    b: Recording | Path | str,
+    *,
+    episode: int | None = None,
+    only: str | Iterable[str] | None = None,
+) -> Comparison:
+    """Pair the episodes of two recordings by scenario, seed and replicate. `episode` and `only` are as for `timing`."""
+    recordings = load(a), load(b)
+    for recording in recordings:
+        if "scenarios" not in recording.manifest:
+            raise InputError("this recording has no seeds or truth, so its episodes cannot be paired", recording.path)
+    tools = only if only is None or isinstance(only, str) else list(only)
+    first, second = (timing(recording, episode=episode, only=tools) for recording in recordings)
+    for side in (first, second):
+        if side.episodes.select(KEY).is_duplicated().any():
+            raise InputError("two episodes have the same scenario, seed and replicate", side.recording.path)
+
+    matched = first.episodes.join(second.episodes, on=KEY, suffix="_b", maintain_order="left")
+    finished = matched.filter(~col("outcome").is_in(UNFINISHED), ~col("outcome_b").is_in(UNFINISHED))
+    pairs = finished.filter(col("duration_ms") == col("duration_ms_b"))
+    unpaired = {
+        "only_in_a": len(first.episodes) - len(matched),
+        "only_in_b": len(second.episodes) - len(matched),
+        "failed_or_stopped": len(matched) - len(finished),
+        "of_unequal_duration": len(finished) - len(pairs),
+    }
+    if pairs.is_empty():
+        raise InputError(
+            f"no episodes pair by scenario, seed and replicate ({_reasons(unpaired)}): A has {_contents(first)}, "
+            f"and B has {_contents(second)}; run both with the same scenarios, --seed and --duration"
+        )
+    return Comparison(first, second, pairs, unpaired)
+
+
+def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str, Any]:
+    """Over the pairs in which both sides have the measure. The others are counted."""
+    a, b = (column.to_numpy() for column in values.drop_nulls())
+    figures = dict.fromkeys(("a", "b", "difference", "low", "high"), None) | (
+        {"a": a.mean(), "b": b.mean(), "difference": (b - a).mean()} if len(a) else {}
+    )
+    if len(a) > 1:
+        low, high = mean_interval(b - a, step)
+        figures |= (
+            {"low": max(low, -1), "high": min(high, 1)} if measure.column == "crashed" else {"low": low, "high": high}
+        )
+    return {
+        **{name: None if value is None else round(float(value), 6) for name, value in figures.items()},
+        "pairs": len(a),
+        "higher": int((b > a).sum()),
+        "lower": int((b < a).sum()),
+        "only_in_a": values["a"].count() - len(a),
+        "only_in_b": values["b"].count() - len(a),
+    }
+
+
+def _side(side: Timing) -> dict[str, Any]:
+    manifest = side.recording.manifest
+    return {"path": str(side.recording.path), "policy": manifest["policy"]["name"], "episodes": len(side.episodes)}
+
+
+def _reasons(unpaired: dict[str, int]) -> str:
+    texts = {"only_in_a": "only in A", "only_in_b": "only in B"}
+    return ", ".join(f"{count:,} {texts.get(why, why.replace('_', ' '))}" for why, count in unpaired.items() if count)
+
+
+def _contents(side: Timing) -> str:
+    scenarios, seeds = (", ".join(map(str, side.episodes[name].unique().sort())) for name in ("scenario", "seed"))
+    return f"{scenarios} with seed {seeds}"

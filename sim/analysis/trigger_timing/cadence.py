@@ -1,0 +1,57 @@
+"""How late and how often each sensor read, from the scenarios that a recording keeps."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from sim.parameters import fill
+from sim.recording import Recording
+from sim.scenario.file import Timing as Clockwork
+from sim.tools import Registry
+from sim.tools.samples import Pool
+from sim.validation import validate
+from sim.world import QUANTITIES
+from sim.world.sensing.settings import read_sensor_settings
+from sim.world.sensing.tables import SensorTables
+
+
+def with_cadence(rows: pl.DataFrame, episodes: pl.DataFrame, recording: Recording) -> pl.DataFrame:
+    """Add `delay_ms` and `period_ms` to rows that have an `episode` and a `tool`."""
+    written = {scenario["name"]: _timing_part(scenario["file"]) for scenario in recording.manifest["scenarios"]}
+    # An episode that failed as it was set up has no rows, and its settings may be invalid.
+    episodes = episodes.join(rows, on="episode", how="semi")
+    settings = [
+        json.dumps(fill(json.loads(written[name]), json.loads(parameters))) if "$" in written[name] else written[name]
+        for name, parameters in episodes.select("scenario", "parameters").iter_rows()
+    ]
+    cadences = pl.DataFrame(
+        [(text, *row) for text in set(settings) for row in _cadences(text, recording.registry)],
+        {"settings": pl.String, "tool": pl.String, "delay_ms": pl.Int64, "period_ms": pl.Int64},
+        orient="row",
+    )
+    return (
+        rows.join(episodes.select("episode", settings=pl.Series(settings, dtype=pl.String)), on="episode")
+        .join(cadences, on=["settings", "tool"], how="left")
+        .with_columns(pl.col("delay_ms").fill_null(0), pl.col("period_ms").fill_null(1))
+        .drop("settings")
+    )
+
+
+def _timing_part(file: dict[str, Any]) -> str:
+    """A scenario's tick and sensors, without the settings that cannot move a reading in time."""
+    sensors = {
+        name: {key: entry[key] for key in ("delay", "rate_hz") if key in entry} if isinstance(entry, dict) else entry
+        for name, entry in file.get("sensors", {}).items()
+    }
+    return json.dumps({"tick": file.get("tick"), "sensors": sensors})
+
+
+@lru_cache(maxsize=2048)
+def _cadences(settings: str, registry: Registry) -> list[tuple[str, int, int]]:
+    given = json.loads(settings)
+    tick_ms = validate(Clockwork, {"tick": given["tick"]} if given["tick"] else {}).tick
+    tables = SensorTables(registry, QUANTITIES, read_sensor_settings(given["sensors"]), tick_ms, Pool())
+    delays_ms, periods_ms = ((tables.sensors[name] * tick_ms).tolist() for name in ("delay_ticks", "period_ticks"))
+    return list(zip(tables.tools, delays_ms, periods_ms, strict=True))
