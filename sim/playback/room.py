@@ -105,7 +105,7 @@ class Room:
     def _catch_up(self, client: _Client, *, lagged: bool) -> None:
         client.lagging = False
         client.queue.append(self.player.catch_up("lag" if lagged else "connect"))
-        if self._steered:
+        if self._steered and not self.player.finished:
             client.offer(self._status())
 
     def _status(self) -> list[str]:

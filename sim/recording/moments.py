@@ -22,6 +22,8 @@ from sim.tools import Payload
 if TYPE_CHECKING:
     from sim.recording.reader import Recording
 
+MOST_ROWS_HELD = 100_000
+
 
 @dataclass(frozen=True)
 class State:
@@ -38,18 +40,25 @@ class State:
 def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
     _refuse_outside(recording, episode, [t_ms])
 
-    def so_far(table: str, *columns: str) -> pl.DataFrame:
-        return pl.DataFrame(recording.table(table, columns, episode=episode, until_ms=t_ms))
+    def so_far(table: str, columns: Sequence[str], kind: pl.Expr) -> pl.DataFrame:
+        """Each tool's rows, thinned to the last of either `kind` whenever they are many, so that memory stays flat."""
+        kept = pl.DataFrame(recording.table(table, columns, until_ms=-1))
+        for rows in recording.batches(table, columns, episode=episode, until_ms=t_ms):
+            if kept.height > MOST_ROWS_HELD:
+                kept = pl.DataFrame(kept.filter(pl.struct("tool", kind).is_last_distinct()).to_arrow())
+            kept = pl.concat([kept, pl.DataFrame(rows)])
+        return kept
 
     def sampled(table: str) -> dict[str, Any]:
         rows = last_sample(recording, table, t_ms, episode).drop_columns(["episode", "t_ms"]).to_pylist()
         return dict(rows[0]) if rows else {}
 
-    calls = so_far("actions", "tool", "arguments", "error").filter(pl.col("error").is_null())
+    accepted = pl.col("error").is_null()
+    calls = so_far("actions", ["tool", "arguments", "error"], accepted).filter(accepted)
     last_calls = calls.group_by("tool", maintain_order=True).agg(pl.last("arguments"))
     starts = pl.col("event") == "start"
     running = (
-        so_far("animations", "t_ms", "seq", "tool", "layer", "event", "severity", "emphasis")
+        so_far("animations", ["t_ms", "seq", "tool", "layer", "event", "severity", "emphasis"], starts)
         .group_by("tool")
         .agg(pl.last("layer", "severity", "emphasis", "event"), pl.col("t_ms", "seq").filter(starts).last())
         .filter(pl.col("event") != "stop")

@@ -1,0 +1,43 @@
+"""What a client does with messages, written apart from the product."""
+
+import json
+from pathlib import Path
+
+from jsonschema import Draft202012Validator
+
+DOCS = Path(__file__).parents[2] / "docs"
+SCHEMA = json.loads((DOCS / "messages.schema.json").read_text(encoding="utf-8"))
+validate = Draft202012Validator(SCHEMA).validate
+
+
+def applied(messages):
+    state = {"context": {}, "actions": {}, "animations": {}}
+    for message in messages:
+        type_, tool = message["type"], message.get("tool")
+        if type_ == "snapshot":
+            state = {key: dict(message[key]) for key in ("context", "actions", "truth") if key in message}
+            state["animations"] = {running["tool"]: running for running in message["animations"]}
+        elif type_ == "context":
+            state["context"][tool] = message["state"]
+        elif type_ == "truth":
+            state["truth"] = message["state"]
+        elif type_ == "action" and "error" not in message:
+            state["actions"][tool] = message["arguments"]
+        elif type_ == "animation":
+            before = state["animations"].pop(tool, None)
+            assert (before is None) == (message["event"] == "start")
+            if message["event"] != "stop":
+                looks = {key: message[key] for key in ("tool", "layer", "severity", "emphasis")}
+                state["animations"][tool] = {**looks, "started_ms": before["started_ms"] if before else message["t_ms"]}
+    return state
+
+
+def recorded(recording, t_ms):
+    state = recording.state(t_ms)
+    animations = {running["tool"]: running for running in state.animations}
+    return {"context": state.context, "actions": state.actions, "animations": animations}
+
+
+def never_goes_back(messages):
+    times = [message["play_ms"] for message in messages if message["type"] != "error"]
+    return times == sorted(times)

@@ -1,0 +1,161 @@
+import getpass
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+from queue import Queue
+from threading import Timer
+from types import SimpleNamespace
+
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from sim.playback import replay, send
+from tests.conftest import require
+from tests.playback.following import applied, recorded, validate
+
+PASSWORD = "correct horse"
+
+
+def program(name):
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    return require(shutil.which(name, path=path), f"{name} is not installed")
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    """Starts a broker on a free port of 127.0.0.1, with some more lines of configuration."""
+    processes = []
+
+    def start(*lines):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        common = [f"listener {port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"]
+        (config := tmp_path / "mosquitto.conf").write_text("\n".join([*common, *lines, ""]))
+        processes.append(process := subprocess.Popen([program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL))
+        while process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return SimpleNamespace(port=port, url=f"mqtt://127.0.0.1:{port}/lab/car", process=process)
+            time.sleep(0.01)
+        pytest.fail("the broker did not start")
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+class Subscriber:
+    def __init__(self, broker, topic):
+        self.queue, self.client = Queue(), Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
+        self.client.on_message = lambda _client, _data, message: self.queue.put(message)
+        self.client.on_subscribe = lambda *_: self.queue.put(None)
+        self.client.connect("127.0.0.1", broker.port)
+        self.client.loop_start()
+        self.client.subscribe([(topic, 0), ("marker", 0)])
+        assert self.queue.get(timeout=10) is None
+
+    def received(self):
+        """All that the broker has for us by now."""
+        self.client.publish("marker")
+        messages = []
+        while (message := self.queue.get(timeout=10)).topic != "marker":
+            messages.append(json.loads(message.payload))
+        self.client.disconnect()
+        return messages
+
+
+def retained(broker):
+    messages = Subscriber(broker, "lab/car/state/#").received()
+    for message in messages:
+        validate(message)
+    return applied(messages)
+
+
+def test_a_subscriber_gets_every_message_and_a_late_one_the_state(braking, mosquitto):
+    broker, part = mosquitto("allow_anonymous true"), {"rate": "max", "from_ms": 29_000, "until_ms": 32_000}
+    early = Subscriber(broker, "lab/car/messages")
+    send(replay(braking, **part), broker.url)
+    assert early.received() == list(replay(braking, **part))
+    assert retained(broker) == recorded(braking, 32_000)
+
+
+def test_nothing_is_left_from_an_earlier_replay(braking, mosquitto):
+    broker = mosquitto("allow_anonymous true")
+    send(replay(braking, rate="max", from_ms=31_500, until_ms=32_000, truth=True), broker.url)
+    assert all(retained(broker).values())
+    other = Subscriber(broker, "nothing").client
+    other.publish("lab/car/state/context/get_tyre_pressure", "{}", qos=1, retain=True).wait_for_publish()
+    send(replay(braking, rate="max", until_ms=1000), broker.url)
+    assert retained(broker) == recorded(braking, 1000)
+
+
+@pytest.mark.parametrize("how", ["seek", "loop"])
+def test_the_retained_state_is_right_after_going_back(braking, mosquitto, how):
+    class Clock:
+        """Goes back after the warnings have begun, and stops before they begin again."""
+
+        now_s = 0
+
+        def monotonic(self):
+            return self.now_s
+
+        def sleep(self, seconds):
+            self.now_s += seconds
+            if how == "seek" and player.t_ms >= 31_900:
+                player.seek(29_000)
+            if player.play_ms > 3300:
+                player.stop()
+
+    broker = mosquitto("allow_anonymous true")
+    player = replay(braking, from_ms=29_000, until_ms=32_000, loop=how == "loop", clock=Clock())
+    send(player, broker.url)
+    assert recorded(braking, 31_900)["actions"].keys() > recorded(braking, player.t_ms)["actions"].keys()
+    assert retained(broker) == recorded(braking, player.t_ms)
+
+
+def test_the_password_comes_from_the_environment(braking, mosquitto, command, tmp_path, monkeypatch):
+    subprocess.run([program("mosquitto_passwd"), "-b", "-c", tmp_path / "users", "kim", PASSWORD], check=True)
+    (tmp_path / "rights").write_text("user kim\ntopic readwrite lab/#\n")
+    broker = mosquitto(f"password_file {tmp_path / 'users'}", f"acl_file {tmp_path / 'rights'}")
+
+    def attempt(password, url):
+        monkeypatch.setenv("SIM_MQTT_PASSWORD", password)
+        result = command("replay", braking.path, "--until", "0", "--to", url)
+        assert password not in result.out + result.err
+        return result
+
+    assert attempt(PASSWORD, broker.url.replace("//", "//kim@")).status == 0
+    monkeypatch.setenv("SIM_MQTT_USERNAME", "kim")
+    assert attempt(PASSWORD, broker.url).status == 0
+    wrong, forbidden = attempt("wrong horse", broker.url), attempt(PASSWORD, broker.url.replace("lab", "road"))
+    assert (wrong.status, forbidden.status) == (1, 1)
+    assert "refused the connection: Not authorized" in wrong.err
+    assert "refused a message under road/car: Not authorized" in forbidden.err
+
+
+@pytest.mark.slow
+def test_tls_needs_a_trusted_certificate(braking, mosquitto, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = shlex.split("req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext subjectAltName=IP:127.0.0.1")
+    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    url = mosquitto("allow_anonymous true", f"certfile {certificate}", f"keyfile {key}").url.replace("mqtt", "mqtts")
+    with pytest.raises(ConnectionError, match="certificate verify failed"):
+        send(replay(braking, until_ms=0), url)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    assert send(replay(braking, until_ms=0), url)
+
+
+@pytest.mark.slow
+def test_a_lost_broker_is_an_error_even_while_nothing_is_sent(braking, mosquitto):
+    broker, player = mosquitto("allow_anonymous true"), replay(braking)
+    player.pause()
+    with pytest.raises(ConnectionError, match=f"the broker at 127.0.0.1:{broker.port} closed the connection"):
+        send(player, broker.url, say=lambda _: Timer(0.3, broker.process.kill).start())
+    with pytest.raises(ConnectionError, match="cannot be reached"):
+        send(replay(braking), broker.url)

@@ -1,0 +1,74 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from sim.playback import replay
+from tests.conftest import require
+from tests.playback.following import DOCS, recorded
+
+
+@contextmanager
+def started(*arguments):
+    words = [sys.executable, "-m", "sim", "replay", *map(str, arguments)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_the_command_prints_what_the_iterator_gives(braking, command):
+    only = ["get_vehicle_speed", "trigger_hud_warning"]
+    options = ["--rate", "max", "--from", "30s", "--until", "1min", "--only", ",".join(only), "--truth", "--events"]
+    result = command("replay", braking.path, *options)
+    expected = list(replay(braking, rate="max", from_ms=30_000, only=only, truth=True, events=True))
+    assert (result.status, list(map(json.loads, result.out.splitlines()))) == (0, expected)
+    assert re.fullmatch(rf"Played 30s at [\d,.]+ times real time: {len(expected):,} messages\n", result.err)
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        (["--rate", "fast"], "rate: expected a number from 0.1"),
+        (["--from", "90"], "--from: expected a duration with its unit"),
+        (["--to", "out.jsonl"], "to: expected -, ws://127.0.0.1:PORT"),
+        (["--to", "ws://127.0.0.1:99999"], "with a port up to 65535"),
+        (["--to", "mqtt://127.0.0.1:0/car/#"], "wildcards"),
+        (["--to", "ws://127.0.0.1:0", "--allow-origin", "app.example"], "expected an origin such as"),
+        (["--allow-origin", "http://app.example"], "only a ws:// target has origins"),
+        (["--to", "mqtt://kim:s3cret@127.0.0.1:0/car"], "SIM_MQTT_PASSWORD"),
+        (["--to", "mqtt://kim:s3cret/#@127.0.0.1:0/car"], "SIM_MQTT_PASSWORD"),
+        (["--to", "kim:s3cret@127.0.0.1:0"], "SIM_MQTT_PASSWORD"),
+        (["--to", "mqtt://127.0.0.1:0/car?password=s3cret"], "to: expected -"),
+    ],
+)
+def test_bad_options_are_refused_and_no_password_is_echoed(braking, command, options, problem):
+    result = command("replay", braking.path, *options)
+    assert (result.status, result.out) == (2, "")
+    assert problem in result.err
+    assert "s3cret" not in result.err
+
+
+def test_a_closed_pipe_ends_it_quietly(braking):
+    with started(braking.path, "--rate", "max", "--loop") as process:
+        assert json.loads(process.stdout.readline())["reason"] == "begin"
+        process.stdout.close()
+        assert (process.wait(30), process.stderr.read()) == (0, "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("client", ["client.py", "client.mjs"])
+def test_the_clients_of_the_docs_end_in_the_right_state(braking, client):
+    runner = [sys.executable]
+    if client.endswith(".mjs"):
+        runner = [require(shutil.which("node"), "node is not installed"), "--experimental-websocket"]
+    with started(braking.path, "--rate", "max", "--until", "32s", "--to", "ws://127.0.0.1:0") as process:
+        url = re.search(r"ws://\S+", process.stderr.readline())[0]
+        state = subprocess.run([*runner, DOCS / "clients" / client, url], capture_output=True, check=True, timeout=30)
+        assert process.wait(30) == 0
+    assert json.loads(state.stdout) == recorded(braking, 32_000)
