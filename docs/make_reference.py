@@ -1,0 +1,87 @@
+"""Writes reference.md from the models themselves: python docs/make_reference.py."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from sim.durations import format_duration
+from sim.world import EFFECTS, QUANTITIES, SECTIONS, TRUTH
+from sim.world.core.hooks import Hook
+
+PAGE = Path(__file__).with_name("reference.md")
+
+TEMPLATE = """\
+# Reference: setup, effects and truth
+
+What a [scenario](scenarios.md) can set up, do and name. `make_reference.py` writes this page from the models.
+A value in brackets is the default, and an argument in bold is required.
+
+## Sections of `setup`
+
+`car` and `lead` also take a [`trace`](traces.md).
+
+| Section | Keys | Meaning |
+|---|---|---|
+{sections}
+
+## Effects for `do`
+
+| Effect | `with` | Takes `for` | Meaning |
+|---|---|---|---|
+{effects}
+
+## True quantities
+
+The columns of the `truth` table, which conditions name as `truth.NAME`. A number is null while its subject is absent.
+
+| Name | Values | Meaning |
+|---|---|---|
+{truth}
+"""
+
+
+def arguments(hook: Hook) -> str:
+    schema = hook.model.model_json_schema()
+    return "<br>".join(
+        f"{'**' * (name in schema.get('required', ()))}`{name}`{'**' * (name in schema.get('required', ()))}: "
+        + values(field)
+        for name, field in schema["properties"].items()
+    )
+
+
+def values(field: dict[str, Any]) -> str:
+    default, field = field.get("default"), field.get("anyOf", [field])[0]
+    if isinstance(field["type"], list):
+        text, default = "duration", None if default is None else format_duration(default)
+    elif "maximum" in field:
+        text = f"{field.get('minimum', field.get('exclusiveMinimum')):g} to {field['maximum']:g}"
+    else:
+        text = ", ".join(field.get("enum", ())) or {"object": "mapping", "string": "name"}.get(
+            field["type"], field["type"]
+        )
+    return text if default is None else f"{text} ({str(default).lower()})"
+
+
+def meaning(hook: Hook) -> str:
+    return " ".join((inspect.getdoc(hook.function) or "").split())
+
+
+def rows(cells: Any) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def page() -> str:
+    return TEMPLATE.format(
+        sections=rows((f"`{name}`", arguments(hook), meaning(hook)) for name, hook in SECTIONS.items()),
+        effects=rows(
+            (f"`{name}`", arguments(hook), "yes" if hook.can_last else "no", meaning(hook))
+            for name, hook in sorted(EFFECTS.items())
+        ),
+        truth=rows(
+            (f"`{it.name}`", ", ".join(it.choices) or it.unit or it.kind, QUANTITIES[it.name].meaning) for it in TRUTH
+        ),
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
