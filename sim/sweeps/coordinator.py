@@ -54,8 +54,7 @@ def sweep(
     episodes = _count(episodes, "episodes", MOST_EPISODES)
     if (total := episodes * len(plan.scenarios)) > MOST_EPISODES:
         raise InputError(f"that makes {total:,} in all, and the limit is {MOST_EPISODES:,}", field="episodes")
-    chunks = cut(plan, episodes)
-    manifest = sweep_manifest(plan, episodes, chunks)
+    manifest, chunks = sweep_manifest(plan, episodes), cut(plan, episodes)
 
     with claim(Path(out), manifest, overwrite=overwrite, resume=resume) as folder, ExitStack() as stack:
         if folder.manifest is not manifest:

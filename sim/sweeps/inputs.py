@@ -2,20 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import sim
 from sim.engine import Plan
 from sim.engine.plan import scripts_across_ranges, trace_digests
 from sim.errors import InputError
 from sim.policy import RulePolicy
 from sim.recording.manifest import Manifest
-from sim.sweeps.chunks import Chunk
 from sim.sweeps.policy_source import source_digest
 
 
-def sweep_manifest(plan: Plan, episodes: int, chunks: Sequence[Chunk]) -> Manifest:
+def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
     """A parameter may choose among logs, so the traces here are those of the whole ranges."""
     traces = {
         scenario.name: sorted(
@@ -27,9 +28,16 @@ def sweep_manifest(plan: Plan, episodes: int, chunks: Sequence[Chunk]) -> Manife
         "episodes": episodes,
         "trace_sha256": traces,
         "policy_sha256": None if isinstance(plan.policy, RulePolicy) else source_digest(plan.policy),
-        "chunks_sha256": hashlib.sha256(repr(chunks).encode()).hexdigest(),
+        "product_sha256": _product_digest(),
     }
     return plan.manifest(sweep=sweep)
+
+
+@cache
+def _product_digest() -> str:
+    """A clone's models can change while its version stays the same."""
+    sources = sorted(Path(sim.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 def refuse_changes(recorded: Manifest, given: Manifest, path: Path) -> None:
@@ -45,19 +53,17 @@ def refuse_changes(recorded: Manifest, given: Manifest, path: Path) -> None:
 
 def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
     before, now = _inputs(old), _inputs(new)
-    changed = [name for name in before if name in now and before[name] != now[name]]
-    for name in changed:
-        short = isinstance(now[name], int | str)
-        yield f"{name} (was {before[name]}, is {now[name]})" if short else name
-    if not changed and (old["truth"], old["sweep"]) != (new["truth"], new["sweep"]):
-        yield "das-sim itself"
+    for name, was in before.items():
+        if now.get(name, was) != was:
+            yield f"{name} (was {was}, is {now[name]})" if isinstance(was, int | str) else name
 
 
 def _inputs(manifest: Manifest) -> dict[str, Any]:
-    """Each input by the name that a user knows it by."""
+    """Each input by the name that a user knows it by. One in a list is too long to be shown."""
     sweep, policy = manifest["sweep"], dict(manifest["policy"])
     inputs = {
         "the version of das-sim": manifest["product_version"],
+        f"the source of das-sim {manifest['product_version']}": [sweep["product_sha256"]],
         "the seed": manifest["seed"],
         "the number of episodes": sweep["episodes"],
         "the tools": manifest["tools"],

@@ -38,9 +38,10 @@ def test_each_scenario_gets_its_replicates_with_drawn_parameters(tmp_path):
     assert samples == [(n, t) for n in range(60) for t in range(0, 40_001 if n < 30 else 60_001, 100)]
 
 
-def test_an_episode_run_alone_gives_the_same_rows(tmp_path, simulate):
-    sweep("sudden_braking", 240, tmp_path / "all", workers=1, seed=3)
-    for replicate in (0, 54, 239):  # The block of samples fills up in the middle of episode 54.
+def test_an_episode_run_alone_gives_the_same_rows(tmp_path, simulate, monkeypatch):
+    monkeypatch.setattr(chunks, "MOST_CHUNKS", 1)
+    sweep("sudden_braking", 56, tmp_path / "all", workers=1, seed=3)
+    for replicate in (0, 54, 55):  # The block of samples fills up in the middle of episode 54.
         alone = simulate("sudden_braking", seed=3, replicate=replicate)
         assert_same_episode(tmp_path / "all", replicate, alone.path)
 

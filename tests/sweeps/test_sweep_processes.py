@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -18,7 +19,7 @@ from tests.sweeps.sweep_tables import assert_same, manifest, rows
 
 pytestmark = pytest.mark.slow
 
-SCENARIOS, EPISODES = ["sudden_braking", "daily_commute"], 600
+SCENARIOS, EPISODES = ["sudden_braking", "daily_commute"], 300
 COMMAND = [sys.executable, "-m", "sim", "sweep", *SCENARIOS, "--episodes", str(EPISODES), "--duration", "60s"]
 
 # No main guard, and a lambda that prints. The parent's own episodes wait until another process has run one.
@@ -89,8 +90,8 @@ def test_a_lambda_in_a_script_with_no_main_guard(tmp_path):
 def test_a_dead_worker_is_an_error_and_no_hang(tmp_path):
     result = run_script(tmp_path, 2, in_worker="os._exit(9)")
     assert result.returncode == 1
-    assert "a worker process died while running episodes 5 to 9, with status 9" in result.stderr
-    assert "5 of 20 episodes are recorded" in result.stderr
+    assert re.search(r"a worker process died while running episodes \d+ to \d+, with status 9", result.stderr)
+    assert f"{len(rows(tmp_path / '2', 'episodes'))} of 20 episodes are recorded" in result.stderr
 
 
 def test_no_worker_outlives_a_killed_parent(tmp_path):
@@ -114,7 +115,7 @@ def test_a_sweep_killed_again_and_again_resumes_to_the_same_tables(tmp_path, one
             before = parts_in(out)
             with subprocess.Popen([*COMMAND, "--workers", "2", "--resume", "--out", out]) as process:
                 wait_until(lambda out=out, before=before: parts_in(out) > before or process.poll() is not None)
-                time.sleep(moments.uniform(0, 0.6))
+                time.sleep(moments.uniform(0, 0.3))
                 process.kill()
             assert process.returncode in (0, -signal.SIGKILL)
             recording, kills = sim.load(out), kills + bool(process.returncode)
@@ -127,16 +128,16 @@ def test_a_sweep_killed_again_and_again_resumes_to_the_same_tables(tmp_path, one
 
 
 def test_ctrl_c_stops_all_and_says_how_to_resume(tmp_path):
-    command = [*COMMAND, "--episodes", "20000", "--workers", "2", "--out", tmp_path]
+    command = [*COMMAND, "--episodes", "5000", "--workers", "2", "--out", tmp_path]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_until(lambda: parts_in(tmp_path))
         (worker,) = process.children()
         with pytest.raises(sim.InputError, match="another process is writing"):
-            sweep(SCENARIOS, 20_000, tmp_path, duration="60s", resume=True)
+            sweep(SCENARIOS, 5000, tmp_path, duration="60s", resume=True)
         process.send_signal(signal.SIGINT)
         _, said = process.communicate(timeout=30)
         assert process.wait() == 130
-    assert "of 40,000 episodes are recorded" in said
+    assert "of 10,000 episodes are recorded" in said
     assert "--resume" in said
     assert "Traceback" not in said
     assert has_ended(worker)

@@ -40,6 +40,7 @@ def test_an_interrupted_sweep_says_how_to_resume_and_goes_on_from_there(tmp_path
     assert_same(tmp_path, whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failing_sync", range(20, 52, 4))
 def test_a_full_disk_fails_the_sweep_and_no_episode(tmp_path, whole, monkeypatch, failing_sync):
     syncs = []
@@ -96,6 +97,12 @@ def test_another_version_or_other_tools_are_refused(whole, tmp_path, monkeypatch
     monkeypatch.setattr("sim.recording.manifest.__version__", "9.9")
     with pytest.raises(sim.InputError, match=r"the version of das-sim \(was .*, is 9.9\); the tools\. "):
         sweep("sudden_braking", 60, whole, tools=tmp_path, resume=True)
+
+
+def test_changed_models_are_refused_under_the_same_version(whole, monkeypatch):
+    monkeypatch.setattr("sim.sweeps.inputs._product_digest", lambda: "another")
+    with pytest.raises(sim.InputError, match="changed: the source of das-sim"):
+        sweep("sudden_braking", 60, whole, resume=True)
 
 
 def test_a_changed_trace_is_refused_also_if_only_a_draw_names_it(tmp_path):

@@ -1,0 +1,77 @@
+"""Short episodes against libsumo on one core, two workers against one, and a sweep's files and memory as it grows."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import libsumo
+
+import sim
+from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report
+from benchmarks.sumo_road import SPEED_MPS, write_road
+
+STEPS = 600
+BRAKE_STEP = 300
+
+
+def libsumo_episode(road: list[str]) -> list[tuple[object, ...]]:
+    """60 s in which the lead brakes, with five signals read at each step. They are not written anywhere."""
+    libsumo.start(["sumo", *road])
+    car, signals = libsumo.vehicle, []
+    for step in range(STEPS):
+        libsumo.simulationStep()
+        if step == BRAKE_STEP:
+            car.slowDown("lead", 0, 4)
+        signals.append(
+            (
+                car.getSpeed("ego"),
+                car.getAcceleration("ego"),
+                car.getLanePosition("ego"),
+                car.getSpeed("lead"),
+                car.getLanePosition("lead"),
+            )
+        )
+    libsumo.close()
+    return signals
+
+
+def against_libsumo(folder: Path, episodes: int = 2000, sumo_episodes: int = 300) -> None:
+    def ours(count: int) -> None:
+        sim.sweep("sudden_braking", count, folder / "sweep", workers=1, overwrite=True)
+
+    def theirs() -> None:
+        for _ in range(sumo_episodes):
+            libsumo_episode(road)
+
+    road = write_road(folder, 1.5 * SPEED_MPS * STEPS / 10)
+    with one_core():
+        ours(1)
+        assert min(signals[0] for signals in libsumo_episode(road)[BRAKE_STEP:]) < 15, "SUMO's car must have to brake"
+        sumo_rate, rate = sumo_episodes / best_s(theirs), episodes / best_s(lambda: ours(episodes))
+    report("libsumo, 60 s, two cars, five signals read", sumo_rate, "episodes/s")
+    report("sudden_braking, recorded, one core", rate, "episodes/s")
+    report("  against libsumo", rate / sumo_rate, "times", at_least=3)
+
+
+def command(folder: Path, episodes: int, workers: int) -> list[object]:
+    options = ["--episodes", episodes, "--workers", workers, "--out", folder / "sweep", "--overwrite"]
+    return [*SIM, "sweep", "sudden_braking", *options]
+
+
+def two_workers(folder: Path, episodes: int = 10_000) -> None:
+    one_s, two_s = (best_s(lambda n=n: quietly(command(folder, episodes, n)), tries=1) for n in (1, 2))
+    report(f"sim sweep, {episodes:,} episodes, from start to summary, one worker", one_s, "s")
+    report("  two workers against one", one_s / two_s, "times", at_least=1.7)
+
+
+def growth(folder: Path) -> None:
+    for episodes in (10_000, 100_000):
+        report(f"Peak memory of the first process, {episodes:,} episodes", peak_mb(command(folder, episodes, 2)), "MB")
+        report("  files", sum(path.is_file() for path in (folder / "sweep").rglob("*")), under=1000)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        # `python -m benchmarks.bench_sweep growth` takes some minutes, so it is run only when asked for.
+        for benchmark in [growth] if "growth" in sys.argv[1:] else [against_libsumo, two_workers]:
+            benchmark(Path(scratch))
