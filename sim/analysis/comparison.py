@@ -110,7 +110,7 @@ def compare(
     """Pair the episodes of two recordings by scenario, seed and replicate. `episode` and `only` are as for `timing`."""
     recordings = load(a), load(b)
     for recording in recordings:
-        if "scenarios" not in recording.manifest:
+        if not recording.manifest.get("scenarios"):
             raise InputError("this recording has no seeds or truth, so its episodes cannot be paired", recording.path)
     tools = only if only is None or isinstance(only, str) else list(only)
     first, second = (timing(recording, episode=episode, only=tools) for recording in recordings)

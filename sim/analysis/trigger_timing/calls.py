@@ -24,11 +24,8 @@ def alert_tools(registry: Registry) -> list[str]:
     return [name for name, tool in registry.actions.items() if tool.trigger.group == "alerts" or name in WARNINGS]
 
 
-def policy_calls(actions: pl.DataFrame, recording: Recording) -> pl.DataFrame:
+def policy_calls(actions: pl.DataFrame, registry: Registry) -> pl.DataFrame:
     """The calls by which the policy does something: accepted, not the scenario's own, and no stand-down."""
-    registry = recording.registry
-    if "scenarios" not in recording.manifest:
-        actions = actions.with_columns(col("observed_ms").fill_null(col("t_ms")))
     calls = actions.filter(
         col("error").is_null(), col("observed_ms").is_not_null(), col("cause").ne_missing(STAND_DOWN)
     )

@@ -40,7 +40,7 @@ class _Reader:
     def __init__(self, recording: Recording, episode: int | None, tools: list[str]) -> None:
         self._recording, self._tools = recording, tools
         self.indicators = indicators(recording.registry)
-        self.has_truth = "scenarios" in recording.manifest
+        self.has_truth = bool(recording.manifest.get("scenarios"))
         self._causes = calls.causes_of(recording)
 
         def cursor(table: str, *columns: str) -> Cursor:
@@ -61,7 +61,7 @@ class _Reader:
             self._animations.through(last), episodes, alerts, list(self.indicators)
         )
         actions, events = self._actions.frame(last), self._events.frame(last)
-        made = calls.policy_calls(actions, recording)
+        made = calls.policy_calls(actions, recording.registry)
         hazards, reports = self._matched(episodes, last)
         answers = chain.with_hazard(calls.answers_of(made, self._causes, reports), hazards).filter(chosen)
         hazards, reports = hazards.filter(chosen), reports.filter(chosen)
