@@ -15,6 +15,7 @@ for _module in (
     "timing",
     "check",
     "replay",
+    "exchange",
     "view",
     "dataset",
     "mcp",

@@ -1,0 +1,53 @@
+"""The file formats, by their endings. A format's module is imported only when it is used."""
+
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from sim.errors import InputError, unknown
+from sim.extras import require_extra
+from sim.playback.messages import Messages
+from sim.tools import Registry
+
+Lines = Iterator[tuple[int, Any]]
+"""A log's messages, unchecked, each with the number of its line."""
+
+Tell = Callable[[int], None]
+"""Is told now and then how many bytes have been read."""
+
+
+class Format(NamedTuple):
+    signature: bytes
+    """A pattern for the first bytes of a file that we wrote, and may therefore replace."""
+    writer: str
+    """The module that has `write`."""
+    reader: str | None = None
+    """The module that has `read`."""
+    extra: str | None = None
+
+    def write(self, path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
+        import_module(self.writer, __name__).write(path, messages, frames)
+
+    def read(self, path: Path, registry: Registry, tell: Tell) -> Lines:
+        lines: Lines = import_module(str(self.reader), __name__).read(path, registry, tell)
+        return lines
+
+
+FORMATS = {
+    ".jsonl": Format(rb'\A\{"type":"snapshot"', ".jsonl", ".jsonl"),
+    ".csv": Format(rb"\A\xef\xbb\xbft_ms,type,tool,", ".csv_writer", ".csv_reader"),
+    ".mcap": Format(rb"(?s)\A\x89MCAP.{20}das-sim", ".mcap_writer", ".mcap_reader", extra="mcap"),
+    ".rrd": Format(rb"\ARRF", ".rrd", extra="rerun"),
+}
+
+
+def format_of(path: Path, *, reading: bool) -> Format:
+    endings = [ending for ending, format_ in FORMATS.items() if format_.reader or not reading]
+    if (ending := path.suffix.lower()) not in endings:
+        raise InputError(unknown("file ending", path.suffix, endings), path)
+    if extra := FORMATS[ending].extra:
+        require_extra(extra, extra, f"A {ending} file")
+    return FORMATS[ending]

@@ -1,0 +1,119 @@
+"""A Rerun recording: numbers as plots, levels and animations as lanes, and calls as a log."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import rerun as rr
+
+from sim.conditions import Column
+from sim.errors import InputError
+from sim.exchange.formats.opening import NS_PER_MS, first_states, start_ns
+from sim.exchange.formats.rrd_layout import blueprint
+from sim.playback.messages import Message, Messages
+from sim.recording.manifest import truth_columns
+from sim.tools import to_json
+
+_COLOURS = {"on": 0x7F8C9AFF, "severity 0": 0x3B82C4FF, "severity 1": 0xE0A030FF, "severity 2": 0xD9482BFF}
+_COLOURS["severity 3"] = 0x8E1B4CFF
+
+
+def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
+    snapshot = json.loads(next(frames)["line"][0])
+    with rr.RecordingStream("das-sim") as stream:
+        if not rr.is_enabled(stream):
+            raise InputError("Rerun is turned off by the environment variable RERUN; unset it")
+        sender = _Sender(stream, messages)
+        stream.save(path)
+        stream.send_recording_name(messages.episode.scenario)
+        sender.animations({**running, "t_ms": snapshot["t_ms"], "event": "start"} for running in snapshot["animations"])
+        for frame in chain([first_states(snapshot)], frames):
+            sender.send(frame)
+            stream.flush()  # or frames would queue in memory faster than they are written
+        sender.hold_until(messages.until_ms)
+        stream.send_blueprint(blueprint(messages.recording.registry, sender.plots))
+
+
+class _Sender:
+    def __init__(self, stream: rr.RecordingStream, messages: Messages) -> None:
+        self._stream, self._origin_ns = stream, start_ns(messages)
+        self._registry = messages.recording.registry
+        self._truth = {column.name: column for column in truth_columns(messages.recording.manifest)}
+        self._latest: dict[str, Any] = {}
+        self.plots: dict[str, Column] = {}
+        """The entities that hold numbers."""
+
+    def send(self, frame: pl.DataFrame) -> None:
+        states = frame.filter(pl.col("state").is_not_null()).select("t_ms", "tool", "state")
+        for (tool,), rows in states.partition_by("tool", as_dict=True).items():
+            if tool is None:
+                self._states("truth", self._truth, rows)
+            else:
+                self._states(f"context/{tool}", self._registry.context[tool].trigger.columns, rows)
+        others = [json.loads(line) for line in frame.filter(pl.col("state").is_null())["line"]]
+        self.animations(it for it in others if it["type"] == "animation")
+        self._log("log/calls", [(it["t_ms"], *_call_entry(it)) for it in others if it["type"] == "action"])
+        events = [it for it in others if it["type"] == "event"]
+        self._log("log/events", [(it["t_ms"], f"{it['name']} {to_json(it['detail'])}", "DEBUG") for it in events])
+
+    def animations(self, events: Iterable[Message]) -> None:
+        lanes: dict[str, list[tuple[int, str]]] = {}
+        for event in events:
+            label = "on" if event["severity"] is None else f"severity {event['severity']}"
+            entity = f"animations/{event['layer']}/{event['tool']}"
+            lanes.setdefault(entity, []).append((event["t_ms"], "" if event["event"] == "stop" else label))
+        for entity, changes in lanes.items():
+            if entity not in self._latest:
+                colours = rr.StateConfiguration(values=list(_COLOURS), colors=list(_COLOURS.values()))
+                self._stream.log(entity, colours, static=True)
+            self._lane(entity, pl.DataFrame(changes, ["t_ms", "value"], orient="row"))
+
+    def hold_until(self, t_ms: int) -> None:
+        """A state is sent only when it changes, so each line needs a last point."""
+        for entity in self.plots:
+            self._columns(entity, pl.Series([t_ms]), rr.Scalars.columns(scalars=[self._latest[entity]]))
+
+    def _states(self, parent: str, columns: Mapping[str, Column], rows: pl.DataFrame) -> None:
+        types = {"number": pl.Float64, "integer": pl.Float64, "boolean": pl.Boolean, "enum": pl.String}
+        scalars = {field: types[column.kind] for field, column in columns.items() if column.scalar}
+        if len(scalars) < len(columns):
+            self._log(f"log/{parent}", [(t_ms, state, "DEBUG") for t_ms, _, state in rows.iter_rows()])
+        for values in rows["state"].str.json_decode(pl.Struct(scalars)).struct.unnest() if scalars else ():
+            entity, column = f"{parent}/{values.name}", columns[values.name]
+            if column.discrete:
+                self._lane(entity, rows.select("t_ms", value=values.cast(pl.String).fill_null("")))
+                continue
+            if entity not in self.plots:
+                self.plots[entity] = column
+                name = f"{values.name} ({column.unit})" if column.unit else values.name
+                self._stream.log(entity, rr.SeriesLines(names=name, interpolation_mode="StepAfter"), static=True)
+            numbers = values.to_numpy()  # A missing number becomes NaN, which breaks the line.
+            self._columns(entity, rows["t_ms"], rr.Scalars.columns(scalars=numbers))
+            self._latest[entity] = numbers[-1]
+
+    def _lane(self, entity: str, rows: pl.DataFrame) -> None:
+        changes = rows.filter(pl.col("value") != pl.col("value").shift(fill_value=self._latest.get(entity, "")))
+        if changes.height:
+            self._columns(entity, changes["t_ms"], rr.StateChange.columns(state=changes["value"].to_list()))
+            self._latest[entity] = changes["value"][-1]
+
+    def _log(self, entity: str, entries: list[tuple[int, str, str]]) -> None:
+        if entries:
+            times_ms, texts, levels = map(list, zip(*entries, strict=True))
+            self._columns(entity, pl.Series(times_ms), rr.TextLog.columns(text=texts, level=levels))
+
+    def _columns(self, entity: str, times_ms: pl.Series, columns: Iterable[rr.ComponentColumn]) -> None:
+        times_ns = times_ms.to_numpy() * NS_PER_MS
+        indexes = [
+            rr.TimeColumn("time", duration=times_ns.view("timedelta64[ns]")),
+            rr.TimeColumn("clock", timestamp=(self._origin_ns + times_ns).view("datetime64[ns]")),
+        ]
+        self._stream.send_columns(entity, indexes, columns, strict=True)
+
+
+def _call_entry(call: Message) -> tuple[str, str]:
+    text = f"{call['tool']} {to_json(call['arguments'])}" + (f" for {call['cause']}" if "cause" in call else "")
+    return (f"{text}: {call['error']}", "ERROR") if "error" in call else (text, "INFO")

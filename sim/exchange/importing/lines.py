@@ -1,0 +1,75 @@
+"""What an import reads from each kind of line. A log may add fields of its own, which are passed over."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, model_validator
+
+from sim.animation.journal import Reason
+from sim.errors import InputError
+from sim.playback.messages import VERSION
+from sim.validation import Strict
+
+
+def _moment(text: str) -> str:
+    try:
+        if datetime.fromisoformat(text).tzinfo:
+            return text
+    except ValueError:
+        pass
+    raise InputError(f"expected an ISO-8601 time with its offset, such as 2026-02-04T23:27:00+09:00, got {text!r}")
+
+
+def _readable(version: int) -> int:
+    if version > VERSION:
+        raise InputError(f"these messages have version {version}, and this das-sim reads up to {VERSION}")
+    return version
+
+
+class Line(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if key in cls.__pydantic_fields__}
+
+
+class ContextLine(Line):
+    tool: str
+    state: dict[str, Any]
+
+
+class ActionLine(Line):
+    tool: str
+    arguments: Any
+    cause: str | None = None
+    error: str | None = None
+    observed_ms: int | None = None
+
+
+class AnimationLine(Line):
+    tool: str
+    event: Literal["start", "update", "stop"]
+    severity: int | None = None
+    emphasis: bool | None = None
+    reason: Reason | None = None
+
+
+class EventLine(Line):
+    name: str
+    detail: dict[str, Any] = {}
+
+
+class Running(Line):
+    tool: str
+    started_ms: int | None = None
+
+
+class SnapshotLine(Line):
+    version: Annotated[int, AfterValidator(_readable)] = VERSION
+    reason: str = "begin"
+    start: Annotated[str, AfterValidator(_moment)] | None = None
+    context: dict[str, Any] = {}
+    actions: dict[str, Any] = {}
+    animations: list[Running] = []
