@@ -18,6 +18,7 @@ LINE_M = (LANE_WIDTH_M - CAR_WIDTH_M) / 2
 """The offset at which a wheel touches the line."""
 
 # Fitted to unconfirmed figures for the deviation of lane position: 0.25 m at KSS 5, 0.36 at 8 and 0.47 at 9.
+# The car ends up wandering somewhat less, since the driver steers back hard from the line.
 ALERT_SD_M, SLEEPY_SD_M, SD_GROWTH_PER_KSS = 0.19, 0.28, 0.45
 
 # Assumed. Steering is a damped spring towards the lane's centre, whose rates are in radians a second.

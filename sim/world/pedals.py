@@ -33,7 +33,7 @@ JERK_MPS3 = 30.0
 EASING_MPS2, PARKING_MPS2 = 1.0, 1.5
 CREEPING_MPS = 3.0
 """Below this speed, all slowing is done with the brake."""
-NOTICED_ASIDE_M = 3.0
+NOTICED_ASIDE_M = 3.5
 SIGHT_S = 4.0
 """In poor visibility the driver slows until the view is this many seconds long."""
 CAUTIOUS_SHARE, HAZARD_SHARE, YIELDING_SHARE, SHARE_PER_INCIDENT_LEVEL = 0.9, 0.8, 0.6, 0.12
@@ -47,6 +47,8 @@ class Pedals:
     startled_ms: float = NONE
     """When the driver saw the need to brake that is still being dealt with."""
     slowness: float = 1.0
+    ready_ms: float = 0.0
+    """When the foot will be on the brake."""
     braking: float = False
     reactions: float = 0.0
 
@@ -98,13 +100,13 @@ def react(
         sleepiness = 1 + SLOWER_PER_KSS_ABOVE_5 * max(sleep.kss - 5, 0.0)
         pedals.startled_ms = time.now_ms
         pedals.slowness = exp(REACTION_LOG_SD * draw) * sleepiness * driver.reaction_factor
+        pedals.ready_ms = time.now_ms + 1000 * unwarned_s * pedals.slowness
     if isnan(pedals.startled_ms) or pedals.braking:
         return wanted_mps2
-    ready_ms = pedals.startled_ms + 1000 * unwarned_s * pedals.slowness
     if driver.warned_ms > pedals.startled_ms - WARY_MS:
         warned_ms = max(driver.warned_ms, pedals.startled_ms)
-        ready_ms = min(ready_ms, warned_ms + 1000 * EXPECTED_REACTION_S * pedals.slowness)
-    if time.now_ms < ready_ms:
+        pedals.ready_ms = min(pedals.ready_ms, warned_ms + 1000 * EXPECTED_REACTION_S * pedals.slowness)
+    if time.now_ms < pedals.ready_ms:
         return present_mps2
     pedals.braking, pedals.reactions = True, pedals.reactions + 1
     return wanted_mps2
