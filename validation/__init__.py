@@ -1,0 +1,1 @@
+"""Our figures, measured in simulation runs, beside published ones. Run `python -m validation`."""

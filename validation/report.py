@@ -1,0 +1,66 @@
+"""All checks, as Markdown tables and two pictures."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sim.analysis.figures import save, style
+from validation import driver, quadris, vehicle
+from validation.comparison import Comparison
+
+
+def measure(data: Path, images: Path) -> dict[str, str]:
+    """Run everything, save the pictures, and give each table by name."""
+    with style():
+        models = Figure((12, 7), layout="constrained")
+        sleepiness, crossings, reactions, glances, co2, battery = models.subplots(2, 3).flat
+        rows = [
+            *driver.evening_sleepiness(sleepiness, data),
+            *driver.line_crossings(crossings),
+            *driver.lane_keeping(),
+            *driver.reaction_times(reactions),
+            *driver.glance_lengths(glances),
+            *vehicle.cabin_co2(co2),
+            *vehicle.parked_in_the_sun(),
+            *vehicle.battery_heating(battery),
+        ]
+        models.legend(*crossings.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+        glances.legend()
+
+        incidents, runs = Figure((11, 3.6), layout="constrained"), quadris.replay(data)
+        quadris.draw(runs, *incidents.subplots(1, 2))
+
+        images.mkdir(exist_ok=True)
+        save(models, images / "validation.png", overwrite=True)
+        save(incidents, images / "validation-quadris.png", overwrite=True)
+    return {"models": _markdown(pd.DataFrame(map(_cells, rows))), "quadris": _markdown(quadris.summary(runs))}
+
+
+def _cells(row: Comparison) -> dict[str, str]:
+    ours, published, low, high = (f"{it:,.{row.decimals}f}" for it in (row.ours, row.published, *row.bounds))
+    return {
+        "Figure": row.what,
+        "Ours": ours,
+        "Published": published,
+        "Accepted": f"{low} to {high}",
+        "Result": "met" if row.met else "**missed**",
+        "Basis": row.basis,
+        "Source": row.source,
+    }
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def with_tables(page: str, tables: dict[str, str]) -> str:
+    """The page, with each table in place of what stands between `<!-- NAME -->` and `<!-- end -->`."""
+    return re.sub(
+        r"<!-- (\w+) -->\n.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n{tables[found[1]]}\n<!-- end -->",
+        page,
+        flags=re.DOTALL,
+    )
