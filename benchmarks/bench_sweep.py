@@ -21,7 +21,7 @@ def libsumo_episode(road: list[str]) -> list[tuple[object, ...]]:
     for step in range(STEPS):
         libsumo.simulationStep()
         if step == BRAKE_STEP:
-            car.slowDown("lead", 0, 4)
+            car.setSpeed("lead", 0)
         signals.append(
             (
                 car.getSpeed("ego"),

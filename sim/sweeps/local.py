@@ -37,15 +37,15 @@ def on_this_machine(plan: Plan, chunks: Sequence[Chunk], staging: Path, workers:
         waiting.put(chunk)
     results: Results = SimpleQueue()
     with ExitStack() as stack:
+        children = []
         if others := min(workers, len(chunks)) - 1:
             job = (pack(plan), staging)
-            children = []
             for _ in range(others):
                 children.append(_Child(job, waiting, results))
                 stack.callback(children[-1].end)
-            load_kernel()  # while they import, and before they need it: then it is compiled only once
-            for child in children:
-                child.start()
+        load_kernel()  # while they import, and before they need it: then it is compiled only once
+        for child in children:
+            child.start()
         finished: dict[Chunk, Staged] = {}
         for chunk in chunks:
             while chunk not in finished:

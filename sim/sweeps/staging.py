@@ -1,7 +1,8 @@
 """Running one chunk. This is all that a worker does, on this machine or on a cluster."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -17,6 +18,8 @@ from sim.sweeps.chunks import PART_ROWS, Chunk
 from sim.tools import to_json
 from sim.world import TRUTH
 
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
+
 
 @dataclass(frozen=True)
 class Staged:
@@ -26,6 +29,21 @@ class Staged:
     parts: range
 
 
+@contextmanager
+def _collecting_only_new_garbage() -> Iterator[None]:
+    """Left alone, the collector spends a quarter of a sweep's time on walking the objects of Numba and pydantic."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.collect()
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+
+
+@_collecting_only_new_garbage()
 def stage(plan: Plan, chunk: Chunk, staging: Path) -> Staged:
     """Each try writes to a folder of its own, so one that was given up can harm no other."""
     folder = staging / uuid4().hex
