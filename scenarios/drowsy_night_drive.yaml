@@ -15,9 +15,9 @@ timeline:
   - {id: car_ahead, at: 2h14min, do: lead.cut_in, with: {gap_m: 48}}
   - {id: hard_braking, after: car_ahead, delay: 1min, do: lead.brake, with: {decel_mps2: 6, to_kph: 30}, for: 6s}
   - {id: car_leaves, after: hard_braking, delay: 1min, do: lead.leave}
-  - {id: another_car, at: 3h24min, do: lead.cut_in, with: {gap_m: 52}}
+  - {id: another_car, at: 3h24min, do: lead.cut_in, with: {gap_m: 46}}
   - {id: nods_off, after: another_car, delay: 1min, do: driver.sleep, for: 4s}
-  - {id: queue, after: nods_off, delay: 500ms, do: lead.brake, with: {decel_mps2: 5, to_kph: 30}, for: 8s}
+  - {id: queue, after: nods_off, delay: 500ms, do: lead.brake, with: {decel_mps2: 7.5, to_kph: 30}, for: 8s}
 expect:
   - {start: get_driver_drowsiness_status}
   - {call: trigger_rest_recommendation}

@@ -195,11 +195,13 @@ rules:
     call:
       trigger_rest_recommendation: {reason: {en: You have driven for over four hours, ko: 4시간 넘게 운전했습니다}, level: mid}
     priority: 25
-  # Not after a fright, which passes by itself.
+  # Not after a fright, which passes by itself. The last case lets a massage run its course once it has begun to work.
   stressed:
     when: >
       get_driver_stress_index.level >= mid and get_forward_collision_risk.level == low for 3min
       or get_driver_stress_index.level == high for 1min and get_vehicle_speed.value >= $moving
+      or get_driver_stress_index.level == low and not (get_driver_stress_index.level == low for 5min)
+         and get_forward_collision_risk.level == low for 10min
     call:
       activate_wellness_massage: {enabled: true, duration_ms: 300000}
     priority: 10
@@ -358,7 +360,8 @@ rules:
   # Closing the vents cleans the air and makes it stale, so they would flap if each reading did not have to settle.
   keep_dirty_air_out:
     when: >
-      not (get_cabin_air_quality.level == good for $air_settles)
+      (get_cabin_air_quality.level >= moderate
+       or get_cabin_air_quality.level == good and not (get_cabin_air_quality.level == good for $air_settles))
       and get_cabin_co2_concentration.level == normal for $air_settles
     call:
       activate_cabin_purification: {enabled: true, level: high}

@@ -60,3 +60,9 @@ def test_a_lasting_state_is_not_harped_on(simulate):
     calls = Counter(simulate({"duration": "59min", "setup": setup}).table("actions")["tool"].to_pylist())
     assert calls["trigger_navigation_notification"] == 3
     assert calls["trigger_rest_recommendation"] == 1
+
+
+def test_a_massage_that_works_is_not_switched_off_and_on(simulate):
+    timeline = [{"at": "10min", "do": "driver.stress", "with": {"pressure": 0.38}}]
+    tools = simulate({"duration": "1h", "timeline": timeline}).table("actions")["tool"].to_pylist()
+    assert 1 <= tools.count("activate_wellness_massage") <= 4

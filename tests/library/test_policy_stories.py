@@ -13,7 +13,6 @@ CALM = {
     "get_driver_gaze_direction": {"direction": "forward", "confidence": 0.95},
     "get_driver_drowsiness_status": {"value": False, "confidence": 0.95},
     "get_forward_collision_risk": {"score": 0, "level": "low", "confidence": 0.95},
-    "get_cabin_air_quality": {"value": 15, "level": "good"},
     "get_cabin_co2_concentration": {"value": 600, "level": "normal"},
 }
 STANDING = {"get_vehicle_speed": {"value": 0}}
@@ -44,7 +43,7 @@ def calls(news, for_s=0.0, after=None, ago_s=1, in_effect=True, policy=POLICY):
     return {call.tool: call.arguments for call in policy(sim.Observation(context, held_ms, actions))}
 
 
-def test_a_calm_drive_needs_nothing():
+def test_a_calm_drive_needs_nothing_and_nor_does_a_missing_reading():
     assert calls({}) == {}
 
 
