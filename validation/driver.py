@@ -37,12 +37,13 @@ def evening_sleepiness(axes: Axes, data: Path) -> list[Comparison]:
     """The data times only a session's start. Its first rating is held against that, and all six against its middle."""
     sessions = pd.read_csv(data / "kss_sleepybrain" / "kss_sessions.csv")
     starts_h = pd.to_timedelta(sessions.session_start_clock) / pd.Timedelta(hours=1)
-    rows, labels = [], []
+    rows: list[Comparison] = []
+    labels = []
     for which, columns, later_h in (("first rating", "kss_q0", 0), ("all ratings", "kss_q", SESSION_H / 2)):
         for restricted, slept_h in enumerate((8, 3)):
             ratings = sessions[sessions.sleep_restricted == restricted].filter(like=columns).dropna(how="all")
             scenarios = [{"duration": "1s", **_at(it + later_h, slept=f"{slept_h}h")} for it in starts_h[ratings.index]]
-            ours, rated = np.mean([kss[0] for kss in curves(scenarios, "kss")]), np.nanmean(ratings)
+            ours, rated = float(np.mean([kss[0] for kss in curves(scenarios, "kss")])), np.nanmean(ratings)
             places = len(rows) + np.linspace(-0.42, -0.22, len(ratings))
             axes.plot(places, ratings.mean(axis=1), ".", color=PALE_BLUE, markersize=3)
             what = f"Evening KSS after {slept_h} h of sleep, {which}"
@@ -91,7 +92,7 @@ def reaction_times(axes: Axes) -> list[Comparison]:
     braking = {"at": "2s", "do": "lead.brake"}
     warning = {"every": "500ms", "call": "trigger_voice_prompt", "with": {"message": "Careful", "level": "warning"}}
     stepping_out = {"at": "2s", "do": "pedestrian.cross", "with": {"aside_m": 1.4, "speed_kph": 1, "ahead_m": 90}}
-    cases = {
+    cases: dict[str, tuple[float, dict[str, Any]]] = {
         "expected": (0.7, {"setup": {"lead": {}}, "timeline": [warning, braking]}),
         "to brake lights": (1.25, {"setup": {"lead": {}}, "timeline": [braking]}),
         "surprised": (1.5, {"timeline": [stepping_out]}),
@@ -113,7 +114,7 @@ def glance_lengths(axes: Axes) -> list[Comparison]:
     mu, sigma, source = -0.19, 0.50, "Morando et al. 2019"
     with simulated([{"duration": "2h", "tick": "20ms", "setup": {"driver": {"glance_every": "4s"}}}]) as recording:
         glances = hazards(recording, "eyes_off_road").dropna()
-    lengths_s = (glances.end_ms - glances.t_ms) / 1000
+    lengths_s: pd.Series = (glances.end_ms - glances.t_ms) / 1000
     grid_s = np.linspace(0.05, 3, 200)
     density = np.exp(-((np.log(grid_s) - mu) ** 2) / (2 * sigma**2)) / (grid_s * sigma * np.sqrt(2 * np.pi))
     axes.hist(lengths_s, np.arange(0.01, 3.1, 0.1).tolist(), density=True, color=PALE_BLUE, label="ours")

@@ -95,10 +95,10 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def draw(runs: pd.DataFrame, impacts: Axes, lead_times: Axes) -> None:
-    for policy, line in zip(POLICIES, ({"color": INK, "linestyle": "--"}, {"color": BLUE}), strict=True):
+    for policy, colour, line in zip(POLICIES, (INK, BLUE), ("--", "-"), strict=True):
         own, speeds_kph = runs[runs.policy == policy], np.linspace(0, 80, 161)
         shares = [100 * np.average(own.impact_kph >= it, weights=own.weight) for it in speeds_kph]
-        impacts.plot(speeds_kph, shares, label=f"policy {policy}", **line)
+        impacts.plot(speeds_kph, shares, line, color=colour, label=f"policy {policy}")
     impacts.set(title="Crashes at this impact speed or more", xlabel="km/h", ylabel="% of weight", ylim=(0, 100))
     impacts.legend()
 
