@@ -43,7 +43,7 @@ def evening_sleepiness(axes: Axes, data: Path) -> list[Comparison]:
         for restricted, slept_h in enumerate((8, 3)):
             ratings = sessions[sessions.sleep_restricted == restricted].filter(like=columns).dropna(how="all")
             scenarios = [{"duration": "1s", **_at(it + later_h, slept=f"{slept_h}h")} for it in starts_h[ratings.index]]
-            ours, rated = float(np.mean([kss[0] for kss in curves(scenarios, "kss")])), np.nanmean(ratings)
+            ours, rated = float(np.mean([kss[0] for kss in curves(scenarios, "kss")])), float(np.nanmean(ratings))
             places = len(rows) + np.linspace(-0.42, -0.22, len(ratings))
             axes.plot(places, ratings.mean(axis=1), ".", color=PALE_BLUE, markersize=3)
             what = f"Evening KSS after {slept_h} h of sleep, {which}"
@@ -121,8 +121,12 @@ def glance_lengths(axes: Axes) -> list[Comparison]:
     axes.plot(grid_s, density, "--", color=INK, label="published")
     axes.set(title="Glances off the road", xlabel="s", ylabel="density")
     return [
-        Comparison("Median glance, s", lengths_s.median(), np.exp(mu), source, Basis.INPUT),
+        Comparison("Median glance, s", float(lengths_s.median()), np.exp(mu), source, Basis.INPUT),
         Comparison(
-            "95th percentile of glances, s", lengths_s.quantile(0.95), np.exp(mu + 1.645 * sigma), source, Basis.INPUT
+            "95th percentile of glances, s",
+            float(lengths_s.quantile(0.95)),
+            np.exp(mu + 1.645 * sigma),
+            source,
+            Basis.INPUT,
         ),
     ]
