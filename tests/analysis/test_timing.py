@@ -1,13 +1,17 @@
 """Small written-out cases, whose answers follow from the scenario's own times."""
 
 import json
+from itertools import accumulate
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import sim
 from sim.analysis.trigger_timing import measuring
+from sim.recording.row_groups import RowGroups
 from sim.world.sensing.catalogue import SENSORS
 
 GRIP, GAZE, RISK = "get_steering_grip_status", "get_driver_gaze_direction", "get_forward_collision_risk"
@@ -167,6 +171,16 @@ def test_matching(measure, scenario, statuses, latencies_ms, false_alarms):
     grip = timing.to_dict()["tools"][GRIP]
     assert (grip["false_alarms"], grip["false_alarms_per_hour"]) == (false_alarms, 120 * false_alarms)
     assert grip["latency_ms"]["left_out"] == latencies_ms.count(None)
+
+
+@settings(max_examples=6)
+@given(st.lists(st.integers(1, 8), min_size=2, max_size=24), st.integers(0, 30))
+def test_any_pattern_of_hazards_has_the_sensor_s_delay_as_its_latency(measure, ticks, delay_ticks):
+    edges_ms = [100 * tick for tick in accumulate(ticks)]
+    spells = [(begin, end - begin) for begin, end in zip(edges_ms[::2], edges_ms[1::2], strict=False)]
+    timing = measure(hands_off(*spells, sensor={"delay": f"{100 * delay_ticks}ms"}))
+    assert column(timing, "latency_ms") == [100 * delay_ticks] * len(spells)
+    assert timing.episodes["false_alarms"].to_list() == [0]
 
 
 def test_a_report_just_short_of_the_threshold_is_early_and_not_false(measure):
@@ -349,11 +363,11 @@ def test_blocks_and_pieces_change_nothing(tmp_path, monkeypatch):
     assert sim.timing(tmp_path / "rec", episode=4).chain.equals(whole.chain.filter(episode=4))
 
     def shredded(self, *arguments, **options):
-        for piece in batches(self, *arguments, **options):
+        for piece in read(self, *arguments, **options):
             size = 7 if len(piece) < 1000 else 499
             yield from (piece.slice(at, size) for at in range(0, len(piece), size))
 
-    batches = sim.Recording.batches
-    monkeypatch.setattr(sim.Recording, "batches", shredded)
+    read = RowGroups.read
+    monkeypatch.setattr(RowGroups, "read", shredded)
     monkeypatch.setattr(measuring, "BLOCK_EPISODES", 2)
     assert sim.timing(tmp_path / "rec").to_dict(chain=True) == whole.to_dict(chain=True)

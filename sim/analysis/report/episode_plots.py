@@ -59,13 +59,15 @@ def outcome(swept: list[Swept]) -> Figure:
         binned.sort(key=lambda it: -np.ptp((it[1]["crashes"] / it[1]["count"]).to_numpy()))
     shown = binned[:MOST_PARAMETERS]
     figure = Figure((WIDTH, 0.3 + 1.7 * len(shown)), layout="constrained")
-    grid = figure.subplots(len(shown), 2, sharey="col", squeeze=False)
+    grid = figure.subplots(len(shown), 2, sharex="row", sharey="col", squeeze=False)
     for (crashes, warned), (label, bins) in zip(grid, shown, strict=True):
         low, high = 100 * np.array([share_interval(*row) for row in bins.select("crashes", "count").iter_rows()]).T
         _band(crashes, bins["value"], 100 * bins["crashes"] / bins["count"], low, high, SEVERITY_COLOURS[2])
         _band(warned, bins["value"], bins["p50"], bins["p10"], bins["p90"], BLUE)
         crashes.set(xlabel=label, ylabel="% of episodes")
         warned.set(xlabel=label, ylabel="Seconds")
+        if not bins["p50"].count():
+            warned.text(0.5, 0.5, "No warnings", color=MUTED, ha="center", transform=warned.transAxes)
     grid[0, 0].set_title("Crashes, with 95% intervals", loc="left", fontsize=9)
     grid[0, 1].set_title("An episode's mean time to warning: median, p10 to p90", loc="left", fontsize=9)
     if len(shown) < len(binned):

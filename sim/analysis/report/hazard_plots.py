@@ -33,7 +33,7 @@ def latency(timing: Timing) -> Figure:
     """For each kind, the share of all its hazards that had reached each step. A curve that stops short shows misses."""
     figure, panels = _panels(timing.chain, 2.3)
     for axes, kind, hazards in panels:
-        from_s, until_s = _extent_s(hazards)
+        from_s, until_s = _extent_s(hazards.select(*LINK_LABELS))
         for link, line in _LINES.items():
             reached = hazards.select(col(link).drop_nulls().sort()).with_row_index("rank", 1).unique(link, keep="last")
             if len(reached := _thinned(reached.sort(link), MOST_CURVE_POINTS)):
@@ -54,9 +54,9 @@ def chain(timing: Timing) -> Figure:
     hazards = timing.chain
     if len(hazards) > MOST_CHAINS:
         return _typical_chains(hazards)
-    figure = Figure((WIDTH, 1.3 + 0.3 * len(hazards)), layout="constrained")
+    figure = Figure((WIDTH, 1.0 + 0.45 * len(hazards)), layout="constrained")
     axes = figure.subplots()
-    _draw_rows(axes, hazards, timing, size=42)
+    _draw_rows(axes, hazards, timing, size=26)
     labels = [
         (f"episode {it['episode']}, " if len(timing.episodes) > 1 else "")
         + f"{it['kind']} at {format_duration(it['onset_ms'])}"
@@ -107,18 +107,20 @@ def _draw_rows(axes: Axes, hazards: pl.DataFrame, timing: Timing, size: float) -
         np.arange(len(hazards)),
         (hazards["end_ms"].fill_null(hazards["duration_ms"]) - hazards["onset_ms"]) / 1000,
     )
-    axes.barh(rows, lasted_s, 0.7 if len(rows) <= MOST_CHAINS else 1, color=RULE, linewidth=0)
-    for link, (colour, marker) in _MARKS.items():
-        axes.scatter(hazards[link] / 1000, rows, size, colour, marker=marker, linewidths=size**0.5 / 5)
+    axes.barh(rows, lasted_s, 0.84 if len(rows) <= MOST_CHAINS else 1, color=RULE, linewidth=0)
+    # Steps often coincide, so with few rows each step has a height of its own.
+    offsets = np.linspace(-0.28, 0.28, len(_MARKS)) * (len(rows) <= MOST_CHAINS)
+    for offset, (link, (colour, marker)) in zip(offsets, _MARKS.items(), strict=True):
+        axes.scatter(hazards[link] / 1000, rows + offset, size, colour, marker=marker, linewidths=size**0.5 / 5)
     crashed_s = (hazards["crashed_ms"] - hazards["onset_ms"]) / 1000
     axes.scatter(crashed_s, rows, 3 * size, SEVERITY_COLOURS[3], marker="*", linewidths=0)
     axes.axvline(0, color=MUTED, linewidth=0.8, zorder=0)
-    axes.set(xlim=_extent_s(hazards, whole=len(rows) <= MOST_CHAINS), ylim=(len(rows) - 0.3, -0.7), xlabel=_FROM_ONSET)
+    times = hazards.select(*LINK_LABELS, crashed_s * 1000)
+    axes.set(xlim=_extent_s(times, whole=len(rows) <= MOST_CHAINS), ylim=(len(rows) - 0.3, -0.7), xlabel=_FROM_ONSET)
 
 
-def _extent_s(hazards: pl.DataFrame, whole: bool = False) -> tuple[float, float]:
+def _extent_s(times: pl.DataFrame, whole: bool = False) -> tuple[float, float]:
     """Room for each step's p99, so that one stray hazard does not squeeze the rest."""
-    times = hazards.select(*LINK_LABELS, col("crashed_ms") - col("onset_ms"))
     edges = [times.min().row(0), times.quantile(1 if whole else 0.99, "higher").row(0)]
     known_s = [0, 1, *(edge / 1000 for row in edges for edge in row if edge is not None)]
     margin_s = (max(known_s) - min(known_s)) * 0.06

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from sim.durations import LONGEST_MS
+from sim.durations import LONGEST_MS, SECOND_MS
 from sim.recording import Recording
+from sim.recording.row_groups import RowGroups
 
 NEVER_MS = 2 * LONGEST_MS
 """Later than any episode's end."""
@@ -19,7 +20,10 @@ class Cursor:
 
     def __init__(self, recording: Recording, table: str, columns: Sequence[str], episode: int | None) -> None:
         names = list(dict.fromkeys(["episode", "t_ms", *columns]))
-        self._pieces = recording.batches(table, names, episode=episode)
+        # A reader for each part, since one for the whole table keeps every part's footer, and those add up.
+        parts = sorted(part for part in recording.manifest["parts"] if part.startswith(f"{table}/"))
+        readers = (RowGroups([recording.path / part]) for part in parts)
+        self._pieces = (piece for reader in readers for piece in reader.read(names, episode, None, None, False))
         self._empty = recording.schema(table).empty_table().select(names)
         self._held: pa.Table | None = None
 
@@ -38,6 +42,11 @@ class Cursor:
         return pl.DataFrame(pa.concat_tables([self._empty, *self.through(last_episode)]))
 
 
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy to keep. Polars' texts are views, so a few rows would hold all that they were picked from in memory."""
+    return pl.DataFrame(rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
 def sampled(pieces: Iterable[pa.Table], wanted: pl.DataFrame) -> pl.Series:
     """For each `episode`, `t_ms` and `quantity` that is wanted, the value in the last sample up to then."""
     keys = (wanted["episode"] * NEVER_MS + wanted["t_ms"]).fill_null(-1).to_numpy()
@@ -46,7 +55,8 @@ def sampled(pieces: Iterable[pa.Table], wanted: pl.DataFrame) -> pl.Series:
     for piece in pieces:
         sample_keys = piece["episode"].to_numpy() * NEVER_MS + piece["t_ms"].to_numpy()
         for quantity, rows in rows_of.items():
-            reached = rows[keys[rows] >= sample_keys[0]]
+            # No tick is longer than a second, so what lies further on belongs to a later piece.
+            reached = rows[(keys[rows] >= sample_keys[0]) & (keys[rows] < sample_keys[-1] + SECOND_MS)]
             values[reached] = piece[quantity].to_numpy()[np.searchsorted(sample_keys, keys[reached], side="right") - 1]
     return pl.Series(values, nan_to_null=True)
 

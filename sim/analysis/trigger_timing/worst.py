@@ -15,10 +15,13 @@ AROUND_MS = 10_000
 
 def worst_episodes(path: Path, episodes: pl.DataFrame, chain: pl.DataFrame) -> list[dict[str, Any]]:
     """A few for each way of going wrong, the gravest first. An episode is named once."""
-    hazards = chain.join(episodes.select("episode", "scenario", "duration_ms"), on="episode")
+    hazards = chain.select(
+        "episode", "kind", "status", "onset_ms", "end_ms", "latency_ms", "warned_ms", "ttc_at_warning_s"
+    )
+    hazards = hazards.join(episodes.select("episode", "scenario", "duration_ms"), on="episode")
     lasted_ms = col("end_ms").fill_null(col("duration_ms")) - col("onset_ms")
     missed = hazards.filter(status="missed").with_columns(lasted_ms=lasted_ms)
-    late = hazards.filter(col("latency_ms") > col("latency_ms").quantile(0.5, "lower").over("tool"))
+    late = hazards.filter(col("latency_ms") > col("latency_ms").quantile(0.5, "lower").over("kind"))
     # Rows, the column that ranks them and whether more of it is worse, the instant to show, and what to say.
     kinds = [
         (episodes.filter("crashed"), "impact_kph", True, "crashed_ms", "crash at {impact_kph} km/h"),
