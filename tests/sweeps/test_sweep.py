@@ -130,11 +130,10 @@ def test_draws_that_cannot_be_resolved_fail_only_their_episodes(command, tmp_pat
 
 
 def test_any_exception_in_an_episode_is_recorded(tmp_path, monkeypatch):
-    run_until, calls = Episode.run_until, []
+    run_until = Episode.run_until
 
     def faulty(self, t_ms):
-        calls.append(t_ms)
-        if len(calls) == 2:
+        if self.script.parameters.get("glance") == "3s":
             run_until(self, 700)
             raise ZeroDivisionError("in a model")
         run_until(self, t_ms)
