@@ -4,7 +4,7 @@ duration: 4h
 start: 2026-02-04T23:27:00+09:00
 parameters:
   slept: {uniform: [5h, 7h], default: 6h}
-  speed: {uniform: [90, 110], default: 100}
+  speed: {uniform: [95, 110], default: 100}
 setup:
   car: {speed_kph: $speed}
   lead: {gap_m: 60}

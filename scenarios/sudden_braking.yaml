@@ -13,6 +13,6 @@ timeline:
   - {id: glance, at: 29s, do: driver.look, with: {direction: down}, for: $glance}
   - {id: brake, after: glance, delay: 1s, do: lead.brake, with: {decel_mps2: $decel}, for: 12s}
 expect:
-  - {start: get_driver_gaze_direction, after: glance, within: 500ms}
+  - {showing: get_driver_gaze_direction, after: glance, within: 500ms}
   - {start: get_forward_collision_risk, after: brake, within: 3s}
   - {call: trigger_hud_warning, after: brake, within: 3s}

@@ -28,6 +28,7 @@ parameters:
   left_behind_long: 85s
   left_behind_help: 5min
   air_settles: 10min
+  slowed: 10min             # how long safe mode stays on, since slowing down removes its cause
 
 rules:
   # Collisions
@@ -195,15 +196,14 @@ rules:
     call:
       trigger_rest_recommendation: {reason: {en: You have driven for over four hours, ko: 4시간 넘게 운전했습니다}, level: mid}
     priority: 25
-  # Not after a fright, which passes by itself. The last case lets a massage run its course once it has begun to work.
+  # Not after a fright, which passes by itself.
   stressed:
     when: >
       get_driver_stress_index.level >= mid and get_forward_collision_risk.level == low for 3min
       or get_driver_stress_index.level == high for 1min and get_vehicle_speed.value >= $moving
-      or get_driver_stress_index.level == low and not (get_driver_stress_index.level == low for 5min)
-         and get_forward_collision_risk.level == low for 10min
     call:
       activate_wellness_massage: {enabled: true, duration_ms: 300000}
+    hold: 5min
     priority: 10
 
   # A driver who does not respond
@@ -337,6 +337,11 @@ rules:
     when: get_trailer_sway_status.level >= mid and get_trailer_sway_status.confidence >= $confident
     call:
       request_safe_mode: {enabled: true, reason: {en: Trailer sway, ko: 트레일러 흔들림}}
+    hold: $slowed
+    priority: 74
+  trailer_sway_signals:
+    when: get_trailer_sway_status.level >= mid and get_trailer_sway_status.confidence >= $confident
+    call:
       activate_hazard_warning_signals: {enabled: true}
     priority: 74
 
@@ -357,15 +362,13 @@ rules:
     call:
       activate_cabin_purification: {enabled: true, level: mid}
     priority: 11
-  # Closing the vents cleans the air and makes it stale, so they would flap if each reading did not have to settle.
+  # Closing the vents cleans the air and makes it stale, so after each opening the CO2 has time to clear.
   keep_dirty_air_out:
-    when: >
-      (get_cabin_air_quality.level >= moderate
-       or get_cabin_air_quality.level == good and not (get_cabin_air_quality.level == good for $air_settles))
-      and get_cabin_co2_concentration.level == normal for $air_settles
+    when: get_cabin_air_quality.level >= moderate and get_cabin_co2_concentration.level == normal for $air_settles
     call:
       activate_cabin_purification: {enabled: true, level: high}
       switch_cabin_air_circulation: {mode: recirculate}
+    hold: 10min
     priority: 12
 
   # The vehicle
@@ -382,6 +385,7 @@ rules:
       trigger_cluster_visual_warning: {message: {en: Battery is hot. Speed is limited, ko: 배터리 과열로 속도를 제한합니다}, level: warning}
       request_safe_mode: {enabled: true, reason: {en: Battery overheating, ko: 배터리 과열}}
     repeat: 10min
+    hold: $slowed
     priority: 42
   battery_critical:
     when: get_ev_battery_thermal_status.level == critical

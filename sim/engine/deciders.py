@@ -2,7 +2,6 @@
 
 import traceback
 from functools import lru_cache
-from math import inf
 from typing import TYPE_CHECKING, Any
 
 from sim.engine.watching import Watcher, Watchlist, watches_for_change
@@ -52,14 +51,14 @@ class RuleDecider(Decider):
         watchlist = _watchlist(policy)
         self.watches = watchlist.watches
         self._watcher = Watcher(watchlist, episode.machine.cells, episode.live.pool, self._clock, episode.look)
-        self._wake_ms = inf
+        self._wake_ms = -1
 
     def sensed(self, flipped: list[int]) -> None:
         if self._watcher.update(flipped):
             self._ask()
 
     def actions_changed(self) -> None:
-        if self._watcher.holding:
+        if self._watcher.holding or self._wake_ms >= self._clock.now_ms:
             self._ask()
 
     def _decide(self) -> None:

@@ -13,7 +13,7 @@ from sim.errors import InputError, inside, unknown
 from sim.parameters import fill
 from sim.policy.rules import Rule, RulePolicy, Wish
 from sim.tools import CheckedCall, Registry
-from sim.validation import Period, Strict, validate
+from sim.validation import Duration, Period, Strict, validate
 
 DEFAULT_LANGUAGE = "en"
 
@@ -25,6 +25,8 @@ class RuleEntry(Strict):
     """Arguments by Action. A text may be given by language: {en: ..., ko: ...}."""
     repeat: Period | None = None
     """The least time between two equal calls. Each Action has a default."""
+    hold: Duration = 0
+    """Once made, a call that is still in effect stays wanted this long, so that it does not flap with its cause."""
     priority: int = 0
     """For each Action, the rule with the highest priority wins."""
 
@@ -87,7 +89,7 @@ def _rule(name: str, data: Any, registry: Registry, parameters: Mapping[str, Any
             texts = {field for field, column in tool.fields.items() if column.kind == "text"}
             spoken = {key: _in_language(key, it, language) if key in texts else it for key, it in arguments.items()}
             wishes.append(Wish(CheckedCall.of(tool, spoken), name, entry.repeat or tool.trigger.repeat_ms))
-    return Rule(name, when, tuple(wishes), entry.priority)
+    return Rule(name, when, tuple(wishes), entry.priority, entry.hold)
 
 
 def _in_language(field: str, text: Any, language: str) -> Any:

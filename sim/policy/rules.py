@@ -24,12 +24,13 @@ class Rule:
     when: Condition
     wishes: tuple[Wish, ...]
     priority: int
+    hold_ms: int
 
 
 class Answer(NamedTuple):
     calls: list[Wish]
     wait_ms: int | None
-    """How soon a wanted call that is held back for its `repeat` comes due."""
+    """How soon a call that waits for its `repeat` comes due, or a `hold` ends."""
 
 
 class RulePolicy:
@@ -42,6 +43,8 @@ class RulePolicy:
         self.registry = registry
         self.source = source
         """The rule file with `extends` and all settings applied."""
+        self._rank = {rule.name: rank for rank, rule in enumerate(self.rules)}
+        self._held = [(rule, wish) for rule in self.rules if rule.hold_ms for wish in rule.wishes]
         tools = {wish.call.tool.name: wish.call.tool for rule in rules for wish in rule.wishes}
         self._stand_downs = {
             name: Wish(CheckedCall.of(tool, tool.trigger.stand_down), STAND_DOWN, 0)
@@ -65,6 +68,13 @@ class RulePolicy:
             for wish in rule.wishes:
                 wanted.setdefault(wish.call.tool.name, wish)
         calls, waits_ms = [], []
+        for rule, wish in self._held:
+            tool = wish.call.tool.name
+            last = actions.get(tool)
+            if last and _is_ours(last) and last["arguments"] == wish.call.arguments and last["ago_ms"] < rule.hold_ms:
+                waits_ms.append(rule.hold_ms - last["ago_ms"])
+                if tool not in wanted or self._rank[wanted[tool].cause] > self._rank[rule.name]:
+                    wanted[tool] = wish
         for tool, wish in wanted.items():
             last = actions.get(tool)
             if last is None or last["arguments"] != wish.call.arguments:
@@ -79,9 +89,14 @@ class RulePolicy:
         for tool, wish in self._stand_downs.items():
             if tool in wanted or (last := actions.get(tool)) is None:
                 continue
-            if last["in_effect"] and not last.get("scripted") and last["arguments"] != wish.call.arguments:
+            if _is_ours(last) and last["arguments"] != wish.call.arguments:
                 calls.append(wish)
         return Answer(calls, min(waits_ms, default=None))
+
+
+def _is_ours(last: ActionStatus) -> bool:
+    """Whether a call is still in effect, and is the policy's own to keep or to end."""
+    return last["in_effect"] and not last.get("scripted")
 
 
 class ObservedFacts:

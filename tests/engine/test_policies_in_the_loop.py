@@ -29,6 +29,18 @@ rules:
     assert [t_ms for t_ms, *_ in calls_of(recording)] == [1300 + 15_005 + 7010 * count for count in range(4)]
 
 
+def test_a_hold_ends_at_its_millisecond_though_no_rule_holds_then(simulate, tmp_path):
+    (tmp_path / "rules.yaml").write_text("""
+rules:
+  fast: {when: get_vehicle_speed.value > 79, call: {request_safe_mode: {enabled: true}}, hold: 12345ms}
+""")
+    recording = simulate(HANDS_OFF, policy=tmp_path / "rules.yaml", duration="13s")
+    assert [(t_ms, it) for t_ms, _, it in calls_of(recording)] == [
+        (0, '{"enabled":true}'),
+        (12_345, '{"enabled":false}'),
+    ]
+
+
 def test_a_callable_is_consulted_at_0_on_changes_and_at_its_period(simulate):
     seen = []
     simulate(HANDS_OFF, duration="5s", policy=seen.append, decide_every="2s")

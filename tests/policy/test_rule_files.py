@@ -69,6 +69,17 @@ def test_a_lasting_action_is_stood_down_unless_the_scenario_called_it(policy_of)
     assert policy(seeing(request_safe_mode=made({"enabled": False}, 0))) == []
 
 
+def test_a_held_call_outlasts_its_cause_and_gives_way_only_to_a_higher_priority(policy_of):
+    policy = policy_of(RULES.replace("priority: 3", "priority: 3\n    hold: 1min"))
+    too_fast = {CLUSTER: made({"message": "Too fast", "level": "danger"}, 1000, in_effect=True)}
+    assert policy(seeing(20_000, request_safe_mode=made({"enabled": True}, 59_999, True), **too_fast)) == []
+    assert [call.cause for call in policy(seeing(request_safe_mode=made({"enabled": True}, 60_000, True)))] == [
+        "stand_down"
+    ]
+    outranked = policy_of(RULES.replace("priority: 3", "priority: 1\n    hold: 1min"))
+    assert outranked(seeing(20_000, **too_fast)) == [(CLUSTER, HOLD, "hands_off")]
+
+
 def test_settings_and_language(policy_of):
     policy = policy_of(settings={"hands_off": "5s"}, language="ko")
     assert policy(seeing(5000))[0].arguments["message"] == "핸들을 잡으세요"
