@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from sim.conditions import Column, Condition, parse_condition
 from sim.conditions.tree import Not
 from sim.errors import InputError, inside, unknown
+from sim.event_names import EVENT_NAMES
 from sim.tools import Payload, Registry
 from sim.validation import Duration, Period, Strict, exactly_one, validate
 
@@ -150,7 +151,11 @@ def _occurrence(entry: OccurrenceEntry, registry: Registry) -> Occurrence:
     kind: Any = exactly_one(entry, "occurrence", OCCURRENCES)
     names = tuple(getattr(entry, kind))
     _refuse_stray_details(entry, kind)
-    for name in names if kind != "event" else ():
+    for name in names:
+        if kind == "event":
+            if name not in EVENT_NAMES:
+                raise InputError(unknown("event", name, EVENT_NAMES), place=(kind,))
+            continue
         with inside(kind):
             tool = registry.action(name) if kind == "call" else registry.tool(name)
         if entry.with_:

@@ -69,6 +69,7 @@ def scenario_of(text, **settings):
             "trigger_hud_warning, with: {message: Brake, now,",
             r":15: timeline\[4\].with.now: unknown field 'now'.*quotes",
         ),
+        ("never: truth.gap_m <= 0", "never: {event: crsh}", r":18: expect\[1\].never.event: .*Did you mean 'crash'"),
         ("after: brake,", "after: braek,", r":17: expect\[0\].after: .*Did you mean 'brake'"),
         ("expect:", "sensors: {get_speed: {noise: 0}}\nexpect:", r":16: .*Did you mean 'get_vehicle_speed'"),
         ("expect:", "sensors: perfekt\nexpect:", r":16: sensors.preset: .*Did you mean 'perfect'"),

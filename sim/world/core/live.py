@@ -11,6 +11,7 @@ import simpy
 from numpy.typing import NDArray
 
 from sim.animation.journal import Happening, Reason
+from sim.event_names import EventName
 from sim.randomness import stream
 from sim.tools import to_json
 from sim.tools.samples import Pool
@@ -65,7 +66,7 @@ class Live:
     def begin(self, process: Process) -> None:
         self.clock.process(process)
 
-    def note(self, name: str, /, **detail: Any) -> None:
+    def note(self, name: EventName, /, **detail: Any) -> None:
         """Add a row to the events table."""
         self.record(Happening(self.now_ms, name, to_json(detail)))
 
