@@ -130,4 +130,4 @@ def _packed(of_records: Iterable[records.McapRecord]) -> bytes:
     builder = RecordBuilder()
     for record in of_records:
         record.write(builder)
-    return bytes(builder.end())
+    return bytes(builder.end())  # type: ignore[no-untyped-call]

@@ -1,0 +1,77 @@
+"""Export and import: MCAP against a plain loop, each format's speed, and memory against a recording's length."""
+
+import json
+import random
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mcap.writer import CompressionType, Writer
+
+import sim
+from benchmarks.harness import SIM, best_s, one_core, peak_mb, report
+
+
+def plain_mcap(messages: list[dict[str, Any]], path: Path) -> None:
+    """It is handed its messages ready in memory, whereas our export also reads the recording."""
+    with path.open("wb") as file:
+        writer = Writer(file, compression=CompressionType.ZSTD)
+        writer.start()
+        channels: dict[tuple[str, str], int] = {}
+        for message in messages:
+            key = message["type"], message.get("tool", "")
+            if key not in channels:
+                schema = writer.register_schema(key[1], "jsonschema", b'{"type":"object"}')
+                channels[key] = writer.register_channel("/".join(key), "json", schema)
+            time_ns = message["t_ms"] * 1_000_000
+            writer.add_message(channels[key], time_ns, json.dumps(message.get("state", message)).encode(), time_ns)
+        writer.finish()
+
+
+def unrounded(messages: list[dict[str, Any]], path: Path) -> Path:
+    """The same log from sensors that never report the same confidence twice."""
+    draw = random.Random(0).random
+    with path.open("w", encoding="utf-8") as file:
+        for message in messages:
+            if "confidence" in message.get("state", ()):
+                message = message | {"state": message["state"] | {"confidence": draw()}}
+            print(json.dumps(message), file=file)
+    return path
+
+
+def speeds(folder: Path) -> None:
+    recording = sim.run("daily_commute", duration="1h", out=folder / "1h", plot=False)
+    with sim.export(recording, folder / "drive.jsonl").open("rb") as file:
+        messages = [json.loads(line) for line in file]
+    export_s = {}
+    for ending in ("jsonl", "csv", "mcap", "rrd"):
+        export_s[ending] = best_s(partial(sim.export, recording, folder / f"drive.{ending}", overwrite=True))
+        report(f"export of an hour to .{ending}", len(messages) / export_s[ending], "messages/s")
+    plain_s = best_s(partial(plain_mcap, messages, folder / "plain.mcap"))
+    report("MCAP export, against json.dumps and the mcap writer", plain_s / export_s["mcap"], "times", at_least=1.5)
+    logs = {f".{ending}": folder / f"drive.{ending}" for ending in ("jsonl", "csv", "mcap")}
+    logs[".jsonl with unrounded numbers"] = unrounded(messages, folder / "unrounded.jsonl")
+    for name, log in logs.items():
+        import_s = best_s(partial(sim.import_log, log, folder / "imported", overwrite=True), tries=2)
+        report(f"import of {name}", len(messages) / import_s, "lines/s", at_least=100_000)
+
+
+def memory(folder: Path) -> None:
+    peaks: dict[str, list[float]] = {}
+    for length in ("2h", "6h"):
+        recording = sim.run("daily_commute", duration=length, out=folder / length, plot=False).path
+        for ending in ("jsonl", "csv", "mcap", "rrd"):
+            command = [*SIM, "export", recording, folder / f"{length}.{ending}"]
+            peaks.setdefault(f"export to .{ending}", []).append(peak_mb(command))
+        command = [*SIM, "import", folder / f"{length}.jsonl", "--out", folder / f"{length}-imported"]
+        peaks.setdefault("import of .jsonl", []).append(peak_mb(command))
+    for name, (short_mb, long_mb) in peaks.items():
+        report(f"{name}: memory for 6 h, against {short_mb:.0f} MB for 2 h", long_mb / short_mb, "times", under=1.25)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        with one_core():
+            speeds(Path(scratch))
+        memory(Path(scratch))
