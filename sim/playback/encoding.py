@@ -18,29 +18,25 @@ class SampleEncoder:
 
     def __init__(self, type_: str, fields_by_tool: Mapping[str | None, Mapping[str, Column]]) -> None:
         """Each tool's fields are given by their keys in its state. Truth is one tool, None."""
-        self._type = type_
-        self._changes = {
-            tool: pl.any_horizontal(pl.col(it.name).ne_missing(pl.col(it.name).shift()) for it in fields.values())
-            for tool, fields in fields_by_tool.items()
-        }
-        self._states = {
-            tool: _object(_field(key, column) for key, column in fields.items())
-            for tool, fields in fields_by_tool.items()
-        }
+        self._changes, self._states = [], []
+        for tool, fields in fields_by_tool.items():
+            values = [pl.col(column.name) for column in fields.values()]
+            changed = pl.any_horizontal(value.ne_missing(value.shift()) for value in values)
+            self._changes.append(changed.slice(1).alias(str(tool)))
+            state = _object(_field(key, column) for key, column in fields.items())
+            self._states.append([pl.col("t_ms"), pl.lit(tool, pl.String).alias("tool"), state.alias("state")])
+        # A tool's name is letters, digits and underscores, so it needs no escaping.
+        named = [pl.lit(',"tool":"'), pl.col("tool"), pl.lit('"')] if type_ == "context" else []
+        head = pl.lit(f'{{"type":"{type_}","t_ms":')
+        line = pl.concat_str(head, "t_ms", *named, pl.lit(',"state":'), "state", pl.lit("}"))
+        self._columns = _columns(type_, pl.lit(_SAMPLE_ORDER[type_], pl.Int64), pl.col("tool"), line, pl.col("state"))
 
     def __call__(self, samples: pl.DataFrame) -> pl.DataFrame:
         """The first sample is only what the second is compared with."""
-        changed = samples.select(change.slice(1).alias(str(tool)) for tool, change in self._changes.items())
-        later = samples.slice(1).lazy()
-        states = pl.concat(
-            later.filter(mask).select("t_ms", tool=pl.lit(tool, pl.String), state=state)
-            for (tool, state), mask in zip(self._states.items(), changed, strict=True)
-        )
-        # A tool's name is letters, digits and underscores, so it needs no escaping.
-        tool = [pl.lit(',"tool":"'), pl.col("tool"), pl.lit('"')] if self._type == "context" else []
-        line = pl.concat_str(*_head(self._type), *tool, pl.lit(',"state":'), "state", pl.lit("}"))
-        order = pl.lit(_SAMPLE_ORDER[self._type], pl.Int64)
-        return states.select(_columns(self._type, order, pl.col("tool"), line, pl.col("state"))).collect()
+        changes, later = samples.select(self._changes), samples.slice(1).lazy()
+        states = (later.filter(changed).select(state) for changed, state in zip(changes, self._states, strict=True))
+        # For so many small queries, this engine is about a tenth faster than the default.
+        return pl.concat(states).select(self._columns).collect(engine="in-memory")
 
 
 def encode_actions(rows: pl.DataFrame) -> pl.DataFrame:
@@ -65,10 +61,6 @@ def _sequenced(rows: pl.DataFrame, type_: str, *members: pl.Expr) -> pl.DataFram
 def _columns(type_: str, order: pl.Expr, tool: pl.Expr, line: pl.Expr, state: pl.Expr) -> list[pl.Expr]:
     named = {"type": pl.lit(type_), "tool": tool, "line": line, "state": state, "order": order}
     return [pl.col("t_ms"), *(value.alias(name) for name, value in named.items())]
-
-
-def _head(type_: str) -> list[pl.Expr]:
-    return [pl.lit(f'{{"type":"{type_}","t_ms":'), pl.col("t_ms")]
 
 
 def _object(members: Iterable[pl.Expr]) -> pl.Expr:

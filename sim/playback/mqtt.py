@@ -24,7 +24,7 @@ class Publisher:
     def __init__(self, player: Player, host: str, port: int, prefix: str, username: str | None, tls: bool) -> None:
         self._player, self._address, self._prefix = player, (host, port), prefix
         self._heard = Condition()
-        self._unacknowledged = 0
+        self._unacknowledged = self._window = 0
         self._failure: str | None = None
         self._found: set[str] = set()
         # After a reconnect there would be a gap that nobody is told of.
@@ -77,8 +77,10 @@ class Publisher:
             return {"truth", *self._found, *(f"{type_}/{tool}" for type_, names in tools.items() for tool in names)}
 
     def _publish(self, topic: str, payload: str, *, retain: bool) -> None:
-        self._wait_for(MOST_UNACKNOWLEDGED)
         self._request(lambda: self._client.publish(f"{self._prefix}/{topic}", payload, qos=1, retain=retain))
+        # The first goes alone: a broker may hang up after a refusal, and a write that fails would hide its reason.
+        self._wait_for(self._window)
+        self._window = MOST_UNACKNOWLEDGED
 
     def _request(self, send: Callable[[], object]) -> None:
         with self._heard:

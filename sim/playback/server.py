@@ -113,9 +113,10 @@ class Server:
         return response or connection.respond(HTTPStatus.NOT_FOUND, "No such page. A replay is read by WebSocket.\n")
 
     async def _attend(self, connection: ServerConnection) -> None:
-        connection.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+        to_client = connection.transport.get_extra_info("socket")
+        to_client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
         # asyncio turns off the delay of small packets only on sockets that it made itself.
-        connection.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        to_client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         if isinstance(self._source, Room):
             await self._source.attend(connection)
             return

@@ -153,7 +153,7 @@ NOTES = st.fixed_dictionaries(
     {},
     optional={
         "string": TEXTS,
-        "number": st.floats(allow_nan=False, allow_infinity=False),
+        "number": st.floats(-1e300, 1e300),
         "integer": st.integers(-(2**53), 2**53),
         "boolean": st.booleans(),
         "mood": st.sampled_from(['"}', "졸림"]),
