@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The kernels allocate nothing, and counting references to their arrays would cost more than the physics.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _pending: list[Callable[..., Any]] = []
 _log = logging.getLogger("sim")
 

@@ -143,7 +143,7 @@ class Episode:
         now_ms, pool = self.clock.now_ms, self.live.pool
         context: dict[str, Payload] = {tool: {} for tool in self.registry.context}
         held_ms = {}
-        changes_ms = self.machine.outputs["changed_ms"].tolist()
+        changes_ms = self.machine.changed_ms.tolist()
         for (tool, field, column), code, changed_ms in zip(
             _fields(self.registry), self.machine.cells, changes_ms, strict=False
         ):

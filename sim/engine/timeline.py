@@ -16,7 +16,6 @@ class Timeline:
         self._episode, self._live, self._steps = episode, episode.live, episode.script.steps
         self._followers: dict[str, list[int]] = {}
         self._conditional = [position for position, step in enumerate(self._steps) if step.when]
-        self._outputs: dict[str, Any] = {}
         watchlist = Watchlist([step.when for step in self._steps if step.when], episode.recorder.cell_of)
         self.watches = watchlist.watches
         self._watcher = Watcher(watchlist, episode.machine.cells, self._live.pool, episode.clock, episode.look)
@@ -51,7 +50,7 @@ class Timeline:
                 self._note(step, "pin", tool.name, state)
                 for field, value in state.items():
                     code = self._live.pool.permanent(tool.fields[field], value)
-                    self._live.hold(self._output(f"{tool.name}.{field}"), step.entry.for_, pinned=code)
+                    self._live.hold(self._episode.machine.pins, step.entry.for_, **{f"{tool.name}.{field}": code})
             case call:
                 self._note(step, "call", call.tool.name, call.arguments)
                 self._episode.calls.make(call, step.id, observed_ms=None)
@@ -67,9 +66,3 @@ class Timeline:
 
     def _note(self, step: Step, verb: str, what: str | None, arguments: dict[str, Any]) -> None:
         self._live.note("step", **{"id": step.id, verb: what, "with": arguments, "for_ms": step.entry.for_})
-
-    def _output(self, column: str) -> Any:
-        """A Context column's row of the kernel's table. Made once, since a hold knows its target by identity."""
-        if column not in self._outputs:
-            self._outputs[column] = self._episode.machine.outputs[self._episode.recorder.cell_of[column]]
-        return self._outputs[column]

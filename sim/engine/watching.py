@@ -12,7 +12,7 @@ from sim.world.kernel import ANY_CHANGE, WATCH
 
 
 def watches_for_change(cells: Iterable[int]) -> np.ndarray:
-    return np.array([(cell, ANY_CHANGE, 0, MISSING) for cell in cells], WATCH)
+    return np.array([(cell, ANY_CHANGE, 0, False) for cell in cells], WATCH)
 
 
 class Watchlist:
@@ -26,7 +26,7 @@ class Watchlist:
                 holds = OPERATORS[comparison.operator]
                 outcomes = sum(holds(side, 0) << bit for bit, side in enumerate((-1, 0, 1)))
                 watch = (ANY_CHANGE, 0) if comparison.of_length else (outcomes, comparison.number)
-                users.setdefault((cell_of[comparison.name], *watch, MISSING), set()).add(index)
+                users.setdefault((cell_of[comparison.name], *watch, False), set()).add(index)
         self.watches = np.array(list(users), WATCH)
         self.users = list(users.values())
         """For each watch, the conditions that depend on it."""

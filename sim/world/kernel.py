@@ -9,27 +9,60 @@ from sim.world.core import Trace, compiled
 from sim.world.models import tick
 from sim.world.sensing.sensors import rounded, sense
 
-WATCH = np.dtype([("cell", "i8"), ("outcomes", "i8"), ("number", "f8"), ("last", "f8")])
+WATCH = np.dtype([("cell", "u8"), ("outcomes", "i8"), ("number", "f8"), ("holds", "i8")])
 """A cell compared with a number. The bits of `outcomes` say whether that holds below, at and above the number."""
 ANY_CHANGE = -1
-"""In place of `outcomes`: every new value is a flip."""
+"""In place of `outcomes`: every new value is a flip. `number` is then the last value."""
+
+SENSED, PINNED, CHANGED_MS = range(3)
+"""The rows of `outputs`, which has a column for each Context column. What is pinned is reported, unless missing."""
+
+# Noise makes a test of whether a value has changed unpredictable, so these loops compute where they might branch.
 
 
 @compiled
-def _same(one: float, other: float) -> bool:
-    return one == other or (isnan(one) and isnan(other))
+def _differs(one: float, other: float) -> bool:
+    return (one != other) & (not (isnan(one) & isnan(other)))
 
 
 @compiled
-def _holds(watch: Any, value: float) -> int:
-    side = int(value < watch.number) | int(value == watch.number) << 1 | int(value > watch.number) << 2
-    return int(watch.outcomes & side != 0)
+def _measure(fields: Any, positions: Any, scales: Any, quantities: Any, latest: Any) -> None:
+    for index in range(len(positions)):
+        latest[index] = fields[positions[index]]
+    for index in range(len(positions)):
+        quantities[index] = latest[index] = rounded(latest[index], scales[index])
+
+
+@compiled
+def _report(sensed: Any, pinned: Any, changed_ms: Any, reported: Any, now_ms: float) -> None:
+    for index in range(len(sensed)):
+        value = sensed[index] if isnan(pinned[index]) else pinned[index]
+        changed_ms[index] = now_ms if _differs(value, reported[index]) else changed_ms[index]
+        reported[index] = value
+
+
+@compiled
+def _watch(watches: Any, cells: Any, flipped: Any) -> int:
+    flips = 0
+    for index in range(len(watches)):
+        watch = watches[index]
+        value, number = cells[watch.cell], watch.number
+        if watch.outcomes == ANY_CHANGE:
+            flip, watch.number = _differs(value, number), value
+        else:
+            holds = int(watch.outcomes & (int(value < number) | int(value == number) << 1 | int(value > number) << 2) > 0)
+            flip, watch.holds = holds != watch.holds, holds
+        if flip:
+            flipped[flips] = index
+            flips += 1
+    return flips
 
 
 def advance(
     worlds: Any,
     cells: Any,
-    gauges: Any,
+    positions: Any,
+    scales: Any,
     history: Any,
     sensors: Any,
     channels: Any,
@@ -49,34 +82,19 @@ def advance(
     `cells` holds the reported Context columns, then the true quantities, then the memory of `worlds[0]`.
     """
     world, time = worlds[0], worlds[0].time
-    quantities, fields = cells[len(outputs) :], cells[len(outputs) + len(gauges) :]
+    sensed, pinned, changed_ms = outputs[SENSED], outputs[PINNED], outputs[CHANGED_MS]
+    quantities, fields = cells[len(sensed) :], cells[len(sensed) + len(positions) :]
     for done in range(ticks):
-        time.now_ms = (first_tick + done) * tick_ms
-        time.elapsed_s = time.tick_s if time.now_ms else 0.0
+        count = first_tick + done
+        time.now_ms, time.elapsed_s = count * tick_ms, time.tick_s if count else 0.0
         tick(world, car_trace, lead_trace)
-
-        latest = history[(first_tick + done) & (len(history) - 1)]
-        for index in range(len(gauges)):
-            quantities[index] = latest[index] = rounded(fields[gauges[index].position], gauges[index].scale)
-        sense(sensors, channels, history, outputs, world.faults, world.weather, time)
-        for index in range(len(outputs)):
-            output = outputs[index]
-            reported = output.sensed if isnan(output.pinned) else output.pinned
-            if not _same(reported, cells[index]):
-                cells[index], output.changed_ms = reported, time.now_ms
-
-        for index in range(len(values)):
-            values[index, row + done] = cells[index]
-
-        flips = 0
-        for index in range(len(watches)):
-            watch = watches[index]
-            value = cells[watch.cell]
-            if not _same(value, watch.last):
-                if watch.outcomes == ANY_CHANGE or _holds(watch, value) != _holds(watch, watch.last):
-                    flipped[flips] = index
-                    flips += 1
-                watch.last = value
+        _measure(fields, positions, scales, quantities, history[count & (len(history) - 1)])
+        sense(sensors, channels, history, sensed, world.faults, world.weather, time, count)
+        _report(sensed, pinned, changed_ms, cells, time.now_ms)
+        sample = values[:, row + done]
+        for index in range(len(sample)):
+            sample[index] = cells[index]
+        flips = _watch(watches, cells, flipped)
         if flips:
             return done + 1, flips
     return ticks, 0

@@ -21,10 +21,8 @@ INITIAL = np.array([it.initial if isinstance(it, Quantity) else it for _, _, it 
 _QUANTITIES = sorted((row for row in _FIELDS if isinstance(row[2], Quantity)), key=lambda row: row[2].kind == "list")
 QUANTITIES: dict[str, Quantity] = {name: quantity for _, name, quantity in _QUANTITIES}
 """What sensors can read: the truth table's columns, and then the lists."""
-GAUGES = np.array(
-    [(POSITION[model, name], 10**quantity.decimals) for model, name, quantity in _QUANTITIES],
-    [("position", "i8"), ("scale", "f8")],
-)
+QUANTITY_POSITIONS = np.array([POSITION[model, name] for model, name, _ in _QUANTITIES], np.uint64)
+QUANTITY_SCALES = np.array([10.0**quantity.decimals for quantity in QUANTITIES.values()])
 TRUTH = [quantity.column(name) for name, quantity in QUANTITIES.items() if quantity.kind != "list"]
 NAMED_TRUTH = {f"truth.{column.name}": replace(column, name=f"truth.{column.name}") for column in TRUTH}
 """The truth's columns as conditions name them."""

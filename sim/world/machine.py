@@ -10,8 +10,8 @@ from sim.conditions import MISSING
 from sim.tools import Registry
 from sim.tools.samples import Samples
 from sim.world.core import Trace
-from sim.world.kernel import advance
-from sim.world.layout import GAUGES, INITIAL, MODELS, NAMED_TRUTH, POSITION, RECORD, Memory
+from sim.world.kernel import ANY_CHANGE, CHANGED_MS, PINNED, SENSED, advance
+from sim.world.layout import QUANTITIES, QUANTITY_POSITIONS, QUANTITY_SCALES, INITIAL, MODELS, NAMED_TRUTH, POSITION, RECORD, Memory
 from sim.world.sensing.tables import SensorTables
 
 _NO_TRACE = np.zeros((2, 1))
@@ -23,40 +23,45 @@ def cells_by_name(registry: Registry) -> dict[str, int]:
 
 
 def cell_of_field(registry: Registry, model: type, field: str) -> int:
-    return len(registry.columns) + len(GAUGES) + POSITION[model, field]
+    return len(registry.columns) + len(QUANTITIES) + POSITION[model, field]
 
 
 class Machine:
     def __init__(self, tables: SensorTables, traces: Mapping[str, Trace], tick_ms: int, samples: Samples) -> None:
         self.tick_ms, self.next_tick = tick_ms, 0
         self._samples, self._traces = samples, traces
-        self._sensors, self._channels, self.outputs = (
+        self._sensors, self._channels, self._outputs = (
             tables.sensors.copy(),
             tables.channels.copy(),
             tables.outputs.copy(),
         )
-        self._history = np.zeros((tables.history_ticks, len(GAUGES)))
-        self._cells = np.concatenate((np.full(len(self.outputs) + len(GAUGES), MISSING), INITIAL))
+        self._history = np.zeros((tables.history_ticks, len(QUANTITIES)))
+        self._cells = np.concatenate((np.full(self._outputs.shape[1] + len(QUANTITIES), MISSING), INITIAL))
         self.cells = self._cells.data
         """As of the last tick: the reported Context columns, then the true quantities, then the models' fields."""
         self._fields = self._cells[-len(INITIAL) :]
         memory = Memory.from_buffer(self._fields)
         self.states = {model: getattr(memory, name) for name, model in MODELS.items()}
+        self.changed_ms = self._outputs[CHANGED_MS]
+        """When each Context column last changed."""
+        self.pins = self._outputs[PINNED].view(tables.columns_as_fields)[0]
+        """What each Context column is pinned to, as an attribute of that name."""
         self.sensors = _SensorRows(tables.tools, self._sensors)
 
     def start(self, watches: Any) -> None:
         """Call once the models are set up. From then on, `run` stops at each flip of a watch."""
-        watches["last"] = self._cells[watches["cell"]]
+        np.copyto(watches["number"], self._cells[watches["cell"]], where=watches["outcomes"] == ANY_CHANGE)
         self._flipped = np.zeros(len(watches), np.int64)
         self._advance = kernel(advance, "the simulation kernel")
         self._arguments = (
             self._fields.view(RECORD),
             self._cells,
-            GAUGES,
+            QUANTITY_POSITIONS,
+            QUANTITY_SCALES,
             self._history,
             self._sensors,
             self._channels,
-            self.outputs,
+            self._outputs,
             watches,
             self._flipped,
             self._traces.get("car", _NO_TRACE),
@@ -77,7 +82,7 @@ class Machine:
     def codes_in_use(self) -> list[float]:
         """Every value that might be a code of the pool."""
         codes: list[float] = np.unique(
-            np.concatenate((self._cells, self._history.ravel(), self.outputs["sensed"]))
+            np.concatenate((self._cells, self._history.ravel(), self._outputs[SENSED]))
         ).tolist()
         return codes
 

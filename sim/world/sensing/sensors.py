@@ -28,10 +28,9 @@ def rounded(value: float, scale: float) -> float:
 
 @compiled
 def sense(
-    sensors: Any, channels: Any, history: Any, outputs: Any, faults: Faults, weather: Weather, time: Time
+    sensors: Any, channels: Any, history: Any, sensed: Any, faults: Faults, weather: Weather, time: Time, tick: int
 ) -> None:
     """Take each reading that is due. `history` is a ring of the true quantities, with a row for each recent tick."""
-    tick = int(time.now_ms / (1000 * time.tick_s) + 0.5)
     any_stuck = False
     for index in range(len(sensors)):
         sensor = sensors[index]
@@ -45,10 +44,10 @@ def sense(
             confidence = STUCK_CONFIDENCE
         else:
             for channel in range(sensor.first_channel, sensor.end_channel):
-                _read(channels[channel], seen, source, outputs, time)
+                _read(channels[channel], seen, source, sensed, time)
         if sensor.confidence_column >= 0:
             confidence += sensor.confidence_noise * normal(time.key, sensor.stream, time.now_ms)
-            outputs[sensor.confidence_column].sensed = rounded(clamp(confidence, 0.0, 1.0), 100.0)
+            sensed[sensor.confidence_column] = rounded(clamp(confidence, 0.0, 1.0), 100.0)
     faults.any_stuck = any_stuck
 
 
@@ -86,7 +85,7 @@ def _judge(sensor: Any, seen: Any, faults: Faults, weather: Weather, time: Time)
 
 
 @compiled
-def _read(channel: Any, seen: Any, source: int, outputs: Any, time: Time) -> None:
+def _read(channel: Any, seen: Any, source: int, sensed: Any, time: Time) -> None:
     value = seen[channel.quantity]
     if source != TRUE and channel.stand_ins[source] != NO_STAND_IN:
         value = channel.stand_ins[source]
@@ -95,11 +94,11 @@ def _read(channel: Any, seen: Any, source: int, outputs: Any, time: Time) -> Non
         value = clamp(value + channel.noise * normal(time.key, channel.stream, time.now_ms), channel.low, channel.high)
     value = rounded(value, channel.scale)
     if channel.field_column >= 0:
-        outputs[channel.field_column].sensed = value
+        sensed[channel.field_column] = value
     if channel.graded_column >= 0:
         reached = 0
         for index in range(channel.threshold_count):
             slack = channel.hysteresis if index < channel.reached else 0.0
             reached += int(channel.sign * (value - channel.thresholds[index]) >= -slack)
         channel.reached = reached
-        outputs[channel.graded_column].sensed = reached if channel.sign > 0 else channel.threshold_count - reached
+        sensed[channel.graded_column] = reached if channel.sign > 0 else channel.threshold_count - reached

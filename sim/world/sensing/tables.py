@@ -33,8 +33,6 @@ CHANNEL = _table(
     ("thresholds", "f8", 3),
     ("stand_ins", "f8", 4),
 )
-OUTPUT = _table("", "sensed pinned changed_ms")
-"""One for each Context column. It reports what is pinned or, if that is missing, what is sensed."""
 
 
 class SensorTables:
@@ -51,13 +49,13 @@ class SensorTables:
         self._columns, self._quantities, self._pool = registry.columns, quantities, pool
         self._column_at = {name: index for index, name in enumerate(registry.columns)}
         self._quantity_at = {name: index for index, name in enumerate(quantities)}
-        self.outputs = np.zeros(len(registry.columns), OUTPUT)
-        self.outputs["pinned"] = MISSING
-        self.outputs["sensed"] = [
+        resting = [
             pool.permanent(column, (_resting(tool.json_schema) | tool.trigger.rest).get(field))
             for tool in registry.context.values()
             for field, column in tool.fields.items()
         ]
+        self.outputs = np.array([resting, [MISSING] * len(resting), [0.0] * len(resting)])
+        self.columns_as_fields = _table("", " ".join(registry.columns))
         self.tools: list[str] = []
         sensors: list[Payload] = []
         channels: list[Payload] = []
