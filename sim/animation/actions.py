@@ -36,7 +36,7 @@ class ActionLayer:
         tool = call.tool
         self._journal.add(CallRecord(t_ms, tool.name, call.text, cause, observed_ms, None))
         if tool.name not in self.animators:
-            self.animators[tool.name] = Animator(tool, self._journal.add, tool.coded(tool.trigger.rest))
+            self.animators[tool.name] = Animator(tool, self._journal, tool.coded(tool.trigger.rest))
         animator = self.animators[tool.name]
         before = animator.fields or Fields()
         moves = [

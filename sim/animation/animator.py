@@ -2,10 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
-from sim.animation.journal import Animation, Reason
+from sim.animation.journal import ABSENT, REASONS, Journal, Reason
 from sim.conditions import MISSING, Held
 from sim.tools import Payload, Tool
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sim.tools.triggers import Firing
 
 TRANSITION_MS = 500
+START, UPDATE, STOP = range(3)
 
 _identity = json.JSONEncoder(sort_keys=True).encode  # An entry is the same in any order of its fields.
 
@@ -35,14 +36,14 @@ class Fields(dict[str, Any]):
 class Animator:
     """Feed it a tool's samples or calls in order, and it emits `start`, any `update`s and `stop`, repeated."""
 
-    def __init__(self, tool: Tool, emit: Callable[[Animation], None], resting: Payload | None = None) -> None:
-        self._tool, self._rule, self._emit = tool, tool.trigger, emit
+    def __init__(self, tool: Tool, journal: Journal, resting: Payload | None = None) -> None:
+        self._tool, self._rule, self._emit = tool, tool.trigger, journal.add_animation
         self.fields = None if resting is None else Fields(resting)
         """What it was last fed. None before a Context tool's first sample."""
         self.running = False
         self.deadline_ms: int | None = None
         self._deadline_reason: Reason = "expired"
-        self._style: tuple[int | None, bool] = (None, False)
+        self._style = (ABSENT, False)
 
     def feed(self, t_ms: int, fields: Fields, moves: Moves) -> None:
         self.expire(t_ms)
@@ -62,7 +63,7 @@ class Animator:
             self._play(t_ms, fields, rule.settles)
         elif self.running and (style := self._style_of(fields)) != self._style:
             self._style = style
-            self._announce(t_ms, "update")
+            self._emit(t_ms, self._tool, UPDATE, *style, ABSENT)
 
     def expire(self, t_ms: int) -> None:
         """Stop, at its own time, if the timer is due by `t_ms`."""
@@ -72,11 +73,11 @@ class Animator:
     def stop(self, t_ms: int, reason: Reason) -> None:
         if self.running:
             self.running, self.deadline_ms = False, None
-            self._announce(t_ms, "stop", reason)
+            self._emit(t_ms, self._tool, STOP, *self._style, REASONS.index(reason))
 
     def _play(self, t_ms: int, fields: Fields, settles: bool) -> None:
-        self._style = self._style_of(fields)
-        self._announce(t_ms, "update" if self.running else "start")
+        self._style = severity, emphasis = self._style_of(fields)
+        self._emit(t_ms, self._tool, UPDATE if self.running else START, severity, emphasis, ABSENT)
         self.running, self.deadline_ms = True, None
         if settles:
             self.deadline_ms, self._deadline_reason = t_ms + TRANSITION_MS, "settled"
@@ -87,12 +88,10 @@ class Animator:
                 self.deadline_ms, self._deadline_reason = t_ms + length_ms, timer.reason
                 self.expire(t_ms)
 
-    def _style_of(self, fields: Fields) -> tuple[int | None, bool]:
-        severity, emphasis = self._rule.severity, self._rule.emphasis
-        return severity.of(fields) if severity else None, emphasis.holds(fields) if emphasis else False
-
-    def _announce(self, t_ms: int, event: Literal["start", "update", "stop"], reason: Reason | None = None) -> None:
-        self._emit(Animation(t_ms, self._tool.name, self._tool.layer, event, *self._style, reason))
+    def _style_of(self, fields: Fields) -> tuple[int, bool]:
+        rule = self._rule
+        severity = rule.severity.of(fields) if rule.severity else None
+        return ABSENT if severity is None else severity, rule.emphasis.holds(fields) if rule.emphasis else False
 
 
 def _fires(firing: "Firing", before: Fields, now: Fields, moves: Moves) -> bool:

@@ -1,22 +1,28 @@
 """The calls, animation events and happenings of an episode, and their one order."""
 
-from bisect import bisect_left
-from operator import itemgetter
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
 
-from sim.tools import Layer
+import numpy as np
+from numpy.typing import NDArray
 
+from sim.tools import Layer, Registry, Tool
+
+Event = Literal["start", "update", "stop"]
 Reason = Literal["condition", "expired", "completed", "dismissed", "settled", "end"]
+EVENTS: tuple[Event, ...] = get_args(Event)
+REASONS: tuple[Reason, ...] = get_args(Reason)
+ABSENT = -1
 
-# The phases of an instant, in order.
-TIMERS, STEPS, SENSORS, RESPONSES, END = range(5)
+# The phases of an instant, in order. Context animations have two of their own.
+TIMERS, SETTLING, STEPS, SENSORS, RESPONSES, END = range(6)
 
 
 class Animation(NamedTuple):
     t_ms: int
     tool: str
     layer: Layer
-    event: Literal["start", "update", "stop"]
+    event: Event
     severity: int | None
     emphasis: bool
     reason: Reason | None
@@ -37,7 +43,22 @@ class Happening(NamedTuple):
     detail: str
 
 
-Row = Animation | CallRecord | Happening
+class Rows(NamedTuple):
+    """A stretch of a journal. Animation events are many, so they stay whole numbers until they are written."""
+
+    tools: Sequence[Tool]
+    coded_animations: NDArray[np.int64]
+    """A row each: t_ms, seq, position in `tools`, in EVENTS, severity, emphasis, position in REASONS. None is ABSENT."""
+    others: list[tuple[int, CallRecord | Happening]]
+    """Each with its seq."""
+
+    def animations(self) -> Iterator[Animation]:
+        for t_ms, _, position, event, severity, emphasis, reason in self.coded_animations.tolist():
+            tool, style = self.tools[position], (None if severity == ABSENT else severity, bool(emphasis))
+            yield Animation(t_ms, tool.name, tool.layer, EVENTS[event], *style, (*REASONS, None)[reason])
+
+
+_WIDTH = 7
 
 
 class Journal:
@@ -46,25 +67,35 @@ class Journal:
     Context animations are worked out later than the rest, a block at a time, and take their places here.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, registry: Registry) -> None:
         self.phase = TIMERS
-        """The phase that `add` files a row under."""
-        self._rows: list[tuple[tuple[int, ...], Row]] = []
+        """The phase that rows are filed under."""
+        self._tools = list(registry.tools.values())
+        self._numbers: list[int] = []
+        self._others: list[CallRecord | Happening] = []
         self._next_seq = 0
 
-    def add(self, row: Row) -> None:
-        self._rows.append(((row.t_ms, self.phase, 0), row))
+    def add(self, row: CallRecord | Happening) -> None:
+        self._numbers += (row.t_ms, self.phase, ABSENT, 0, 0, 0, 0)
+        self._others.append(row)
 
-    def add_status(self, animation: Animation) -> None:
-        reason = animation.reason
-        phase = SENSORS if reason is None or reason == "condition" else END if reason == "end" else TIMERS
-        self._rows.append(((animation.t_ms, phase, 1), animation))
+    def add_animation(self, t_ms: int, tool: Tool, event: int, severity: int, emphasis: bool, reason: int) -> None:
+        phase = self.phase if tool.layer == "action" else _STATUS_PHASES[reason]
+        self._numbers += (t_ms, phase, tool.position, event, severity, emphasis, reason)
 
-    def drain(self, before_ms: int) -> list[tuple[int, Row]]:
-        """Take out the rows before a time, each with its number in the episode's sequence."""
-        self._rows.sort(key=itemgetter(0))
-        count = bisect_left(self._rows, (before_ms,), key=itemgetter(0))
-        drained = list(enumerate(map(itemgetter(1), self._rows[:count]), self._next_seq))
-        del self._rows[:count]
-        self._next_seq += count
-        return drained
+    def drain(self, before_ms: int) -> Rows:
+        """Take out the rows before a time, and number them in the episode's sequence."""
+        table = np.array(self._numbers, np.int64).reshape(-1, _WIDTH)
+        due = table[:, 0] < before_ms
+        self._numbers, table = table[~due].ravel().tolist(), table[due]
+        order = np.lexsort((table[:, 1], table[:, 0]))
+        table[order, 1] = np.arange(self._next_seq, self._next_seq + len(table))
+        self._next_seq += len(table)
+        # Calls and happenings are added in order of time, so those that are due come first.
+        seqs = table[table[:, 2] == ABSENT, 1].tolist()
+        others, self._others = sorted(zip(seqs, self._others, strict=False)), self._others[len(seqs) :]
+        table = table[order]
+        return Rows(self._tools, table[table[:, 2] != ABSENT], others)
+
+
+_STATUS_PHASES = [{"condition": SENSORS, None: SENSORS, "end": END}.get(it, SETTLING) for it in (*REASONS, None)]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sim.animation.actions import ActionLayer
-from sim.animation.journal import END, RESPONSES, TIMERS, Animation, Happening, Journal, Reason, Row
+from sim.animation.journal import END, RESPONSES, TIMERS, Animation, Happening, Journal, Reason, Rows
 from sim.animation.status import StatusLayer
 from sim.conditions import MISSING
 from sim.errors import InputError
@@ -45,7 +45,7 @@ class Block(NamedTuple):
     """A stretch of an episode. The samples are overwritten when the next block is asked for."""
 
     samples: Samples
-    rows: list[tuple[int, Row]]
+    rows: Rows
 
 
 def animate(
@@ -53,9 +53,8 @@ def animate(
 ) -> list[Animation]:
     """The animation events that the trigger rules call for, given entries in order of time."""
     player = LogAnimator(registry or load_registry(), block_rows)
-    rows = [row for block in player.feed(entries) for _, row in block.rows]
-    rows += [row for _, row in player.end(end_ms).rows]
-    return [row for row in rows if isinstance(row, Animation)]
+    animations = [animation for block in player.feed(entries) for animation in block.rows.animations()]
+    return [*animations, *player.end(end_ms).rows.animations()]
 
 
 class LogAnimator:
@@ -63,7 +62,7 @@ class LogAnimator:
 
     def __init__(self, registry: Registry, block_rows: int = BLOCK_ROWS) -> None:
         self._registry = registry
-        self._journal = Journal()
+        self._journal = Journal(registry)
         self._status = StatusLayer(registry, self._journal)
         self._actions = ActionLayer(registry, self._journal)
         self._samples = Samples(list(registry.columns.values()), block_rows)

@@ -30,7 +30,7 @@ class StatusLayer:
     def __init__(self, registry: Registry, journal: Journal) -> None:
         probes, self._meanings, self._unreported = _plan(registry)
         self._probes = probes.copy()
-        self._animators = [Animator(tool, journal.add_status) for tool in registry.context.values()]
+        self._animators = [Animator(tool, journal) for tool in registry.context.values()]
         self._find_changes = kernel(find_changes, "the animation scan")
 
     def scan(self, samples: Samples, first_row: int, before_ms: int) -> None:

@@ -36,6 +36,10 @@ class Condition:
         """This condition and all that are inside it."""
         yield self
 
+    def leaves(self) -> Iterator["Condition"]:
+        """The comparisons and `for`s that this condition joins, without looking inside a `for`."""
+        yield self
+
     def comparisons(self) -> list["Compare"]:
         return [node for node in self.walk() if isinstance(node, Compare)]
 
@@ -60,6 +64,10 @@ class _Joined(Condition):
         yield self
         for part in self.parts:
             yield from part.walk()
+
+    def leaves(self) -> Iterator[Condition]:
+        for part in self.parts:
+            yield from part.leaves()
 
 
 # Neither join stops early: a `for` in a later part must see every change, whatever the earlier parts say.

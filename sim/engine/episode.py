@@ -40,7 +40,7 @@ class Episode:
         """With a `replicate`, the scenario's parameters are drawn; without, they take their defaults."""
         self.registry, self.recorder = plan.registry, recorder
         self.script = script = scenario.script(scenario.parameters(plan.seed, replicate))
-        self.clock, self.journal = Clock(), Journal()
+        self.clock, self.journal = Clock(), Journal(plan.registry)
         self.on_decision: Callable[[], None] = lambda: None
         """Called each time that the policy is consulted, before its calls are made."""
         tables = recorder.sensor_tables(script.sensors, script.tick_ms)

@@ -1,7 +1,7 @@
 """One part of a recording: a Parquet file for each table, written outside the table folders."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sim.animation.journal import Animation, CallRecord, Happening, Row
+from sim.animation.journal import Rows
 from sim.conditions import Column
 from sim.recording.coding import to_arrow
+from sim.recording.journal_tables import JournalTables
 from sim.recording.manifest import part_path
 from sim.recording.tables import INCOMPLETE, ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, schemas
 from sim.tools.samples import BLOCK_ROWS, Samples
 
-_TABLE_OF = {Animation: "animations", CallRecord: "actions", Happening: "events"}
 _KEYS = ("episode", "t_ms")
 
 
@@ -34,7 +34,7 @@ class Part:
         self.episodes: list[EpisodeRow] = []
         self._columns = {"context": context, "truth": truth}
         self._writers: dict[str, pq.ParquetWriter] = {}
-        self._rows: dict[type, list[tuple[int, int, Row]]] = {kind: [] for kind in _TABLE_OF}
+        self._journals = JournalTables()
 
     def add_samples(self, samples: Samples) -> None:
         """Write the filled rows. Their columns are the context's, then the truth's."""
@@ -48,16 +48,13 @@ class Part:
                 self._write(table, pa.Table.from_arrays(keys + arrays, [*_KEYS, *(it.name for it in columns)]))
         self.samples_written += count
 
-    def add_rows(self, episode: int, rows: Iterable[tuple[int, Row]]) -> None:
-        for seq, row in rows:
-            self._rows[type(row)].append((episode, seq, row))
-        for kind, pending in self._rows.items():
-            if len(pending) >= BLOCK_ROWS:
-                self._write_rows(kind)
+    def add_rows(self, episode: int, rows: Rows) -> None:
+        self._journals.add(episode, rows)
+        if self._journals.row_count >= BLOCK_ROWS:
+            self._write_journals()
 
     def close(self) -> None:
-        for kind in self._rows:
-            self._write_rows(kind)
+        self._write_journals()
         self._write_objects()
         for table, schema in schemas(*self._columns.values()).items():
             if table not in self._writers:
@@ -79,13 +76,9 @@ class Part:
             self._write(table, pa.table(columns, ROW_SCHEMAS[table]))
         return tuple(tables)
 
-    def _write_rows(self, kind: type) -> None:
-        if pending := self._rows[kind]:
-            episodes, seqs, rows = zip(*pending, strict=True)
-            t_ms, *others = zip(*rows, strict=True)
-            schema = ROW_SCHEMAS[_TABLE_OF[kind]]
-            self._write(_TABLE_OF[kind], pa.Table.from_arrays([episodes, t_ms, seqs, *others], schema=schema))
-            pending.clear()
+    def _write_journals(self) -> None:
+        for table, rows in self._journals.take():
+            self._write(table, rows)
 
     def _write(self, table: str, rows: pa.Table) -> None:
         if table not in self._writers:

@@ -25,12 +25,15 @@ class Registry:
 
     def __init__(self, context: list[Any], actions: list[Any], trigger_tables: list[Path | Document]) -> None:
         self._trigger_tables = trigger_tables
-        self.context = self._tools(context, "status")
-        self.actions = self._tools(actions, "action")
+        self.context = self._tools(context, "status", 0)
+        self.actions = self._tools(actions, "action", len(context))
         self.tools = self.context | self.actions
 
-    def _tools(self, entries: list[Any], layer: Layer) -> dict[str, Tool]:
-        return {entry["function"]["name"]: Tool(entry["function"], layer, self._trigger) for entry in entries}
+    def _tools(self, entries: list[Any], layer: Layer, first_position: int) -> dict[str, Tool]:
+        return {
+            entry["function"]["name"]: Tool(entry["function"], layer, position, self._trigger)
+            for position, entry in enumerate(entries, first_position)
+        }
 
     def _trigger(self, tool: Tool) -> "Trigger":
         return self._table.trigger(tool)

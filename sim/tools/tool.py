@@ -26,12 +26,16 @@ KINDS: dict[str, Kind] = {
 class Tool:
     """A Context tool, whose schema is that of its state, or an Action, whose schema is that of its arguments."""
 
-    def __init__(self, function: Mapping[str, Any], layer: Layer, read_trigger: Callable[["Tool"], "Trigger"]) -> None:
+    def __init__(
+        self, function: Mapping[str, Any], layer: Layer, position: int, read_trigger: Callable[["Tool"], "Trigger"]
+    ) -> None:
         self.name: str = function["name"]
         self.description: str = function.get("description", "")
         self.parameters: Payload = function["parameters"]
         """The schema in the registry's dialect, with upper-case types."""
         self.layer = layer
+        self.position = position
+        """Among the registry's tools."""
         self._read_trigger = read_trigger
 
     def __repr__(self) -> str:

@@ -50,7 +50,9 @@ def _watch(watches: Any, cells: Any, flipped: Any) -> int:
         if watch.outcomes == ANY_CHANGE:
             flip, watch.number = _differs(value, number), value
         else:
-            holds = int(watch.outcomes & (int(value < number) | int(value == number) << 1 | int(value > number) << 2) > 0)
+            holds = int(
+                watch.outcomes & (int(value < number) | int(value == number) << 1 | int(value > number) << 2) > 0
+            )
             flip, watch.holds = holds != watch.holds, holds
         if flip:
             flipped[flips] = index

@@ -11,7 +11,17 @@ from sim.tools import Registry
 from sim.tools.samples import Samples
 from sim.world.core import Trace
 from sim.world.kernel import ANY_CHANGE, CHANGED_MS, PINNED, SENSED, advance
-from sim.world.layout import QUANTITIES, QUANTITY_POSITIONS, QUANTITY_SCALES, INITIAL, MODELS, NAMED_TRUTH, POSITION, RECORD, Memory
+from sim.world.layout import (
+    INITIAL,
+    MODELS,
+    NAMED_TRUTH,
+    POSITION,
+    QUANTITIES,
+    QUANTITY_POSITIONS,
+    QUANTITY_SCALES,
+    RECORD,
+    Memory,
+)
 from sim.world.sensing.tables import SensorTables
 
 _NO_TRACE = np.zeros((2, 1))

@@ -1,0 +1,59 @@
+"""The journals of one or more episodes, gathered into the actions, animations and events tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sim.animation.journal import ABSENT, EVENTS, REASONS, CallRecord, Happening, Rows
+from sim.recording.tables import ROW_SCHEMAS
+
+
+class JournalTables:
+    def __init__(self) -> None:
+        self._pending: list[tuple[int, Rows]] = []
+        self.row_count = 0
+
+    def add(self, episode: int, rows: Rows) -> None:
+        self._pending.append((episode, rows))
+        self.row_count += len(rows.coded_animations) + len(rows.others)
+
+    def take(self) -> Iterator[tuple[str, pa.Table]]:
+        """Each table that has rows, by name."""
+        pending, self._pending, self.row_count = self._pending, [], 0
+        for name, kind in (("actions", CallRecord), ("events", Happening)):
+            listed = [
+                (episode, row.t_ms, seq, *row[1:])
+                for episode, rows in pending
+                for seq, row in rows.others
+                if isinstance(row, kind)
+            ]
+            if listed:
+                yield name, pa.Table.from_arrays(list(zip(*listed, strict=True)), schema=ROW_SCHEMAS[name])
+        if any(len(rows.coded_animations) for _, rows in pending):
+            yield "animations", _animations(pending)
+
+
+def _animations(pending: Sequence[tuple[int, Rows]]) -> pa.Table:
+    episodes, journals = zip(*pending, strict=True)
+    tools = journals[0].tools
+    coded = [rows.coded_animations for rows in journals]
+    t_ms, seq, tool, event, severity, emphasis, reason = np.concatenate(coded).T
+    is_action = np.array([it.layer == "action" for it in tools], np.int64)
+
+    def named(positions: Any, names: Sequence[str]) -> pa.Array:
+        return pa.DictionaryArray.from_arrays(positions.astype(np.int32), names, mask=positions == ABSENT)
+
+    columns = [
+        np.repeat(episodes, [len(it) for it in coded]),
+        t_ms,
+        seq,
+        named(tool, [it.name for it in tools]),
+        named(is_action[tool], ["status", "action"]),
+        named(event, EVENTS),
+        pa.array(severity, mask=severity == ABSENT),
+        emphasis != 0,
+        named(reason, REASONS),
+    ]
+    return pa.table(columns, ROW_SCHEMAS["animations"].names)
