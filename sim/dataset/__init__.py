@@ -1,0 +1,1 @@
+"""Function-calling datasets from simulated drives."""

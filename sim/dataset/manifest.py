@@ -1,0 +1,47 @@
+"""dataset.json: how a dataset was built, and all that is needed to make its prompts and labels again."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sim import __version__
+from sim.documents import Document
+from sim.errors import InputError
+from sim.policy import RulePolicy
+from sim.policy.rule_file import read_rule_policy
+from sim.tools import Registry
+
+FILE = "dataset.json"
+KIND = "das-sim dataset"
+FORMAT_VERSION = 1
+SPLITS = ("train", "validation", "test")
+
+Manifest = dict[str, Any]
+
+_FIELDS = {"format": str, "rows": dict, "languages": list, "turns": str, "prompt": dict, "policy": dict, "tools": dict}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / FILE
+    if not path.is_file():
+        raise InputError(f"not a dataset: it has no {FILE}" if folder.exists() else "there is no such dataset", folder)
+    try:
+        manifest: Manifest = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}", path) from None
+    if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
+        raise InputError("not the manifest of a dataset", path)
+    if (version := manifest.get("format_version")) != FORMAT_VERSION:
+        problem = f"the dataset has format_version {version}, and das-sim {__version__} reads up to {FORMAT_VERSION}"
+        raise InputError(problem, path)
+    for key, expected in _FIELDS.items():
+        if not isinstance(manifest.get(key), expected):
+            raise InputError("this field is missing or damaged", path, field=key)
+    return manifest
+
+
+def rules_of(policy: dict[str, Any], registry: Registry, language: str) -> RulePolicy | None:
+    """The rule file in the `policy` of a dataset's or a recording's manifest. A Python or model policy has none."""
+    if "file" not in policy:
+        return None
+    return read_rule_policy(policy["name"], Document(policy["file"]), registry, {}, language)

@@ -1,0 +1,116 @@
+"""From a model's answer, in any of the usual shapes, to calls."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from sim.tools import Call
+
+_THINKING = re.compile(r"\A.*</think>", re.DOTALL)
+_FENCED = re.compile(r"\A```\w*(.*)```\Z", re.DOTALL)
+# A server that stops at the closing tag leaves it out.
+_TAGGED = re.compile(r"<(tool_call|start_function_call)>(.*?)(?=</tool_call>|<end_function_call>|<\1>|\Z)", re.DOTALL)
+_GEMMA_CALL = re.compile(r"\s*call:\s*([\w.-]+)\s*(\{.*\})\s*", re.DOTALL)
+_GEMMA_TOKEN = re.compile(r'<escape>(.*?)<escape>|"(?:[^"\\]|\\.)*"|\b([A-Za-z_]\w*+)(?=\s*:)', re.DOTALL)
+_STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<function=")
+_WRAPPERS = ("message", "response", "body", "output", "prediction", "completion", "generated_text", "answer", "text")
+
+
+class Answer(NamedTuple):
+    calls: list[Call]
+    """Not yet checked against any schema. Arguments that are not JSON stay as their text."""
+    text: str = ""
+    problem: str | None = None
+    """Why the answer, or a part of it, could not be read. An unreadable answer is no abstention."""
+
+
+def parse_answer(answer: Any) -> Answer:
+    """Reads an OpenAI message or response (a dict or the client's object), a conversation's last message, a list of
+    calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as bare JSON. Never raises."""
+    try:
+        return _read(answer.model_dump() if hasattr(answer, "model_dump") else answer)
+    except RecursionError:
+        return Answer([], problem="the answer is nested too deeply")
+
+
+def _read(answer: Any) -> Answer:
+    match answer:
+        case str():
+            return _read_text(answer)
+        case {"choices": [first, *_]}:
+            return _read(first)
+        case {"messages": [*_, {"role": "assistant" | "model"} as last]} | [_, *_, {"role": "assistant"} as last]:
+            return _read(last)
+        case {"tool_calls": [_, *_] as calls}:
+            return _joined([_read_call(call) for call in calls])._replace(text=str(answer.get("content") or ""))
+        case {"function_call": dict() as call}:
+            return _read_call(call)
+        case {"function": dict()} | {"name": str(), "arguments": _} | {"name": str(), "parameters": _}:
+            return _read_call(answer)
+        case {"type": "reasoning"}:
+            return Answer([])
+        case {"role": "assistant" | "model"} | {"content": _} | {"tool_calls": [] | None}:
+            return _read(answer.get("content") or "")
+        case list():
+            return _joined([_read(part) for part in answer])
+        case dict() if keys := [key for key in _WRAPPERS if answer.get(key) is not None]:
+            return _read(answer[keys[0]])
+    return Answer([], problem="expected an assistant's message, a response, or text")
+
+
+def _read_text(text: str) -> Answer:
+    text = _THINKING.sub("", text).strip()
+    if text.startswith("<think>"):
+        return Answer([], text, "the answer ends while the model is still thinking")
+    if tagged := _TAGGED.findall(text):
+        calls = [_read_json_call(body) if tag == "tool_call" else _read_gemma_call(body) for tag, body in tagged]
+        return _joined(calls)._replace(text=text.partition(f"<{tagged[0][0]}>")[0].strip())
+    if _STRAY_CALL.search(text):
+        return Answer([], text, "a call lacks its opening tag")
+    if (bare := _FENCED.sub(r"\1", text).strip()).startswith(("{", "[{")):
+        try:
+            return _read(_loads(bare))
+        except ValueError as error:
+            return Answer([], text, f"not valid JSON: {error}")
+    return Answer([], text)
+
+
+def _read_json_call(body: str) -> Answer:
+    try:
+        return _read_call(_loads(body))
+    except ValueError as error:
+        return Answer([], problem=f"a call is not valid JSON: {error}")
+
+
+def _read_gemma_call(body: str) -> Answer:
+    def quoted(token: re.Match[str]) -> str:
+        return json.dumps(token[token.lastindex]) if token.lastindex else token[0]
+
+    if not (call := _GEMMA_CALL.fullmatch(body)):
+        return Answer([], problem="expected call:NAME{...} after <start_function_call>")
+    return _read_call({"name": call[1], "arguments": _GEMMA_TOKEN.sub(quoted, call[2])})
+
+
+def _read_call(call: Any) -> Answer:
+    match call:
+        case {"function": dict() as function}:
+            return _read_call(function)
+        case {"name": str() as name}:
+            arguments = call.get("arguments", call.get("parameters")) or {}
+            try:
+                return Answer([Call(name, _loads(arguments) if isinstance(arguments, str) else arguments)])
+            except ValueError as error:
+                return Answer([Call(name, arguments)], problem=f"the arguments of {name} are not valid JSON: {error}")
+    return Answer([], problem="a call has no name")
+
+
+def _joined(parts: list[Answer]) -> Answer:
+    problem = next((part.problem for part in parts if part.problem), None)
+    return Answer([call for part in parts for call in part.calls], "".join(part.text for part in parts), problem)
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+_loads = json.JSONDecoder(parse_constant=_refuse_constant).decode

@@ -1,0 +1,106 @@
+"""From an Observation to the messages and tools that a model is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from sim.dataset.manifest import read_manifest, rules_of
+from sim.dataset.prompt.declarations import STATUS_TOOL, declaration, status_declaration, status_of
+from sim.dataset.prompt.focus import Focus, Lens
+from sim.dataset.prompt.options import DEFAULT_ACTIONS, DEFAULT_READINGS, Pool, PromptOptions
+from sim.dataset.prompt.wording import WORDING
+from sim.errors import InputError, unknown
+from sim.policy import Observation, RulePolicy
+from sim.randomness import stream
+from sim.tools import Payload, Registry, load_registry, to_json
+
+FEWEST_DISTRACTORS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    messages: list[Payload]
+    """The system's and the user's, as OpenAI's API takes them."""
+    tools: list[Payload]
+    """Shared between prompts: do not change them."""
+    shown: Observation
+    """As much of the Observation as the model can learn."""
+
+    def result(self, tool: str) -> str | None:
+        """The content of the message that answers a call of a Context tool or the status tool. None for any other."""
+        payload = status_of(self.shown) if tool == STATUS_TOOL else self.shown.context.get(tool)
+        return None if payload is None else to_json(payload)
+
+
+class Prompter:
+    """`prompter(observation)` gives the Prompt, which depends on nothing else.
+
+    With `rules`, it may carry only some tools and readings: those that the rules' answer turns on, among those of
+    other rules as distractors. With none, it carries all that the options allow.
+    """
+
+    def __init__(
+        self, registry: Registry | None = None, options: PromptOptions | None = None, rules: RulePolicy | None = None
+    ) -> None:
+        self.registry = registry = registry or load_registry()
+        self.options = options = options or PromptOptions()
+        if options.language not in WORDING:
+            raise InputError(unknown("language", options.language, WORDING), field="language")
+        self.wording = WORDING[options.language]
+        self.lens = lens = Lens(rules) if rules else None
+        self.actions = Pool.of(options.actions, registry.actions, DEFAULT_ACTIONS if rules else None, "actions")
+        self.readings = Pool.of(options.readings, registry.context, DEFAULT_READINGS if rules else None, "readings")
+        self._declarations = {name: declaration(tool) for name, tool in registry.tools.items()}
+        self._declarations[STATUS_TOOL] = status_declaration()
+        self._action_decoys = _decoys([*lens.wants.values()] if lens else [], self.actions.names)
+        self._reading_decoys = _decoys([*lens.reads.values()] if lens else [], self.readings.names)
+
+    @classmethod
+    def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
+        """The one that made a dataset's rows. `changes` are PromptOptions: `language="ko"` picks one of two."""
+        manifest = read_manifest(Path(folder))
+        registry, options = (
+            Registry.from_data(manifest["tools"]),
+            replace(PromptOptions(**manifest["prompt"]), **changes),
+        )
+        return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
+
+    def __call__(self, observation: Observation, focus: Focus | None = None) -> Prompt:
+        """`focus` saves finding it again."""
+        actions, readings, held_ms = self.actions.names, self.readings.names, observation.held_ms
+        if self.lens:
+            focus = focus or self.lens.focus(observation)
+            random = stream(self.options.seed, focus.values, sum(held_ms.values()))
+            actions = _shortlist(self.actions, focus.actions, self._action_decoys, random)
+            readings = _shortlist(self.readings, focus.readings, self._reading_decoys, random)
+            held_ms = {name: held_ms[name] for name in self.lens.timed if name in held_ms}
+        context = {name: observation.context[name] for name in readings if name in observation.context}
+        held_ms = {name: ms for name, ms in held_ms.items() if name.partition(".")[0] in context}
+        # In the registry's order, whichever was called first.
+        statuses = {name: observation.actions[name] for name in self.registry.actions if name in observation.actions}
+        shown = Observation(context, held_ms, statuses)
+        if self.options.multi_turn:
+            request, actions = self.wording.request, (*context, STATUS_TOOL, *actions)
+        else:
+            request = to_json(shown.to_dict())
+        messages = [{"role": "system", "content": self.wording.instructions}, {"role": "user", "content": request}]
+        return Prompt(messages, [self._declarations[name] for name in actions], shown)
+
+
+def _decoys(of_rules: list[set[str]], names: Sequence[str]) -> list[list[str]]:
+    """Tools that come together in a rule come together as distractors too, or their company would tell the label."""
+    in_no_rule = [[name] for name in names if not any(name in tools for tools in of_rules)]
+    return [sorted(tools) for tools in of_rules] + in_no_rule
+
+
+def _shortlist(pool: Pool, needed: set[str], decoys: list[list[str]], random: Random) -> tuple[str, ...]:
+    if pool.count is None or (count := max(pool.count, len(needed) + FEWEST_DISTRACTORS)) >= len(pool.names):
+        return pool.names
+    chosen = set(needed)
+    while len(chosen) < count:
+        for name in random.choice(decoys):
+            if len(chosen) < count:
+                chosen.add(name)
+    return tuple([name for name in pool.names if name in chosen])
