@@ -146,7 +146,7 @@ def test_all_50_lanes_fit_also_in_a_recording_that_was_cut_off(tmp_path):
 
 @pytest.mark.parametrize("end_ms", [0, 7, 10_000 * HOUR])
 def test_a_recording_with_nothing_in_it_says_so(tmp_path, end_ms):
-    assert "No tool fired." in Picture(written(tmp_path, [], end_ms)).texts
+    assert {"No tool fired.", "0s"} <= set(Picture(written(tmp_path, [], end_ms)).texts)
 
 
 def test_an_import_with_an_own_tool_and_a_rejected_call(tmp_path):
@@ -168,10 +168,11 @@ def test_an_import_with_an_own_tool_and_a_rejected_call(tmp_path):
 
 @pytest.mark.filterwarnings("error")
 def test_a_users_text_stays_text_whatever_their_matplotlib_settings(tmp_path, caplog):
-    name, step = r"$5 or $\nope{ <b>&", "급제동\n\x01\U0001f697"
+    name, step = r"$5 or $\nope{ <b>& 졸음", "급제동\n\x01\U0001f697"
     recording = written(tmp_path, [Happening(0, "step", json.dumps({"id": step}))], 1000, scenario=name)
     with mpl.rc_context({"text.usetex": True, "font.size": 30}):
         ElementTree.parse(plot(recording, tmp_path / "a.svg"))
+        plot(recording, tmp_path / "a.pdf")
         assert (mpl.rcParams["text.usetex"], mpl.rcParams["font.size"]) == (True, 30)
     assert {name, "급제동  \U0001f697"} <= set(Picture(recording).texts)
     assert not caplog.records

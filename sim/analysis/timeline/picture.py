@@ -48,10 +48,11 @@ def draw(window: Window) -> Figure:
             _draw_lanes(sheet, heading, group)
     if lanes:
         rule_from(top)
-        axis.draw_labels(with_clock=not panels)
     else:
         sheet.text(LEFT, sheet.y + _GAP / 2, "No tool fired.", colour=MUTED)
         sheet.y += _GAP
+    if lanes or not panels:
+        axis.draw_labels(with_clock=not panels)
     sheet.y += _GAP
     draw_key(sheet, dict.fromkeys([*sorted(used, key=lambda symbol: len(symbol.meaning)), *_lane_symbols(lanes)]))
     return sheet.finish()
