@@ -1,7 +1,7 @@
 """All the inputs of a run, checked before anything is written."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -76,15 +76,6 @@ def make_plan(
         scenarios.append(Scenario(document, registry, own))
         scenarios[-1].script(scenarios[-1].parameters())
     return Plan(registry, scenarios, load_policy(policy, registry, of_policy, language), seed, decide_every_ms)
-
-
-def scripts_across_ranges(scenario: Scenario) -> Iterator[Script]:
-    """The scenario with its defaults, and then with each parameter at each end of its range."""
-    defaults = scenario.parameters()
-    yield scenario.script(defaults)
-    for name, draw in scenario.draws.items():
-        for extreme in draw.extremes():
-            yield scenario.script(defaults | {name: extreme})
 
 
 def trace_digests(script: Script) -> dict[str, str]:

@@ -88,13 +88,11 @@ class Scenario:
                 values[name] = draw.draw(stream(seed, self.name, replicate, "parameter", name))
         return values
 
-    def check_ranges(self) -> None:
-        """Resolve the scenario with its defaults, and with each parameter at each end of its range."""
+    def check_ranges(self) -> list[Script]:
+        """Resolve the scenario with its defaults, and then with each parameter at each end of its range."""
         defaults = self.parameters()
-        self.script(defaults)
-        for name, draw in self.draws.items():
-            for extreme in draw.extremes():
-                self.script(defaults | {name: extreme})
+        extremes = [{name: extreme} for name, draw in self.draws.items() for extreme in draw.extremes()]
+        return [self.script(defaults | changed) for changed in ({}, *extremes)]
 
     def script(self, parameters: Payload) -> Script:
         file, registry, part = self._file, self.registry, partial(self._part, parameters)

@@ -5,7 +5,6 @@ from itertools import pairwise
 from math import ceil, sqrt
 
 from sim.engine import Plan
-from sim.engine.plan import scripts_across_ranges
 from sim.policy import RulePolicy
 from sim.tools.samples import BLOCK_ROWS
 
@@ -36,7 +35,7 @@ def cut(plan: Plan, replicates: int) -> list[Chunk]:
     """Chunks of about equal work, in the order of their episodes."""
     samples, work = [], []
     for scenario in plan.scenarios:
-        longest = max(scripts_across_ranges(scenario), key=lambda script: script.duration_ms / script.tick_ms)
+        longest = max(scenario.check_ranges(), key=lambda script: script.duration_ms / script.tick_ms)
         decisions = 0 if isinstance(plan.policy, RulePolicy) else longest.duration_ms // plan.decide_every_ms
         samples.append(longest.duration_ms // longest.tick_ms + 1)
         work.append(samples[-1] + SAMPLES_PER_DECISION * decisions)

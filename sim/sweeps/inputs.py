@@ -9,7 +9,7 @@ from typing import Any
 
 import sim
 from sim.engine import Plan
-from sim.engine.plan import scripts_across_ranges, trace_digests
+from sim.engine.plan import trace_digests
 from sim.errors import InputError
 from sim.policy import RulePolicy
 from sim.recording.manifest import Manifest
@@ -20,7 +20,7 @@ def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
     """A parameter may choose among logs, so the traces here are those of the whole ranges."""
     traces = {
         scenario.name: sorted(
-            {it for script in scripts_across_ranges(scenario) for it in trace_digests(script).values()}
+            {it for script in scenario.check_ranges() for it in trace_digests(script).values()}
         )
         for scenario in plan.scenarios
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
-from sim.animation.journal import Happening
+from sim.animation.journal import Happening, Journal
 from sim.conditions import Column
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.errors import EpisodeError, InputError
@@ -100,4 +100,6 @@ def _record(plan: Plan, scenario: Scenario, recorder: Recorder, sink: _Parts, nu
         parameters = to_json(scenario.parameters(plan.seed, replicate))
         row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters, outcome="error")
         sink.part.episodes.append(row)
-        sink.part.add_rows(number, [(0, Happening(0, "error", to_json({"message": message})))])
+        journal = Journal(plan.registry)
+        journal.add(Happening(0, "error", to_json({"message": message})))
+        sink.part.add_rows(number, journal.drain(1))
