@@ -247,6 +247,8 @@ def test_the_first_action_is_the_one_whose_rule_looks_for_this_hazard(measure, r
     [
         (f"not {V2X}.incident_level == none", True),
         (f"{V2X}.incident_level != high and {GRIP}.value == false", False),
+        (f"{GRIP}.value == false and (get_vehicle_speed.value > 1 or {V2X}.incident_level >= low)", False),
+        (f"{GRIP}.value == false or {V2X}.incident_level >= low", True),
         (f"{V2X}.incident_level == high or {GRIP}.value == false", None),
     ],
 )

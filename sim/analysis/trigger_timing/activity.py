@@ -7,7 +7,6 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
-from sim.analysis.trigger_timing.blocks import detached
 from sim.recording.tables import ROW_SCHEMAS
 
 RESTART_MS = 2000
@@ -33,17 +32,17 @@ def activity_of(
     plays, lengths, alert_spans = [carried], [], []
 
     def keep(spans: pl.DataFrame) -> None:
-        lengths.append(detached(spans.group_by("tool", "length_ms", "cut_off", "restart").len("count")))
-        alert_spans.append(detached(spans.filter(col("tool").is_in(alerts), col("length_ms") > 0)))
+        lengths.append(spans.group_by("tool", "length_ms", "cut_off", "restart").len("count"))
+        alert_spans.append(spans.filter(col("tool").is_in(alerts), col("length_ms") > 0))
 
     for piece in animations:
         rows = pl.DataFrame(piece)
-        plays.append(detached(rows.filter(col("event") != "stop", col("tool").is_in(played))))
+        plays.append(rows.filter(col("event") != "stop", col("tool").is_in(played)))
         edges = pl.concat([carried, rows.filter(col("event") != "update")])
         keep(_spans(edges, len(carried)))
         if len(edges):
             latest = edges.filter(col("episode") == edges["episode"][-1]).group_by("tool").tail(2)
-            carried = detached(latest.select(COLUMNS))
+            carried = latest.select(COLUMNS)
 
     # Only the last episode of a recording that was stopped can have spans with no stop.
     running = carried.unique("tool", keep="last").filter(col("event") == "start").join(episodes, on="episode")

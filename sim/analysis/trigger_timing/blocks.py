@@ -42,11 +42,6 @@ class Cursor:
         return pl.DataFrame(pa.concat_tables([self._empty, *self.through(last_episode)]))
 
 
-def detached(rows: pl.DataFrame) -> pl.DataFrame:
-    """A copy to keep. Polars' texts are views, so a few rows would hold all that they were picked from in memory."""
-    return pl.DataFrame(rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
-
-
 def sampled(pieces: Iterable[pa.Table], wanted: pl.DataFrame) -> pl.Series:
     """For each `episode`, `t_ms` and `quantity` that is wanted, the value in the last sample up to then."""
     keys = (wanted["episode"] * NEVER_MS + wanted["t_ms"]).fill_null(-1).to_numpy()

@@ -9,8 +9,8 @@ from polars import col
 from sim.analysis.trigger_timing.blocks import with_nearest
 from sim.analysis.trigger_timing.reports import calm_codes
 from sim.animation.animator import Fields
-from sim.conditions import OPERATORS, Compare, Condition, parse_condition
-from sim.conditions.tree import Not
+from sim.conditions import OPERATORS, Compare, Condition, Held, parse_condition
+from sim.conditions.tree import All, Either, Not
 from sim.parameters import fill
 from sim.policy.rules import STAND_DOWN
 from sim.recording import Recording
@@ -54,23 +54,41 @@ def causes_of(recording: Recording) -> pl.DataFrame:
         for name, rule in file["rules"].items():
             when = parse_condition(fill(rule["when"], file["parameters"]), registry.columns, file["parameters"])
             rows.append((name, None, False))
+            needed = _needed_tools(when, calm)
             for test in _alarm_tests(when, calm):
-                rows.append(
-                    (name, test.name.partition(".")[0], registry.columns[test.name].kind in ("number", "integer"))
-                )
+                if _tool_of(test) in needed or not needed:
+                    rows.append((name, _tool_of(test), registry.columns[test.name].kind in ("number", "integer")))
     else:
         rows = [(cause, tool, True) for tool, hazard in hazards.items() for cause in (tool, hazard.kind)]
     causes = pl.DataFrame(rows, {"cause": pl.String, "tool": pl.String, "ahead": pl.Boolean}, orient="row")
     return causes.group_by("cause", "tool").agg(col("ahead").any())
 
 
-def _alarm_tests(when: Condition, calm: dict[str, float]) -> Iterator[Compare]:
-    """The comparisons that count against `when` while all is calm: `level >= mid`, but not `level == low`."""
-    negations = [node.comparisons() for node in when.walk() if isinstance(node, Not)]
-    for test in when.comparisons():
-        negated = sum(any(test is inner for inner in inside) for inside in negations) % 2 == 1
-        if test.name in calm and OPERATORS[test.operator](calm[test.name], test.number) == negated:
-            yield test
+def _alarm_tests(node: Condition, calm: dict[str, float], negated: bool = False) -> Iterator[Compare]:
+    """The comparisons that count against a condition while all is calm: `level >= mid`, but not `level == low`."""
+    if not isinstance(node, Compare):
+        for part in _parts(node):
+            yield from _alarm_tests(part, calm, negated != isinstance(node, Not))
+    elif node.name in calm and OPERATORS[node.operator](calm[node.name], node.number) == negated:
+        yield node
+
+
+def _needed_tools(node: Condition, calm: dict[str, float], negated: bool = False) -> set[str]:
+    """The tools without whose trouble a condition cannot hold. Of an `or`, those that each branch needs."""
+    if isinstance(node, Compare):
+        return set(map(_tool_of, _alarm_tests(node, calm, negated)))
+    needs = [_needed_tools(part, calm, negated != isinstance(node, Not)) for part in _parts(node)]
+    return set.intersection(*needs) if isinstance(node, Either) != negated else set.union(*needs)
+
+
+def _parts(node: Condition) -> tuple[Condition, ...]:
+    if isinstance(node, Held):
+        return (node.inner,)
+    return node.parts if isinstance(node, All | Either | Not) else ()
+
+
+def _tool_of(test: Compare) -> str:
+    return test.name.partition(".")[0]
 
 
 def answers_of(calls: pl.DataFrame, causes: pl.DataFrame, reports: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 from polars import col
 
 from sim.analysis.trigger_timing import activity, calls, chain, matching
-from sim.analysis.trigger_timing.blocks import Cursor, detached
+from sim.analysis.trigger_timing.blocks import Cursor
 from sim.analysis.trigger_timing.cadence import with_cadence
 from sim.analysis.trigger_timing.reports import find_reports, indicators
 from sim.analysis.trigger_timing.result import Tallies, Timing
@@ -31,7 +31,7 @@ def timing(
         raise InputError(error.problem, field="only") from None
     reader = _Reader(recording, episode, tools)
     episodes = pl.DataFrame(recording.table("episodes", episode=episode))
-    blocks = [list(map(detached, reader.measure(block))) for block in episodes.iter_slices(BLOCK_EPISODES)]
+    blocks = [reader.measure(block) for block in episodes.iter_slices(BLOCK_EPISODES)]
     tallies = Tallies(*(pl.concat(frames) for frames in zip(*blocks, strict=True)))
     return Timing(recording, tallies, tools, list(reader.indicators), reader.has_truth)
 
