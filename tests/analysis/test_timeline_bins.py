@@ -1,6 +1,8 @@
 """Reducing a recording to bins, against plain loops over what was written."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -10,11 +12,11 @@ from sim.analysis.timeline.lanes import UNGRADED, read_lanes
 from sim.analysis.timeline.traces import Trace
 from sim.analysis.timeline.window import BINS, window_of
 from sim.animation import Reported
-from sim.animation.journal import Animation
+from sim.animation.journal import Animation, Happening
 from sim.animation.log import LogAnimator
 from sim.recording.folder import claim
-from sim.recording.manifest import new_manifest
-from sim.recording.tables import EpisodeRow
+from sim.recording.manifest import new_manifest, part_path
+from sim.recording.tables import ROW_SCHEMAS, EpisodeRow
 from sim.recording.writer import Writer
 
 RISK, SPEED = "get_forward_collision_risk", "get_vehicle_speed"
@@ -28,8 +30,7 @@ def recorded(folder, blocks, end_ms, registry, scenario="log", outcome="complete
             row = EpisodeRow(number, scenario, None, None, "2026-02-04T08:00:00+09:00", "{}", end_ms, outcome)
             writer.part.episodes.append(row)
         for samples, rows in blocks:
-            if samples:
-                writer.part.add_samples(samples)
+            writer.part.add_samples(samples)
             writer.part.add_rows(0, rows)
             writer.checkpoint()
         writer.close()
@@ -37,8 +38,12 @@ def recorded(folder, blocks, end_ms, registry, scenario="log", outcome="complete
 
 
 def written(folder, rows, end_ms, **episode):
-    numbered, half = list(enumerate(rows)), len(rows) // 2
-    return recorded(folder, [(None, numbered[:half]), (None, numbered[half:])], end_ms, sim.load_registry(), **episode)
+    """A recording of just these animation events and happenings, in small row groups."""
+    path = recorded(folder, [], end_ms, sim.load_registry(), **episode).path
+    for table, kind in {"animations": Animation, "events": Happening}.items():
+        listed = [{"episode": 0, "seq": seq, **row._asdict()} for seq, row in enumerate(rows) if isinstance(row, kind)]
+        pq.write_table(pa.Table.from_pylist(listed, ROW_SCHEMAS[table]), path / part_path(table, 0), row_group_size=50)
+    return sim.load(path)
 
 
 def imported(folder, entries, end_ms, registry=None, block_rows=4096):
