@@ -38,6 +38,7 @@ def log_with(changes):
         ({"risk ends": None}, [("missing", RISK, 4000, None)]),
         ({"more": animation(5000, LANE, "start")}, [("extra", LANE, None, 5000)]),
         ({"hud ends": {"t_ms": 9000}}, [("missing", HUD, 3000, None), ("extra", HUD, None, 9000)]),
+        ({"hud": {"t_ms": 1000.4, "severity": 2.0}}, []),
         ({"hud": {"severity": 1}}, [("severity", HUD, 2, 1)]),
         ({"risk": {"emphasis": False}}, [("emphasis", RISK, True, False)]),
         ({"hud ends": {"t_ms": 1500, "reason": "dismissed"}}, []),

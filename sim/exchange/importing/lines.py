@@ -1,20 +1,24 @@
 """What an import reads from each kind of line. A log may add fields of its own, which are passed over."""
 
 from datetime import datetime
+from math import isfinite
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from sim.animation.journal import Reason
 from sim.errors import InputError
 from sim.playback.messages import VERSION
 from sim.validation import Strict
 
+Whole = Annotated[int, BeforeValidator(lambda it: round(it) if type(it) is float and isfinite(it) else it)]
+"""Many JSON libraries write 2 as 2.0, and many clocks give parts of a millisecond."""
+
 
 def _moment(text: str) -> str:
     try:
-        if datetime.fromisoformat(text).tzinfo:
-            return text
+        if (moment := datetime.fromisoformat(text)).tzinfo:
+            return moment.isoformat()
     except ValueError:
         pass
     raise InputError(f"expected an ISO-8601 time with its offset, such as 2026-02-04T23:27:00+09:00, got {text!r}")
@@ -45,13 +49,13 @@ class ActionLine(Line):
     arguments: Any
     cause: str | None = None
     error: str | None = None
-    observed_ms: int | None = None
+    observed_ms: Whole | None = None
 
 
 class AnimationLine(Line):
     tool: str
     event: Literal["start", "update", "stop"]
-    severity: int | None = None
+    severity: Whole | None = None
     emphasis: bool | None = None
     reason: Reason | None = None
 
@@ -63,11 +67,11 @@ class EventLine(Line):
 
 class Running(Line):
     tool: str
-    started_ms: int | None = None
+    started_ms: Whole | None = None
 
 
 class SnapshotLine(Line):
-    version: Annotated[int, AfterValidator(_readable)] = VERSION
+    version: Annotated[Whole, AfterValidator(_readable)] = VERSION
     reason: str = "begin"
     start: Annotated[str, AfterValidator(_moment)] | None = None
     context: dict[str, Any] = {}
