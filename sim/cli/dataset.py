@@ -1,1 +1,127 @@
-"""sim dataset."""
+"""sim dataset build, audit and score."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import sim.dataset
+from sim.cli import options
+from sim.cli.app import FAILED, app
+from sim.cli.output import plural, print_json, print_table, progress_bar, say
+
+MISTAKES_SHOWN = 5
+
+dataset = Typer(no_args_is_help=True, rich_markup_mode=None, help="Build, audit and score function-calling data.")
+app.add_typer(dataset, name="dataset")
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="A dataset's folder.")]
+
+
+@dataset.command()
+def build(
+    sources: Annotated[
+        list[str], Argument(metavar="REC|SCENARIO...", help="Recordings, scenarios, or `library` for all of its.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The dataset's folder.")],
+    rows: Annotated[
+        int | None, Option(metavar="N", help="In all splits. [default: 1000, or all of a recording's decisions]")
+    ] = None,
+    layout: Annotated[str, Option("--format", metavar="NAME", help="openai, functiongemma or parquet.")] = "openai",
+    hold_out: Annotated[
+        list[str] | None, Option(metavar="SCENARIO", help="Make the test of these alone. Repeat it, or use commas.")
+    ] = None,
+    language: Annotated[
+        str | None, Option(metavar="CODE", help="en, ko or both. [default: en, or a recording's own]")
+    ] = None,
+    turns: Annotated[
+        str, Option(metavar="KIND", help="single; multi, where the model fetches the readings; or both.")
+    ] = "single",
+    actions: Annotated[
+        str | None, Option(metavar="WHICH", help="A row's Actions: a number, all, or names and groups. [default: 8]")
+    ] = None,
+    readings: Annotated[
+        str | None, Option(metavar="WHICH", help="A row's Context tools, in the same way. [default: 10]")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 0,
+    policy: Annotated[
+        str | None, Option(metavar="P", help="The rules that label scenarios: default, cautious, relaxed or a file.")
+    ] = None,
+    settings: options.Settings = None,
+    tools: options.Tools = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write train, validation and test rows, and a card. Start with: sim dataset build library --out data"""
+    with progress_bar("Building") as progress:
+        built = sim.dataset.build(
+            sources,
+            out,
+            rows=rows,
+            format=layout,
+            hold_out=options.names_of(hold_out) or (),
+            language=language,
+            turns=turns,
+            actions=actions,
+            readings=readings,
+            seed=seed,
+            policy=policy,
+            settings=options.settings_of(settings),
+            tools=tools,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if as_json:
+        print_json(built.to_data())
+    else:
+        print_table(
+            [(it, count, built.episodes[it]) for it, count in built.rows.items()], ("split", "rows", "episodes")
+        )
+    say(
+        *(f"warning: {warning}" for warning in built.warnings),
+        f"Wrote {plural(sum(built.rows.values()), 'row')} to {out}",
+    )
+
+
+@dataset.command()
+def audit(
+    folder: Folder,
+    min_rows: Annotated[int | None, Option(min=1, metavar="N", help="Fail if a tool is in fewer rows.")] = None,
+    max_bytes: Annotated[int | None, Option(min=1, metavar="N", help="Fail if a row is longer.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check schemas, labels, duplicates, leakage, coverage, balance and length. Exit status 1 if any fails."""
+    report = sim.dataset.audit(folder, min_rows=min_rows, max_bytes=max_bytes)
+    if as_json:
+        print_json(report.to_data())
+    else:
+        print_table([(it.status, it.name, it.summary) for it in report.checks.values()], ("result", "check", ""))
+        for check in report.checks.values():
+            if check.faults:
+                print(f"\nFAILED {check.name}: {plural(check.faults, 'fault')}", *check.examples, sep="\n  ")
+    if not report.ok:
+        raise Exit(FAILED)
+
+
+@dataset.command()
+def score(
+    folder: Folder,
+    predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="JSON Lines: a model's answer to each row.")],
+    split: Annotated[str, Option(metavar="NAME", help="The rows that were answered.")] = "test",
+    as_json: options.Json = False,
+) -> None:
+    """Compare a model's calls with the labels, by row and by tool."""
+    result = sim.dataset.score(folder, predictions, split=split)
+    if as_json:
+        print_json(result.to_data())
+        return
+    if result.tools:
+        header = ["tool", *(key.replace("_", " ") for key in next(iter(result.tools.values())))]
+        print_table([(name, *counts.values()) for name, counts in result.tools.items()], header)
+        print()
+    print_table([(name.replace("_", " "), rows) for name, rows in result.outcomes.items()], ("outcome", "rows"))
+    print(f"\n{result.accuracy:.1%} of {plural(result.rows, 'row')} are right.")
+    for mistake in result.mistakes[:MISTAKES_SHOWN]:
+        print(f"  {mistake.id}: {mistake.detail}")
+    if len(result.mistakes) > MISTAKES_SHOWN:
+        print(f"  and {len(result.mistakes) - MISTAKES_SHOWN:,} more, which --json lists")

@@ -1,1 +1,21 @@
-"""Function-calling datasets from simulated drives."""
+"""Function-calling datasets from simulated drives.
+
+Each name is imported when it is first used, so that `sim.dataset.prompt` loads without the simulator.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sim.dataset.auditing import audit as audit
+    from sim.dataset.building import build as build
+    from sim.dataset.scoring import score as score
+
+_HOMES = {"audit": "auditing", "build": "building", "score": "scoring"}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

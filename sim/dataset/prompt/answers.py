@@ -13,7 +13,7 @@ _TAGGED = re.compile(r"<(tool_call|start_function_call)>(.*?)(?=</tool_call>|<en
 _GEMMA_CALL = re.compile(r"\s*call:\s*([\w.-]+)\s*(\{.*\})\s*", re.DOTALL)
 _GEMMA_TOKEN = re.compile(r'<escape>(.*?)<escape>|"(?:[^"\\]|\\.)*"|\b([A-Za-z_]\w*+)(?=\s*:)', re.DOTALL)
 _STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<function=")
-_WRAPPERS = ("message", "response", "body", "output", "prediction", "completion", "generated_text", "answer", "text")
+_WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", "answer", "body", "message")
 
 
 class Answer(NamedTuple):
@@ -39,6 +39,9 @@ def _read(answer: Any) -> Answer:
             return _read_text(answer)
         case {"choices": [first, *_]}:
             return _read(first)
+        # Before `messages`: a row with the model's answer added to it still holds its label there.
+        case dict() if keys := [key for key in _WRAPPERS if key in answer]:
+            return _read(answer[keys[0]])
         case {"messages": [*_, {"role": "assistant" | "model"} as last]} | [_, *_, {"role": "assistant"} as last]:
             return _read(last)
         case {"tool_calls": [_, *_] as calls}:
@@ -53,8 +56,8 @@ def _read(answer: Any) -> Answer:
             return _read(answer.get("content") or "")
         case list():
             return _joined([_read(part) for part in answer])
-        case dict() if keys := [key for key in _WRAPPERS if answer.get(key) is not None]:
-            return _read(answer[keys[0]])
+        case {"text": str() as text}:
+            return _read_text(text)
     return Answer([], problem="expected an assistant's message, a response, or text")
 
 

@@ -1,9 +1,9 @@
 """What a rule file's answer to one Observation turns on: the rules that hold, and those that nearly do."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sim.conditions import MISSING
 from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Held, Not
@@ -38,8 +38,10 @@ class Focus:
     """The Context tools that the answer depends on."""
     decisive: set[str]
     """The fewer that the calls were made for or, with no call, that came closest to causing one."""
-    near: bool
-    """Whether a small change in one number or time would switch a rule on or off."""
+    barely: bool
+    """Whether a small change in one number or time would switch off a rule that makes a call."""
+    nearly: bool
+    """Whether one would switch a rule on."""
     doubtful: bool
     """Whether a rule fails for its reading's confidence alone."""
     values: list[float]
@@ -74,7 +76,11 @@ class Lens:
                 self._reads_for.setdefault(action, set()).update(self.reads[name])
         columns = policy.registry.columns
         names = list(dict.fromkeys(test.compare.name for test in self._tests))
-        self._fields = [(*name.split("."), columns[name].code if columns[name].scalar else len) for name in names]
+        self._fields: list[tuple[str, str, Callable[[Any], float]]] = [
+            (tool, field, columns[name].code if columns[name].scalar else len)
+            for name in names
+            for tool, field in [name.split(".")]
+        ]
         self._judges = [
             (OPERATORS[it.operator], names.index(it.name), it.number, it.name, for_ms) for it, for_ms in self._tests
         ]
@@ -93,24 +99,36 @@ class Lens:
             for compare, at, number, name, for_ms in self._judges
         ]
         holding, pivots, concerns = self._situation(bytes(passed))
-        in_play, near, doubtful = {rule.name for rule in holding}, False, False
+        held = {rule.name for rule in holding}
+        in_play, close, doubted = set(held), set(), set()
         for index, rule, holds in pivots:
             compare, at, number, name, for_ms = self._judges[index]
             if not for_ms:
-                close = abs(values[at] - number) <= NEAR * abs(number)
-                doubtful |= not holds and name.endswith(CONFIDENCE)
+                near = abs(values[at] - number) <= NEAR * abs(number)
+                if not holds and name.endswith(CONFIDENCE):
+                    doubted.add(rule.name)
             elif compare(values[at], number):
-                close = abs(held_ms.get(name, 0) - for_ms) <= NEAR_IN_TIME * for_ms
+                near = abs(held_ms.get(name, 0) - for_ms) <= NEAR_IN_TIME * for_ms
             else:
                 continue
-            near |= close
+            if near:
+                close.add(rule.name)
             in_play.add(rule.name)
         calls = self.policy.answer(holding, observation.actions).calls
         stood_down = {wish.call.tool.name for wish in calls if wish.cause == STAND_DOWN}
         readings = _union(self.reads, in_play) | _union(self._reads_for, stood_down)
-        decisive = _union(self.reads, (wish.cause for wish in calls)) or readings
-        actions = _union(self.wants, in_play) | stood_down
-        return Focus(calls, holding, actions, readings | _union(concerns, readings), decisive, near, doubtful, values)
+        causes = {wish.cause for wish in calls}
+        return Focus(
+            calls=calls,
+            holding=holding,
+            actions=_union(self.wants, held | close | doubted) | stood_down,
+            readings=readings | _union(concerns, readings),
+            decisive=_union(self.reads, causes) or readings,
+            barely=bool(close & causes),
+            nearly=bool(close - held),
+            doubtful=bool(doubted),
+            values=values,
+        )
 
     def _study(self, passed: bytes) -> _Situation:
         holding, pivots = [], []

@@ -25,6 +25,8 @@ class PromptOptions:
     """Whether the model fetches the readings by calling tools, and does not find them in the user's message."""
     seed: int = 0
     """Of the distractors."""
+    function_gemma: bool = False
+    """Whether the instructions end in the sentence that turns on FunctionGemma's function calling."""
 
 
 class Pool(NamedTuple):
@@ -32,7 +34,7 @@ class Pool(NamedTuple):
 
     names: tuple[str, ...]
     """The tools that may be carried, in the registry's order."""
-    count: int | None
+    size: int | None
     """How many of them a prompt carries. None is all."""
 
     @classmethod

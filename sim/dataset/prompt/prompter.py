@@ -10,7 +10,7 @@ from sim.dataset.manifest import read_manifest, rules_of
 from sim.dataset.prompt.declarations import STATUS_TOOL, declaration, status_declaration, status_of
 from sim.dataset.prompt.focus import Focus, Lens
 from sim.dataset.prompt.options import DEFAULT_ACTIONS, DEFAULT_READINGS, Pool, PromptOptions
-from sim.dataset.prompt.wording import WORDING
+from sim.dataset.prompt.wording import FUNCTION_GEMMA_CUE, WORDING
 from sim.errors import InputError, unknown
 from sim.policy import Observation, RulePolicy
 from sim.randomness import stream
@@ -49,6 +49,7 @@ class Prompter:
         if options.language not in WORDING:
             raise InputError(unknown("language", options.language, WORDING), field="language")
         self.wording = WORDING[options.language]
+        self._instructions = self.wording.instructions + (f"\n{FUNCTION_GEMMA_CUE}" if options.function_gemma else "")
         self.lens = lens = Lens(rules) if rules else None
         self.actions = Pool.of(options.actions, registry.actions, DEFAULT_ACTIONS if rules else None, "actions")
         self.readings = Pool.of(options.readings, registry.context, DEFAULT_READINGS if rules else None, "readings")
@@ -85,7 +86,7 @@ class Prompter:
             request, actions = self.wording.request, (*context, STATUS_TOOL, *actions)
         else:
             request = to_json(shown.to_dict())
-        messages = [{"role": "system", "content": self.wording.instructions}, {"role": "user", "content": request}]
+        messages = [{"role": "system", "content": self._instructions}, {"role": "user", "content": request}]
         return Prompt(messages, [self._declarations[name] for name in actions], shown)
 
 
@@ -96,7 +97,7 @@ def _decoys(of_rules: list[set[str]], names: Sequence[str]) -> list[list[str]]:
 
 
 def _shortlist(pool: Pool, needed: set[str], decoys: list[list[str]], random: Random) -> tuple[str, ...]:
-    if pool.count is None or (count := max(pool.count, len(needed) + FEWEST_DISTRACTORS)) >= len(pool.names):
+    if pool.size is None or (count := max(pool.size, len(needed) + FEWEST_DISTRACTORS)) >= len(pool.names):
         return pool.names
     chosen = set(needed)
     while len(chosen) < count:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+FUNCTION_GEMMA_CUE = "You are a model that can do function calling with the following functions"
+
 
 class Wording(NamedTuple):
     instructions: str

@@ -1,0 +1,202 @@
+"""sim.dataset.audit. It judges the rows as they are in their files, and takes no count from the build on trust."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from sim.dataset.formats import format_named
+from sim.dataset.manifest import SPLITS, read_manifest, rules_of
+from sim.dataset.prompt.focus import Focus, Lens
+from sim.dataset.records import ReadRow, read_row
+from sim.dataset.rows import KINDS, NO_CALL_REASONS, Tally, prompt_key, readings_key
+from sim.errors import InputError, inside
+from sim.tools import Call, Registry, to_json
+
+MOST_SHARED = 0.2
+"""Of a validation or test split, the share that may have a training row's decisive readings."""
+MOST_UNEVEN = 50
+"""The commonest Action's rows, against the rarest's."""
+NO_CALL_SHARES = (0.1, 0.6)
+MOST_EXAMPLES = 5
+
+Status = Literal["passed", "warning", "failed", "not checked"]
+
+
+@dataclass
+class Check:
+    name: str
+    status: Status = "passed"
+    summary: str = ""
+    figures: dict[str, Any] = field(default_factory=dict)
+    faults: int = 0
+    examples: list[str] = field(default_factory=list)
+    """The first faults, each with its file and line."""
+
+    def fail(self, fault: str) -> None:
+        self.status, self.faults = "failed", self.faults + 1
+        if len(self.examples) < MOST_EXAMPLES:
+            self.examples.append(fault)
+
+
+@dataclass(frozen=True)
+class Audit:
+    rows: dict[str, int]
+    checks: dict[str, Check]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.status != "failed" for check in self.checks.values())
+
+    def to_data(self) -> dict[str, Any]:
+        return {"ok": self.ok, **asdict(self)}
+
+
+def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | None = None) -> Audit:
+    """Check a dataset. Gaps in coverage only warn, unless `min_rows` says how many rows each tool must be in."""
+    auditor = _Auditor(Path(folder), max_bytes)
+    for split in SPLITS:
+        auditor.read(split)
+    auditor.sum_up(min_rows)
+    return Audit(auditor.rows, auditor.checks)
+
+
+class _Auditor:
+    def __init__(self, folder: Path, max_bytes: int | None) -> None:
+        self._folder, self._max_bytes, self._manifest = folder, max_bytes, read_manifest(folder)
+        self._registry = Registry.from_data(self._manifest["tools"])
+        self._format = format_named(self._manifest["format"], self._registry)
+        self._lens = cache(self._lens_for)
+        names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "length")
+        self.checks, self.rows = {name: Check(name) for name in names}, dict.fromkeys(SPLITS, 0)
+        self._tally, self._lengths, self._ids = Tally(), Counter[int](), set[str]()
+        self._splits: dict[str | bytes, str] = {}
+        """Of prompts and episodes."""
+        self._trained: set[object] = set()
+        self._shared = {"same_readings": Counter[str](), "same_rules_and_calls": Counter[str]()}
+
+    def _lens_for(self, language: str) -> Lens | None:
+        return Lens(rules) if (rules := rules_of(self._manifest["policy"], self._registry, language)) else None
+
+    def read(self, split: str) -> None:
+        file = self._format.file(split)
+        for line, record in self._format.records(self._folder, split):
+            self.rows[split] += 1
+            where = f"{file}:{line}"
+            try:
+                row = read_row(record)
+                self._check_schemas(row)
+                lens = self._lens(row.language)
+            except InputError as error:
+                self.checks["schema"].fail(f"{where}: {error}")
+                continue
+            focus = lens.focus(row.shown) if lens else None
+            if lens and (made := _spelled(lens.policy(row.shown))) != (label := _spelled(row.label.calls)):
+                self.checks["labels"].fail(f"{where}: the label is {label}, and the policy gives {made}")
+            self._tally.add(row.shown, row.label.calls, focus)
+            self._check_repeats(row, focus, split, where)
+            self._lengths[size := len(to_json([record["messages"], row.tools]).encode(errors="replace"))] += 1
+            if self._max_bytes and size > self._max_bytes:
+                self.checks["length"].fail(f"{where}: {size:,} bytes, over the limit of {self._max_bytes:,}")
+        if self.rows[split] != (written := self._manifest["rows"].get(split)):
+            self.checks["schema"].fail(f"{file}: it has {self.rows[split]} rows, and was built with {written}")
+
+    def _check_schemas(self, row: ReadRow) -> None:
+        declared, offered = self._format.declarations, set()
+        for at, tool in enumerate(row.tools):
+            match tool:
+                case {"function": {"name": str() as name}} if tool == declared.get(name):
+                    offered.add(name)
+                case _:
+                    raise InputError("this is not one of the dataset's tools", place=("tools", at))
+        for call in row.label.calls:
+            with inside(call.tool):
+                self._registry.action(call.tool).check(call.arguments)
+        if stray := sorted({*row.fetched, *(call.tool for call in row.label.calls)} - offered):
+            raise InputError(f"{stray[0]} is called, and is not among the row's tools")
+        if not (row.label.calls or row.label.text):
+            raise InputError("the answer has neither a call nor a reply")
+        for name, state in row.shown.context.items():
+            with inside(name):
+                self._registry.context_tool(name).check(state, partial=True)
+
+    def _check_repeats(self, row: ReadRow, focus: Focus | None, split: str, where: str) -> None:
+        leakage, duplicates = self.checks["leakage"], self.checks["duplicates"]
+        if (first := self._splits.get(key := prompt_key(row.shown))) not in (None, split):
+            leakage.fail(f"{where}: its prompt is also in {first}")
+        elif first:
+            duplicates.fail(f"{where}: an earlier row has the same prompt")
+        elif row.id in self._ids:
+            duplicates.fail(f"{where}: an earlier row has the id {row.id}")
+        self._splits.setdefault(key, split)
+        self._ids.add(row.id)
+        if (first := self._splits.setdefault(row.episode, split)) != split:
+            leakage.fail(f"{where}: its episode {row.episode} is also in {first}")
+        if split != "test" and row.scenario in self._manifest.get("hold_out", ()):
+            leakage.fail(f"{where}: {row.scenario} is held out for the test")
+        rules = tuple(rule.name for rule in focus.holding) if focus else ()
+        keys = readings_key(row.shown, focus), (rules, frozenset(call.tool for call in row.label.calls))
+        if split == "train":
+            self._trained.update(keys)
+        else:
+            for counts, shared_key in zip(self._shared.values(), keys, strict=True):
+                counts[split] += shared_key in self._trained
+
+    def sum_up(self, min_rows: int | None) -> None:
+        checks, total = self.checks, sum(self.rows.values())
+        checks["schema"].summary = f"{total:,} rows: their tools, readings and calls against the schemas"
+        checks["duplicates"].summary = "prompts and ids within each split"
+        checks["labels"].summary = "the rule file's answer to each prompt against the label"
+        if "file" not in self._manifest["policy"]:
+            checks["labels"].status = "not checked"
+            checks["labels"].summary = "the policy is no rule file, so its labels cannot be derived again"
+        self._sum_up_leakage(checks["leakage"])
+        self._sum_up_coverage(checks["coverage"], min_rows)
+        if self._lengths:
+            self._sum_up_balance(checks["balance"])
+            mean = round(sum(size * rows for size, rows in self._lengths.items()) / self._lengths.total())
+            checks["length"].figures = {"mean_bytes": mean, "longest_bytes": max(self._lengths)}
+            checks["length"].summary = f"{mean:,} bytes a row on average, {max(self._lengths):,} at most"
+
+    def _sum_up_leakage(self, check: Check) -> None:
+        for name, counts in self._shared.items():
+            check.figures[name] = {split: counts[split] / max(self.rows[split], 1) for split in SPLITS[1:]}
+        readings, rules = check.figures.values()
+        check.summary = (
+            f"of the test rows, {readings['test']:.1%} have a training row's decisive readings, "
+            f"and {rules['test']:.1%} its rules and Actions"
+        )
+        for split, share in readings.items():
+            if share > MOST_SHARED:
+                check.fail(
+                    f"{share:.1%} of {split} has a training row's decisive readings; the limit is {MOST_SHARED:.0%}"
+                )
+
+    def _sum_up_coverage(self, check: Check, min_rows: int | None) -> None:
+        actions = {name: self._tally.actions[name] for name in self._registry.actions}
+        readings = {name: self._tally.readings[name] for name in self._registry.context}
+        check.figures = {"actions": actions, "readings": readings}
+        check.summary = (
+            f"{len(self._tally.readings)} of {len(readings)} Context tools, "
+            f"{len(self._tally.actions)} of {len(actions)} Actions"
+        )
+        for name, rows in (actions | readings).items():
+            if min_rows and rows < min_rows:
+                check.fail(f"{name} is in {rows:,} rows, fewer than {min_rows:,}")
+            elif not rows and check.status == "passed":
+                check.status = "warning"
+
+    def _sum_up_balance(self, check: Check) -> None:
+        kinds, counts = self._tally.kinds, self._tally.actions.values() or [0]
+        silent = sum(kinds[reason] for reason in NO_CALL_REASONS) / self._lengths.total()
+        check.figures = {"kinds": {kind: kinds[kind] for kind in KINDS}, "no_call_share": silent}
+        check.summary = f"{min(counts):,} to {max(counts):,} rows an Action; {silent:.0%} with no call"
+        if max(counts) > MOST_UNEVEN * min(counts) or not NO_CALL_SHARES[0] <= silent <= NO_CALL_SHARES[1]:
+            check.status = "warning"
+
+
+def _spelled(calls: Iterable[Call]) -> str:
+    spelled = sorted(f"{call.tool}{to_json(dict(sorted(call.arguments.items())))}" for call in calls)
+    return ", ".join(spelled) or "no call"

@@ -1,0 +1,121 @@
+"""Keeping a split balanced: which rows it is short of, and which scenario supplies them for the least work."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from sim.dataset.rows import reason_for_no_call
+from sim.dataset.sources import Moment, Source
+from sim.policy.rules import STAND_DOWN
+
+Stratum = tuple[str, str]
+Kind = tuple[Stratum, ...]
+"""All the strata that a row counts in."""
+
+WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, "no_call": 2.0}
+"""How many rows each stratum should have, against an Action's."""
+SLACK = 1.5
+MOST_WITH_NO_CALL = 0.35
+FLOOR = 0.007
+"""The share of the rows that each Action is given, even if it takes long drives to come by."""
+MOST_WORK_ON_FLOORS = 0.5
+MOST_NEED = 4.0
+DRAWS_AT_ONCE = 40
+
+
+def kind_of(moment: Moment) -> Kind:
+    if not moment.calls:
+        return (("no_call", reason_for_no_call(moment.focus)),)
+    strata = {(STAND_DOWN if call.cause == STAND_DOWN else "action", call.tool) for call in moment.calls}
+    if moment.focus:
+        strata |= {("rule", str(call.cause)) for call in moment.calls if call.cause != STAND_DOWN}
+    return tuple(sorted(strata))
+
+
+class Balance:
+    """The rows of one split so far."""
+
+    def __init__(self) -> None:
+        self.rows = self._with_no_call = 0
+        self.counts: Counter[Stratum] = Counter()
+        self._fills: dict[Stratum, float] = {}
+        self._total_fill = 0.0
+
+    def add(self, kind: Kind) -> None:
+        self.rows += 1
+        self._with_no_call += kind[0][0] == "no_call"
+        for stratum in kind:
+            self.counts[stratum] += 1
+            self._fills[stratum] = self.counts[stratum] / WEIGHTS[stratum[0]]
+            self._total_fill += 1 / WEIGHTS[stratum[0]]
+
+    def need(self, kind: Kind) -> float:
+        """Above 1 if the kind's emptiest stratum is below the mean, and 0 if no such row may be added."""
+        if kind[0][0] == "no_call" and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
+            return 0.0
+        mean = self._total_fill / max(len(self._fills), 1)
+        return (mean + 1) / (min([self._fills.get(stratum, 0.0) for stratum in kind]) + 1)
+
+    def wants(self, kind: Kind) -> bool:
+        return self.need(kind) * SLACK >= 1
+
+
+@dataclass
+class _Yield:
+    source: Source
+    work: float = 0.0
+    episodes: int = 0
+    kinds: Counter[Kind] = field(default_factory=Counter)
+
+
+class Scheduler:
+    """Tries each source once, and from then on those that have given the needed rows for the least work."""
+
+    def __init__(self, sources: Sequence[Source], split: str, balance: Balance, random: Random) -> None:
+        self._split, self._balance, self._random = split, balance, random
+        self._yields = {source: _Yield(source) for source in sources if source.left(split)}
+        self._queue = random.sample([*self._yields], len(self._yields))
+        self._work = self._work_on_floors = 0.0
+
+    def next(self) -> Source | None:
+        """None when all sources are spent."""
+        while self._queue or self._plan():
+            if (source := self._queue.pop()).left(self._split):
+                return source
+        return None
+
+    def learn(self, source: Source, duration_ms: int, moments: int, offered: Counter[Kind]) -> None:
+        # About the milliseconds that an episode takes. A clock would make each build different.
+        work = 0.7 + duration_ms / 125_000 + moments / 10
+        record = self._yields[source]
+        record.work, record.episodes = record.work + work, record.episodes + 1
+        record.kinds.update(offered)
+        self._work += work
+
+    def _plan(self) -> bool:
+        records = [record for record in self._yields.values() if record.source.left(self._split)]
+        if records:
+            kinds = {kind for record in records for kind in record.kinds}
+            worth = {kind: min(self._balance.need(kind), MOST_NEED) ** 2 for kind in kinds}
+            # Each source's share of the work follows its worth for a unit of work.
+            weights = [
+                (sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work * it.episodes / it.work
+                for it in records
+            ]
+            draws = self._random.choices(records, weights, k=DRAWS_AT_ONCE)
+            self._queue = [record.source for record in (*draws, *self._for_floors(records))]
+        return bool(records)
+
+    def _for_floors(self, records: list[_Yield]) -> list[_Yield]:
+        floor = FLOOR * self._balance.rows
+        short = [it for it, rows in self._balance.counts.items() if it[0] == "action" and rows < floor]
+        chosen: list[_Yield] = []
+        for stratum in sorted(short, key=self._balance.counts.__getitem__):
+            rows = [sum(count for kind, count in it.kinds.items() if stratum in kind) for it in records]
+            given, best = max(zip(rows, records, strict=True), key=lambda pair: pair[0] / pair[1].work)
+            if given and best not in chosen and self._work_on_floors < MOST_WORK_ON_FLOORS * self._work:
+                episodes = min(int((floor - self._balance.counts[stratum]) * best.episodes / given) + 1, DRAWS_AT_ONCE)
+                chosen += [best] * episodes
+                self._work_on_floors += episodes * best.work / best.episodes
+        return chosen

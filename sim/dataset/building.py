@@ -1,0 +1,185 @@
+"""sim.dataset.build."""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from sim import __version__
+from sim.dataset.card import card
+from sim.dataset.choosing import EVALUATION_SHARE, Chooser
+from sim.dataset.folder import CARD, check_free, new_folder
+from sim.dataset.formats import format_named
+from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, rules_of
+from sim.dataset.prompt import Prompter, PromptOptions
+from sim.dataset.prompt.options import Choice
+from sim.dataset.prompt.wording import WORDING
+from sim.dataset.rows import KINDS, Row
+from sim.dataset.sources import Sources, gather
+from sim.errors import InputError, unknown
+from sim.recording import Recording
+
+DEFAULT_ROWS = 1000
+MOST_ROWS = 10_000_000
+
+LANGUAGES = {**{language: [language] for language in WORDING}, "both": [*WORDING]}
+TURNS = {"single": [False], "multi": [True], "both": [False, True]}
+
+Named = str | Path | Recording
+
+
+@dataclass(frozen=True)
+class Built:
+    """What was written. Counts are of rows."""
+
+    path: Path
+    rows: dict[str, int]
+    episodes: dict[str, int]
+    shared_readings: dict[str, int]
+    """Validation and test rows whose decisive readings equal a training row's."""
+    kinds: dict[str, int]
+    actions: dict[str, int]
+    readings: dict[str, int]
+    warnings: list[str]
+
+    def to_data(self) -> dict[str, Any]:
+        return asdict(self) | {"path": str(self.path)}
+
+
+def build(
+    sources: Named | Sequence[Named],
+    out: str | Path,
+    *,
+    rows: int | None = None,
+    format: str = "openai",
+    hold_out: str | Sequence[str] = (),
+    language: str | None = None,
+    turns: str = "single",
+    actions: Choice = None,
+    readings: Choice = None,
+    seed: int = 0,
+    policy: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    tools: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Built:
+    """Write a dataset from recordings, scenarios, or "library" for all the library's.
+
+    Without `rows`, recordings give every decision and scenarios 1,000 rows. Sources that cannot supply `rows` give
+    fewer, and a warning. The same inputs give the same bytes. Raises InputError, and then leaves nothing behind.
+    """
+    out, named = Path(out), [sources] if isinstance(sources, Named) else list(sources)
+    hold_out = [hold_out] if isinstance(hold_out, str) else list(hold_out)
+    if rows is not None and (type(rows) is not int or not 1 <= rows <= MOST_ROWS):
+        raise InputError(f"expected a whole number from 1 to {MOST_ROWS:,}, got {rows!r}", field="rows")
+    languages = None if language is None else _one_of("language", language, LANGUAGES)
+    multi_turn = _one_of("turns", turns, TURNS)
+    check_free(out, overwrite)
+    simulation = {key: it for key, it in {"policy": policy, "settings": settings, "tools": tools}.items() if it}
+    found = gather(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
+    layout = format_named(format, found.registry)
+    if rows is None and any(source.left("train") == float("inf") for source in found.sources):
+        rows = DEFAULT_ROWS
+    options = PromptOptions(actions, readings, found.languages[0], multi_turn[0], seed, format == "functiongemma")
+    chooser = Chooser(found.sources, _prompters(found, options, multi_turn), seed)
+    given: dict[str, Any] = {
+        "rows": rows,
+        "format": format,
+        "hold-out": ",".join(hold_out),
+        "language": language,
+        "turns": turns,
+    }
+    given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
+
+    with new_folder(out, overwrite) as folder:
+        with ExitStack() as stack:
+            writers = {split: stack.enter_context(layout.writer(folder, split)) for split in SPLITS}
+
+            def write(split: str, row: Row) -> None:
+                writers[split](row)
+                if progress and rows:
+                    progress(chooser.rows, rows)
+
+            chooser.choose(rows, write)
+        built = _summary(out, chooser, found, rows)
+        manifest = {
+            "kind": KIND,
+            "format_version": FORMAT_VERSION,
+            "product_version": __version__,
+            "command": _command(named, given, settings or {}),
+            "format": format,
+            "seed": seed,
+            "hold_out": hold_out,
+            "languages": found.languages,
+            "turns": turns,
+            "prompt": asdict(options),
+            **{it.name: getattr(built, it.name) for it in fields(built) if it.name != "path"},
+            "policy": found.policy,
+            "tools": found.registry.to_data(),
+        }
+        (folder / FILE).write_bytes(json.dumps(manifest, ensure_ascii=False, indent=1).encode())
+        (folder / CARD).write_bytes(card(manifest, {split: layout.file(split) for split in SPLITS}).encode())
+    return built
+
+
+def _one_of(field: str, name: str, choices: Mapping[str, list[Any]]) -> list[Any]:
+    if name not in choices:
+        raise InputError(unknown("choice", name, choices), field=field)
+    return choices[name]
+
+
+def _prompters(found: Sources, options: PromptOptions, multi_turn: list[bool]) -> dict[str, list[Prompter]]:
+    prompters = {}
+    for language in found.languages:
+        rules = rules_of(found.policy, found.registry, language)
+        variants = [replace(options, language=language, multi_turn=multi) for multi in multi_turn]
+        prompters[language] = [Prompter(found.registry, variant, rules) for variant in variants]
+    return prompters
+
+
+def _summary(out: Path, chooser: Chooser, found: Sources, asked: int | None) -> Built:
+    tally, rows = chooser.tally, {split: balance.rows for split, balance in chooser.balances.items()}
+    why = "".join(f" Left out, as each {reason}: {count:,}." for reason, count in chooser.left_out.most_common())
+    if not tally.actions:
+        raise InputError(f"the sources hold no call by a policy that could be a row.{why}")
+    warnings = []
+    if asked and chooser.rows < asked:
+        warnings.append(
+            f"only {chooser.rows:,} of the {asked:,} rows could be made distinct and balanced; "
+            f"add scenarios or episodes.{why}"
+        )
+    elif not asked and chooser.left_out:
+        warnings.append(f"not every decision is a row.{why}")
+    for split in SPLITS[1:]:
+        if rows[split] < max(EVALUATION_SHARE * chooser.rows / 2, 1):
+            warnings.append(
+                f"{split} has {rows[split]:,} rows: a split needs episodes of its own, with readings that training "
+                "lacks. Add scenarios, or record more episodes with `sim sweep`."
+            )
+    actions = {name: tally.actions[name] for name in found.registry.actions}
+    if len(tally.actions) < len(actions):
+        warnings.append(f"the rows call {len(tally.actions)} of the {len(actions)} Actions.")
+    return Built(
+        path=out,
+        rows=rows,
+        episodes={split: len(names) for split, names in chooser.episodes.items()},
+        shared_readings={split: chooser.shared[split] for split in SPLITS[1:]},
+        kinds={kind: tally.kinds[kind] for kind in KINDS},
+        actions=actions,
+        readings={name: tally.readings[name] for name in found.registry.context},
+        warnings=warnings,
+    )
+
+
+def _command(named: Sequence[Named], options: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+    words = ["sim", "dataset", "build", *(str(it.path if isinstance(it, Recording) else it) for it in named)]
+    for name, value in options.items():
+        if value:
+            words += [f"--{name}", ",".join(value) if isinstance(value, list | tuple) else str(value)]
+    for name, value in settings.items():
+        words += ["--set", f"{name}={value}"]
+    return shlex.join([*words, "--out", "DIR"])

@@ -1,0 +1,138 @@
+"""Which moments become rows, and in which split."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import inf
+
+from sim.dataset.balance import Balance, Kind, Scheduler, kind_of
+from sim.dataset.manifest import SPLITS
+from sim.dataset.prompt import Prompter
+from sim.dataset.rows import Origin, Row, Tally, prompt_key, readings_key, reason_for_no_call
+from sim.dataset.sources import Drive, Moment, Source
+from sim.randomness import stream
+
+EVALUATION_SHARE = 0.1
+"""Of the rows, for validation and again for the test."""
+MOST_SHARED = 0.1
+"""The share of an evaluation split whose decisive readings may equal a training row's. Some rules read only enums
+and booleans, and with none allowed their Actions could never be tested."""
+ALIKE_IN_AN_EPISODE = 3
+ONE_MORE_ALIKE_EVERY_MS = 300_000
+PATIENCE = 200
+"""A split is given up when this many simulated episodes in a row bring fewer than FEWEST_ROWS."""
+FEWEST_ROWS = 20
+
+
+class Chooser:
+    """Fills the training split first, so that the others can keep clear of what it holds."""
+
+    def __init__(self, sources: Sequence[Source], prompters: Mapping[str, Sequence[Prompter]], seed: int) -> None:
+        """`prompters` are by language: one for each way of taking turns."""
+        self._sources, self._prompters, self._random = sources, prompters, stream("rows", seed)
+        self.balances = {split: Balance() for split in SPLITS}
+        self.episodes: dict[str, set[str]] = {split: set() for split in SPLITS}
+        self.shared: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
+        """Moments by the reason why they could not be rows."""
+        self.tally = Tally()
+        self._schedulers = {split: Scheduler(sources, split, self.balances[split], self._random) for split in SPLITS}
+        self._prompts: set[bytes] = set()
+        self._in_training: dict[bytes, bool] = {}
+        """By decisive readings: whether the first row that had them is a training row."""
+
+    @property
+    def rows(self) -> int:
+        return sum(balance.rows for balance in self.balances.values())
+
+    def choose(self, rows: int | None, write: Callable[[str, Row], None]) -> None:
+        """Up to `rows` rows or, with None, every decision."""
+        quotas = dict.fromkeys(SPLITS, inf)
+        if rows is not None:
+            each = max(round(rows * EVALUATION_SHARE), int(rows >= len(SPLITS)))
+            quotas = {split: each if self._left(split) else 0 for split in SPLITS[1:]}
+            quotas = {"train": rows - sum(quotas.values()), **quotas}
+        for split, quota in quotas.items():
+            self._fill(split, quota, write)
+        if rows is not None and self.balances["train"].rows == quotas["train"]:
+            self._fill("train", quotas["train"] + rows - self.rows, write)
+
+    def _left(self, split: str) -> float:
+        return sum(source.left(split) for source in self._sources)
+
+    def _fill(self, split: str, quota: float, write: Callable[[str, Row], None]) -> None:
+        balance, scheduler = self.balances[split], self._schedulers[split]
+        history = deque([balance.rows], maxlen=PATIENCE)
+        while balance.rows < quota and (source := scheduler.next()):
+            # Recordings run out, so each of their episodes has to give its share, whatever the balance.
+            due = inf if quota == inf else max((quota - balance.rows) / self._left(split), 1)
+            enough, drive = balance.rows + due, source.drive(split)
+            seen: Counter[Kind] = Counter()
+            offered: Counter[Kind] = Counter()
+            for kind, moment in self._candidates(drive, balance, due, seen):
+                if balance.rows >= quota:
+                    break
+                if balance.wants(kind) or (balance.rows < enough and balance.need(kind)):
+                    if not (row := self._admit(split, source.scenario, drive, kind, moment)):
+                        continue
+                    write(split, row)
+                offered[kind] += 1
+            scheduler.learn(source, drive.duration_ms, seen.total(), offered)
+            history.append(balance.rows)
+            if len(history) == PATIENCE and balance.rows - history[0] < FEWEST_ROWS and self._left(split) == inf:
+                return
+
+    def _candidates(
+        self, drive: Drive, balance: Balance, due: float, seen: Counter[Kind]
+    ) -> Iterator[tuple[Kind, Moment]]:
+        """A fair sample of each kind of the episode's moments, the most needed first."""
+        if due == inf:
+            yield from ((kind_of(moment), moment) for moment in drive.moments)
+            return
+        most = max(ALIKE_IN_AN_EPISODE + drive.duration_ms // ONE_MORE_ALIKE_EVERY_MS, due)
+        samples: dict[Kind, list[Moment]] = {}
+        for moment in drive.moments:
+            seen[kind := kind_of(moment)] += 1
+            if len(sample := samples.setdefault(kind, [])) < most:
+                sample.append(moment)
+            elif (at := self._random.randrange(seen[kind])) < len(sample):
+                sample[at] = moment
+        while samples:
+            kind = max(samples, key=balance.need)
+            sample = samples[kind]
+            yield kind, sample.pop(self._random.randrange(len(sample)))
+            if not sample:
+                del samples[kind]
+
+    def _admit(self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment) -> Row | None:
+        """The moment as a row, counted in, or None if it may not be one."""
+        balance, focus = self.balances[split], moment.focus
+        prompter = self._random.choice(self._prompters[drive.language])
+        if not _fits(prompter, moment):
+            self.left_out["needs a tool or reading that was not chosen"] += 1
+            return None
+        prompt = prompter(moment.observation, focus)
+        if (key := prompt_key(prompt.shown)) in self._prompts:
+            self.left_out["repeats a prompt"] += 1
+            return None
+        training = split == "train"
+        if self._in_training.setdefault(readings_key(prompt.shown, focus), training) != training:
+            # The allowance is kept for the kinds that have no other way in.
+            room = self.shared[split] + 1 <= MOST_SHARED * (balance.rows + 1)
+            if training or not room or balance.need(kind) < 2:
+                self.left_out["repeats the decisive readings of another split"] += 1
+                return None
+            self.shared[split] += 1
+        self._prompts.add(key)
+        self.episodes[split].add(drive.name)
+        self.tally.add(prompt.shown, moment.calls, focus)
+        balance.add(kind)
+        origin = Origin(f"{split}-{balance.rows}", scenario, drive.name, moment.t_ms, drive.language)
+        reply = "" if moment.calls else prompter.wording.replies[reason_for_no_call(focus)]
+        return Row(origin, prompt, prompter.options.multi_turn, moment.calls, reply)
+
+
+def _fits(prompter: Prompter, moment: Moment) -> bool:
+    """Whether the options allow all that the label depends on."""
+    readings = moment.focus.readings if moment.focus else moment.observation.context.keys()
+    actions = prompter.actions.names
+    return all(call.tool in actions for call in moment.calls) and not readings - set(prompter.readings.names)

@@ -1,0 +1,156 @@
+"""From what the user names to Sources that share one policy and one set of tools."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sim import bundled
+from sim.dataset.manifest import rules_of
+from sim.dataset.prompt.focus import Lens
+from sim.dataset.sources.drive import Source
+from sim.dataset.sources.recorded import Recorded, RecordedEpisode
+from sim.errors import InputError, unknown
+from sim.policy import RulePolicy, policy_to_data
+from sim.policy.rule_file import DEFAULT_LANGUAGE
+from sim.randomness import stream_key
+from sim.recording import Recording, load
+from sim.recording.tables import EpisodeRow
+from sim.tools import Registry
+
+if TYPE_CHECKING:
+    from sim.engine import Plan
+
+LIBRARY = "library"
+"""Stands for all the library's scenarios."""
+
+DEAL = ("train", "test", "validation", *["train"] * 7)
+"""Episodes are dealt out in this order, so that even two of them give a test."""
+
+
+class Sources(NamedTuple):
+    sources: list[Source]
+    registry: Registry
+    policy: dict[str, Any]
+    """Its `name` and, for a rule file, the `file`."""
+    languages: list[str]
+
+
+def gather(
+    named: Sequence[str | Path | Recording],
+    *,
+    hold_out: Sequence[str],
+    languages: Sequence[str] | None,
+    seed: int,
+    simulation: Mapping[str, Any],
+) -> Sources:
+    """`simulation` holds the options of `make_plan` that the user gave."""
+    recordings, scenarios = _sort_out(named)
+    if simulation and not scenarios:
+        raise InputError("this is for scenarios; a recording keeps what it was run with", field=next(iter(simulation)))
+    plan = _plan(scenarios, seed, simulation) if scenarios else None
+    registry = plan.registry if plan else recordings[0].registry
+    policy = _identity(policy_to_data(plan.policy)) if plan else _policy_of(recordings[0])
+
+    @cache
+    def lens(language: str) -> Lens | None:
+        return Lens(rules) if (rules := rules_of(policy, registry, language)) else None
+
+    episodes, spoken = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
+    for recording in recordings:
+        spoken.add(language := _admit(recording, registry, policy, languages))
+        rows = recording.table("episodes").to_pylist()
+        episodes += [RecordedEpisode(recording, EpisodeRow(**row), language, lens(language)) for row in rows]
+    if missing := sorted(set(languages or ()) - spoken):
+        raise InputError(f"no recording was run with --language {missing[0]}", field="language")
+    names = {episode.row.scenario for episode in episodes} | {it.name for it in (plan.scenarios if plan else ())}
+    _check_hold_out(hold_out, names)
+    deal = tuple("train" if split == "test" and hold_out else split for split in DEAL)
+    sources: list[Source] = [*_deal_out(episodes, deal, hold_out, seed)]
+    if plan:
+        from sim.dataset.sources.simulated import Simulated
+        from sim.engine import Recorder
+
+        lenses = {language: it for language in languages or [DEFAULT_LANGUAGE] if (it := lens(language))}
+        plans = {language: (replace(plan, policy=it.policy), it) for language, it in lenses.items()}
+        recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
+        for scenario in plan.scenarios:
+            sources.append(
+                Simulated(scenario, plans, recorder, ("test",) if scenario.name in hold_out else deal, recorded)
+            )
+    return Sources(sources, registry, policy, sorted(spoken))
+
+
+def _sort_out(named: Sequence[str | Path | Recording]) -> tuple[list[Recording], list[str]]:
+    if not named:
+        raise InputError(f"name some recordings or scenarios, or `{LIBRARY}` for all the library's")
+    recordings, scenarios = [], []
+    library = bundled.names_in(bundled.SCENARIOS)
+    for source in named:
+        # A folder that only shares its name with a scenario, as a dataset's may, does not hide that scenario.
+        listed = source in (*library, LIBRARY) and not Path(str(source), "manifest.json").exists()
+        if isinstance(source, Recording) or (Path(source).is_dir() and not listed):
+            recordings.append(load(source))
+        else:
+            scenarios += library if source == LIBRARY else [str(source)]
+    return recordings, list(dict.fromkeys(scenarios))
+
+
+def _plan(scenarios: Sequence[str], seed: int, simulation: Mapping[str, Any]) -> "Plan":
+    from sim.engine import make_plan
+
+    plan = make_plan(scenarios, seed=seed, **simulation)
+    if not isinstance(plan.policy, RulePolicy):
+        problem = "only a rule file labels scenarios directly; record this policy with `sim sweep`, and build from that"
+        raise InputError(problem, field="policy")
+    if not plan.policy.rules:
+        raise InputError("this policy has no rules, so there are no calls to learn", field="policy")
+    return plan
+
+
+def _identity(policy: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: policy[key] for key in ("name", "file") if key in policy}
+
+
+def _policy_of(recording: Recording) -> dict[str, Any]:
+    return _identity(recording.manifest.get("policy") or {"name": "an imported log's"})
+
+
+def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], languages: Sequence[str] | None) -> str:
+    """The recording's language, if it fits with the other sources."""
+    own = _policy_of(recording)
+    if own.get("file", own["name"]) != policy.get("file", policy["name"]):
+        problem = (
+            f"its policy ({own['name']}) differs from the other sources' ({policy['name']}), so labels would clash"
+        )
+        raise InputError(problem, recording.path)
+    if recording.manifest["tools"] != registry.to_data():
+        raise InputError("its tools differ from the other sources'", recording.path)
+    language: str | None = (recording.manifest.get("policy") or {}).get("language")
+    if language and languages and language not in languages:
+        problem = f"its calls were made in {language}; run it again with --language {languages[0]}"
+        raise InputError(problem, recording.path)
+    return language or (languages or [DEFAULT_LANGUAGE])[0]
+
+
+def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
+    for name in hold_out:
+        if name not in scenarios:
+            raise InputError(unknown("scenario among the sources", name, sorted(scenarios)), field="hold_out")
+    if hold_out and scenarios <= set(hold_out):
+        raise InputError("every scenario is held out, so none is left to train on", field="hold_out")
+
+
+def _deal_out(
+    episodes: list[RecordedEpisode], deal: Sequence[str], hold_out: Sequence[str], seed: int
+) -> list[Recorded]:
+    sources: dict[str, Recorded] = {}
+    split_of: dict[str, str] = {}
+    for episode in sorted(episodes, key=lambda it: (it.row.scenario, stream_key(seed, it.name))):
+        scenario = episode.row.scenario
+        if scenario not in sources:
+            sources[scenario] = Recorded(scenario, seed)
+        split = "test" if scenario in hold_out else split_of.setdefault(episode.name, deal[len(split_of) % len(deal)])
+        sources[scenario].episodes[split].append(episode)
+    return list(sources.values())
