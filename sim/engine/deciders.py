@@ -1,12 +1,13 @@
 """When a policy is consulted."""
 
 import traceback
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from sim.engine.watching import Watcher, Watchlist, watches_for_change
 from sim.errors import EpisodeError
-from sim.policy import Policy, RulePolicy, policy_to_data
+from sim.policy import Decision, Policy, Rejected, RulePolicy, policy_to_data
 from sim.tools import Call
 from sim.world.core.clock import POLICY, SENSORS
 from sim.world.machine import cells_by_name
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from sim.engine.episode import Episode
 
 MOST_CALLS_AT_ONCE = 1000
+_AT_ONCE = Decision()
 
 
 class Decider:
@@ -78,12 +80,16 @@ def _watchlist(policy: RulePolicy) -> Watchlist:
 
 
 class CallableDecider(Decider):
-    """Consults a callable at 0, when an enum, boolean or list changes, and at a steady period."""
+    """Consults a callable at 0, when an enum, boolean or list changes, and at a steady period.
+
+    While a Decision is on its way the policy is busy. If it missed a look, it takes one as soon as it is free.
+    """
 
     def __init__(self, episode: "Episode", policy: Policy, period_ms: int) -> None:
         super().__init__(episode)
         self._policy, self._period_ms = policy, period_ms
         self._name = policy_to_data(policy)["name"]
+        self._busy = self._missed_a_look = False
         columns = episode.registry.columns.values()
         self.watches = watches_for_change(at for at, it in enumerate(columns) if it.kind not in ("number", "integer"))
         self._clock.after(0, SENSORS, self._beat)
@@ -96,17 +102,47 @@ class CallableDecider(Decider):
         self._ask()
         self._clock.after(self._period_ms, SENSORS, self._beat)
 
+    def _ask(self) -> None:
+        if self._busy:
+            self._missed_a_look = True
+        else:
+            super()._ask()
+
     def _decide(self) -> None:
         observation = self._episode.observe()
         self._episode.on_decision()
         try:
-            calls = _calls_of(self._policy(observation))
+            answer = self._policy(observation)
+            calls = _calls_of(answer)
+        except EpisodeError:
+            raise
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = "" if frame.filename == __file__ else f" ({frame.filename}:{frame.lineno})"
             raise EpisodeError(f"the policy {self._name} failed: {type(error).__name__}: {error}{place}") from error
+        decision = answer if isinstance(answer, Decision) else _AT_ONCE
+        if decision.timed_out:  # Noted at the look, since the episode may end before the wait does.
+            self._episode.live.note("policy.timeout", waited_ms=decision.latency_ms)
+        act = partial(self._act, calls, decision.rejected, self._clock.now_ms)
+        if decision.latency_ms:
+            self._busy = True
+            self._clock.after(decision.latency_ms, SENSORS, self._episode.look)
+            self._clock.after(decision.latency_ms, POLICY, act)
+        else:
+            act()
+
+    def _act(self, calls: list[Call], rejected: Sequence[Rejected], observed_ms: int) -> None:
         for call in calls:
-            self._episode.calls.request(call._replace(cause=str(call.cause or self._name)), self._clock.now_ms)
+            self._episode.calls.request(self._signed(call), observed_ms)
+        for call, error in rejected:
+            self._episode.reject(self._signed(call), error, observed_ms)
+        self._busy = False
+        if self._missed_a_look:
+            self._missed_a_look = False
+            self._ask()
+
+    def _signed(self, call: Call) -> Call:
+        return call._replace(cause=str(call.cause or self._name))
 
 
 def _calls_of(answer: Any) -> list[Call]:

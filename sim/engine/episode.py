@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sim.animation import journal as phases
-from sim.animation.journal import Journal
+from sim.animation.journal import CallRecord, Journal
 from sim.conditions import Column
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
@@ -21,7 +21,7 @@ from sim.policy import Observation, RulePolicy
 from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
 from sim.scenario.scenario import Scenario
-from sim.tools import Payload, Registry, to_json
+from sim.tools import Call, Payload, Registry, to_json
 from sim.world import REACTIONS, SECTIONS
 from sim.world.collisions import Collisions
 from sim.world.core import Live, Time
@@ -57,7 +57,7 @@ class Episode:
         self._first_of_decider = len(REACTIONS) + len(self._timeline.watches)
         self.machine.start(np.concatenate(watches, dtype=watches[0].dtype, casting="no"))
         self._flipped: list[int] = []
-        self._instant_ms = -1
+        self._instant_ms, self._until_ms = -1, 0
         self.clock.after(0, SENSORS, self.look)
         start, parameters = script.start.isoformat(), to_json(script.parameters)
         row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
@@ -100,10 +100,11 @@ class Episode:
         return self.finish()
 
     def run_until(self, t_ms: int) -> None:
-        """Run everything up to and including `t_ms`, which becomes the present."""
+        """Run everything up to and including `t_ms`, which becomes the present, unless `pause` is called before."""
         clock, machine, tick_ms = self.clock, self.machine, self.script.tick_ms
         clock.after(t_ms - clock.now_ms, SENSORS, self.look)
-        while (due_ms := clock.peek()) <= t_ms:
+        self._until_ms = t_ms
+        while (due_ms := clock.peek()) <= self._until_ms:
             if machine.next_tick * tick_ms < due_ms:
                 self._sample(int(due_ms - 1) // tick_ms)
                 if self._flipped:
@@ -112,6 +113,15 @@ class Episode:
             if due_ms != self._instant_ms:
                 self._instant_ms, self.journal.phase = int(due_ms), phases.STEPS
             clock.step()
+
+    def pause(self) -> None:
+        """Make `run_until` return once the present instant is over."""
+        self._until_ms = self.clock.now_ms
+
+    def reject(self, call: Call, error: str, observed_ms: int) -> None:
+        """Record a call that is not made, for a reason other than its schema."""
+        arguments = json.dumps(call.arguments, separators=(",", ":"))
+        self.journal.add(CallRecord(self.clock.now_ms, call.tool, arguments, call.cause, observed_ms, error))
 
     def look(self) -> None:
         """Take this instant's sample if it is still to be taken, and pass on what has flipped."""

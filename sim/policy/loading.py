@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -11,12 +12,27 @@ from typing import Any
 from sim import bundled
 from sim.documents import Document
 from sim.errors import InputError, unknown
-from sim.policy.observation import Policy
+from sim.policy.observation import Observation, Policy
 from sim.policy.rule_file import DEFAULT_LANGUAGE, read_rule_policy
 from sim.policy.rules import RulePolicy
-from sim.tools import Registry, load_registry
+from sim.tools import Call, Registry, load_registry
 
 _CALLABLE = re.compile(r"([\w.]+):([\w.]+)")
+
+
+class OutsidePolicy(ABC):
+    """A policy that stands for something outside this process, such as a model."""
+
+    @abstractmethod
+    def __call__(self, observation: Observation) -> Iterable[Call]: ...
+
+    @abstractmethod
+    def to_data(self) -> dict[str, Any]:
+        """Its `name` and its settings, for a recording's manifest."""
+
+    def for_run(self, registry: Registry, language: str) -> "OutsidePolicy":
+        """This policy, fitted to a run's tools and language."""
+        return self
 
 
 def load_policy(
@@ -26,20 +42,28 @@ def load_policy(
     language: str = DEFAULT_LANGUAGE,
 ) -> Policy:
     """A bundled policy by name, a rule file, `module:callable`, or a callable as it is."""
+    if isinstance(policy, str) and is_address(policy):
+        raise InputError("give an endpoint as sim.agent.ModelPolicy(url, model)", field="policy")
     if isinstance(policy, str) and not Path(policy).is_file() and (named := _CALLABLE.fullmatch(policy)):
         policy = _import(*named.groups())
     if callable(policy):
         if settings:
             raise InputError("only a rule file has parameters to set", field=f"policy.{next(iter(settings))}")
-        return policy
+        return policy.for_run(registry or load_registry(), language) if isinstance(policy, OutsidePolicy) else policy
     path = bundled.find("policy", policy, bundled.POLICIES)
     return read_rule_policy(path.stem, Document.read(path), registry or load_registry(), settings, language)
+
+
+def is_address(policy: str) -> bool:
+    return "://" in policy
 
 
 def policy_to_data(policy: Policy) -> dict[str, Any]:
     """What a recording keeps of its policy: a rule file whole, a callable by name."""
     if isinstance(policy, RulePolicy):
         return {"name": policy.name, **policy.source}
+    if isinstance(policy, OutsidePolicy):
+        return policy.to_data()
     named = policy if hasattr(policy, "__qualname__") else type(policy)
     return {"name": f"{named.__module__}:{named.__qualname__}"}
 

@@ -1,8 +1,8 @@
-"""All that a policy may know. Truth is never in it."""
+"""All that a policy may know, which is never truth, and what it may answer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from sim.tools import Call, Payload
 
@@ -40,6 +40,31 @@ class Observation:
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
+
+
+class Rejected(NamedTuple):
+    """A call that is recorded with this error and never made, such as a model's answer that cannot be read."""
+
+    call: Call
+    error: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An answer that takes time. The calls are made `latency_ms` after the look, and the policy is busy until then."""
+
+    calls: Sequence[Call] = ()
+    latency_ms: int = 0
+    timed_out: bool = False
+    """Whether the policy gave up waiting, which is recorded as a `policy.timeout` event."""
+    rejected: Sequence[Rejected] = ()
+
+    def __post_init__(self) -> None:
+        if type(self.latency_ms) is not int or self.latency_ms < 0:
+            raise ValueError(f"latency_ms must be a whole number from 0, got {self.latency_ms!r}")
+
+    def __iter__(self) -> Iterator[Call]:
+        return iter(self.calls)
 
 
 Policy = Callable[[Observation], Iterable[Call] | None]
