@@ -31,20 +31,63 @@ Settings = Annotated[
         help="A parameter of the scenario, policy.NAME, or a path such as sensors.all.delay. May be repeated.",
     ),
 ]
-Policy = Annotated[str, Option(metavar="P", help="default, cautious, relaxed, none, a rule file, or module:callable.")]
+Policy = Annotated[
+    str, Option(metavar="P", help="default, cautious, relaxed, none, a rule file, module:callable, or a model's URL.")
+]
+NewRec = Annotated[Path | None, Option(metavar="REC", help="[default: a new folder under recordings/]")]
+Replicate = Annotated[int | None, Option(min=0, metavar="N", help="Repeat this replicate of a sweep.")]
 Language = Annotated[str, Option(metavar="CODE", help="Of the policy's messages: en or ko.")]
 Tools = Annotated[Path | None, Option(metavar="DIR", help="A folder with your own schema and trigger files.")]
 DecideEvery = Annotated[str, Option(metavar="TIME", help="How often a callable is consulted when nothing changes.")]
 
+Model = Annotated[str | None, Option(metavar="NAME", help="The model to ask at the URL.")]
+Latency = Annotated[str | None, Option(metavar="TIME", help="The model's, such as 800ms. [default: as measured]")]
+Timeout = Annotated[str | None, Option(metavar="TIME", help="How long to wait for the model. [default: 30s]")]
+PromptOf = Annotated[Path | None, Option(metavar="DIR", help="Prompt the model as this dataset's rows do.")]
+KeyEnv = Annotated[str | None, Option(metavar="NAME", help="The environment variable that holds the endpoint's key.")]
+ModelOptions = Annotated[
+    list[str] | None,
+    Option("--model-option", metavar="NAME=VALUE", help="A field of the request, such as max_tokens=200."),
+]
 
-def settings_of(pairs: list[str] | None) -> dict[str, Any]:
+
+def policy_of(policy: str, model: str | None, model_option: list[str] | None, **more: Any) -> Any:
+    """`--policy` as it is or, if it is an address, the model there. `more` are options of ModelPolicy."""
+    from sim.policy.loading import is_address
+
+    more = given(**more)
+    if is_address(policy):
+        from sim.agent import ModelPolicy
+
+        return ModelPolicy(policy, model or "", options=settings_of(model_option, "--model-option"), **more)
+    if misplaced := words_of(model=model, model_option=model_option, **more):
+        problem = "this is for a model; give its endpoint too, as in --policy http://127.0.0.1:8080/v1"
+        raise InputError(problem, field=misplaced[0])
+    return policy
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def words_of(**values: Any) -> list[str]:
+    """Options as they would be typed. A list is an option that is repeated."""
+    return [
+        word
+        for name, value in given(**values).items()
+        for each in (value if isinstance(value, list) else [value])
+        for word in (f"--{name.replace('_', '-')}", str(each))
+    ]
+
+
+def settings_of(pairs: list[str] | None, option: str = "--set") -> dict[str, Any]:
     from sim.documents import Document
 
     settings = {}
     for pair in pairs or ():
         name, _, value = pair.partition("=")
         if not value.strip():
-            raise InputError(f"expected NAME=VALUE, got {pair!r}", field="--set")
+            raise InputError(f"expected NAME=VALUE, got {pair!r}", field=option)
         settings[name.strip()] = Document.scalar(value)
     return settings
 

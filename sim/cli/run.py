@@ -1,7 +1,6 @@
 """sim run."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -9,7 +8,7 @@ from typer import Option
 import sim
 from sim.cli import options
 from sim.cli.app import app
-from sim.cli.output import plural, print_json, print_table, progress_bar
+from sim.cli.output import plural, print_json, print_table, progress_bar, say
 from sim.durations import format_duration
 
 
@@ -20,13 +19,19 @@ def run(
     duration: options.Duration = None,
     settings: options.Settings = None,
     policy: options.Policy = "default",
-    out: Annotated[Path | None, Option(metavar="REC", help="[default: a new folder under recordings/]")] = None,
+    out: options.NewRec = None,
     no_plot: Annotated[bool, Option("--no-plot", help="Do not draw timeline.png.")] = False,
     overwrite: options.Overwrite = False,
-    replicate: Annotated[int | None, Option(min=0, metavar="N", help="Repeat this replicate of a sweep.")] = None,
+    replicate: options.Replicate = None,
     language: options.Language = "en",
     tools: options.Tools = None,
     decide_every: options.DecideEvery = "1s",
+    model: options.Model = None,
+    latency: options.Latency = None,
+    timeout: options.Timeout = None,
+    prompt_of: options.PromptOf = None,
+    key_env: options.KeyEnv = None,
+    model_option: options.ModelOptions = None,
     as_json: options.Json = False,
 ) -> None:
     """Simulate one episode, record it, and draw its timeline."""
@@ -39,7 +44,9 @@ def run(
             seed=seed,
             duration=duration,
             settings=options.settings_of(settings),
-            policy=policy,
+            policy=options.policy_of(
+                policy, model, model_option, latency=latency, timeout=timeout, prompt_of=prompt_of, key_env=key_env
+            ),
             out=out,
             plot=not no_plot,
             overwrite=overwrite,
@@ -50,6 +57,7 @@ def run(
             progress=progress,
         )
     summary, verdicts = sim.info(recording), judge_expectations(recording)
+    say_timeouts(recording)
     picture = None if no_plot else str(recording.path / PICTURE)
     if as_json:
         print_json(summary | {"expectations": [asdict(verdict) for verdict in verdicts], "timeline": picture})
@@ -68,3 +76,11 @@ def run(
     if verdicts:
         print_table(("", verdict.status, verdict.expectation, verdict.detail) for verdict in verdicts)
     print(f"Recording: {recording.path}", *([f"Timeline:  {picture}"] if picture else []), sep="\n")
+
+
+def say_timeouts(recording: "sim.Recording") -> None:
+    """A model that ran out of time must not pass for one that chose to do nothing."""
+    if "model" in recording.manifest["policy"]:
+        names = (rows["name"].to_pylist() for rows in recording.batches("events", ["name"]))
+        if count := sum(batch.count("policy.timeout") for batch in names):
+            say(f"The model timed out {plural(count, 'time')} (see `policy.timeout` in the events table).")

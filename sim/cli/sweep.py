@@ -12,6 +12,7 @@ import sim
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
+from sim.cli.run import say_timeouts
 
 FAILURES_SHOWN = 5
 INTERRUPTED = 130
@@ -32,6 +33,12 @@ def sweep(
     language: options.Language = "en",
     tools: options.Tools = None,
     decide_every: options.DecideEvery = "1s",
+    model: options.Model = None,
+    latency: options.Latency = None,
+    timeout: options.Timeout = None,
+    prompt_of: options.PromptOf = None,
+    key_env: options.KeyEnv = None,
+    model_option: options.ModelOptions = None,
     overwrite: options.Overwrite = False,
     no_plot: Annotated[bool, Option("--no-plot", help="Accepted as in `run`; a sweep draws nothing.")] = False,
     as_json: options.Json = False,
@@ -39,6 +46,7 @@ def sweep(
     """Simulate many episodes, drawn from the scenarios' ranges, into one recording."""
     from sim.sweeps.summary import summarise
 
+    of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
     try:
         with progress_bar("Sweeping") as progress:
             recording = sim.sweep(
@@ -53,7 +61,7 @@ def sweep(
                 seed=seed,
                 duration=duration,
                 settings=options.settings_of(settings),
-                policy=policy,
+                policy=options.policy_of(policy, model, model_option, **of_model),
                 language=language,
                 tools=tools,
                 decide_every=decide_every,
@@ -62,15 +70,18 @@ def sweep(
         say("Interrupted.", *getattr(interrupt, "__notes__", ["Run the command again, or with --resume."]))
         raise Exit(INTERRUPTED) from None
 
-    given = {
-        "--seed": seed,
-        "--duration": duration,
-        "--policy": None if policy == "default" else policy,
-        "--language": None if language == "en" else language,
-        "--tools": tools,
-        "--decide-every": None if decide_every == "1s" else decide_every,
-    }
-    shared = [str(word) for pair in given.items() if pair[1] is not None for word in pair]
+    say_timeouts(recording)
+    shared = options.words_of(
+        seed=seed,
+        duration=duration,
+        policy=None if policy == "default" else policy,
+        language=None if language == "en" else language,
+        tools=tools,
+        decide_every=None if decide_every == "1s" else decide_every,
+        model=model,
+        model_option=model_option,
+        **of_model,
+    )
     runs = {
         scenario["name"]: ["sim", "run", source, *shared, *_settings_for(scenario["file"], settings or [])]
         for source, scenario in zip(scenarios, recording.manifest["scenarios"], strict=True)

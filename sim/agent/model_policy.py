@@ -1,0 +1,130 @@
+"""A language model as the policy. It is shown what a dataset's row shows, and its latency passes in simulated time."""
+
+import json
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import asdict
+from datetime import timedelta
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint, Reply
+from sim.dataset.manifest import read_manifest, rules_of
+from sim.dataset.prompt import Prompt, Prompter, PromptOptions, parse_answer
+from sim.durations import parse_duration
+from sim.errors import InputError, inside, unknown
+from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
+from sim.policy.rule_file import DEFAULT_LANGUAGE
+from sim.tools import Call, Payload, Registry
+
+MOST_TURNS = 32
+"""Enough to fetch every reading one by one."""
+UNREADABLE = "(unreadable)"
+"""Stands for the tool in the row of an answer that could not be read."""
+
+
+class ModelPolicy(OutsidePolicy):
+    """Asks `model` at the OpenAI-compatible endpoint `url` for each decision.
+
+    `latency` is fixed, or None to measure it. `timeout` is real time. `prompt_of` is a dataset whose prompts to use;
+    without one, the prompt carries every reading and Action. `key_env` names the variable that holds the key.
+    `options` are further fields of the request, and None leaves one out.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        model: str,
+        *,
+        latency: str | timedelta | None = None,
+        timeout: str | timedelta = DEFAULT_TIMEOUT,
+        prompt_of: str | Path | None = None,
+        key_env: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.endpoint = Endpoint(url, model, key_env, timeout, options)
+        with inside("latency"):
+            self.latency_ms = None if latency is None else parse_duration(latency)
+        self.prompt_of = None if prompt_of is None else Path(prompt_of)
+        self.prompter = Prompter.of_dataset(self.prompt_of) if self.prompt_of else Prompter()
+
+    def for_run(self, registry: Registry, language: str) -> "ModelPolicy":
+        fitted = copy(self)
+        if self.prompt_of is None:
+            fitted.prompter = Prompter(registry, PromptOptions(language=language))
+            return fitted
+        if _schemas(registry) != _schemas(self.prompter.registry):
+            raise InputError("this dataset has other tools than the run; give the same --tools", self.prompt_of)
+        if language in (languages := read_manifest(self.prompt_of)["languages"]):
+            fitted.prompter = Prompter.of_dataset(self.prompt_of, language=language)
+        elif language != DEFAULT_LANGUAGE:
+            raise InputError(unknown("language of this dataset", language, languages), self.prompt_of)
+        return fitted
+
+    def to_data(self) -> dict[str, Any]:
+        endpoint, lens = self.endpoint, self.prompter.lens
+        return {
+            "name": endpoint.model,
+            "model": endpoint.model,
+            "url": endpoint.address.url,
+            "latency_ms": self.latency_ms,
+            "timeout_ms": endpoint.timeout_ms,
+            "options": endpoint.options,
+            "prompt": asdict(self.prompter.options) | {"rules": lens and lens.policy.source},
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A Prompter holds caches, so what it is made of is sent in its place."""
+        prompter = self.prompter
+        rules = policy_to_data(prompter.lens.policy) if prompter.lens else {}
+        return vars(self) | {"prompter": (prompter.registry, prompter.options, rules)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        registry, options, rules = state["prompter"]
+        vars(self).update(state, prompter=Prompter(registry, options, rules_of(rules, registry, options.language)))
+
+    def __call__(self, observation: Observation) -> Decision:
+        prompt = self.prompter(observation)
+        messages, spent_s = list(prompt.messages), 0.0
+        calls: list[Call] = []
+        rejected: list[Rejected] = []
+        for _ in range(MOST_TURNS):
+            reply = self.endpoint.ask(messages, prompt.tools, spent_s)
+            if reply.message is None:
+                return Decision(latency_ms=self.endpoint.timeout_ms, timed_out=True)
+            spent_s += reply.took_s
+            asked, unreadable = _read(reply)
+            results = [prompt.result(call.tool) if self.prompter.options.multi_turn else None for call in asked]
+            calls += [call for call, result in zip(asked, results, strict=True) if result is None]
+            rejected += unreadable
+            if not any(results):
+                break
+            messages += turn(asked, prompt, messages)
+        else:
+            rejected.append(Rejected(Call(UNREADABLE, ""), f"the model was still reading after {MOST_TURNS} turns"))
+        latency_ms = ceil(spent_s * 1000) if self.latency_ms is None else self.latency_ms
+        return Decision(calls, latency_ms, rejected=rejected)
+
+
+def _read(reply: Reply) -> tuple[list[Call], list[Rejected]]:
+    """Arguments that are not JSON stay in their call, which its schema then rejects."""
+    answer = parse_answer(reply.message)
+    problem = answer.problem or ("the answer was cut off at the token limit" if reply.cut_off else None)
+    if problem is None or any(isinstance(call.arguments, str) for call in answer.calls):
+        return answer.calls, []
+    return answer.calls, [Rejected(Call(UNREADABLE, str(reply.message and reply.message.get("content"))), problem)]
+
+
+def turn(calls: list[Call], prompt: Prompt, earlier: Sequence[Payload]) -> list[Payload]:
+    """A model's calls and their results, laid out as in a multi-turn row, to follow the `earlier` messages."""
+    made, results = [], []
+    for number, call in enumerate(calls, sum(message["role"] == "tool" for message in earlier)):
+        function = {"name": call.tool, "arguments": json.dumps(call.arguments)}
+        made.append({"id": f"call_{number}", "type": "function", "function": function})
+        results.append({"role": "tool", "content": prompt.result(call.tool) or "{}", "tool_call_id": f"call_{number}"})
+    return [{"role": "assistant", "content": "", "tool_calls": made}, *results]
+
+
+def _schemas(registry: Registry) -> dict[str, Payload]:
+    return {name: tool.parameters for name, tool in registry.tools.items()}

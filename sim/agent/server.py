@@ -1,0 +1,120 @@
+"""A live drive as an MCP server."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mcp import types
+from mcp.server import Server
+from mcp.server.context import ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from sim import __version__
+from sim.agent.confirmation import DESTRUCTIVE, Confirmation
+from sim.agent.controls import CONTROLS, MORE
+from sim.agent.drive import Drive
+from sim.agent.toolbox import Toolbox
+from sim.dataset.prompt import declaration
+from sim.errors import InputError
+from sim.sweeps.staging import load_kernel
+from sim.tools import Payload, to_json
+
+INSTRUCTIONS = (
+    "You run the driver assistance of a simulated car, in a drive of {duration_ms} ms. Time stands still until you "
+    "call advance. Begin with get_all_readings. Then call the actions that the readings require, stand down those "
+    "that are no longer needed, and advance; repeat until it says `ended`, and call finish. Readings come from "
+    "sensors, and can be late or wrong. Every result carries the simulated time, t_ms."
+)
+
+_TIME = {"t_ms": {"type": "integer", "description": "The simulated time, in milliseconds from the start."}}
+_IN_EFFECT = {"in_effect": {"type": "boolean", "description": "Whether the action now acts on the car."}}
+
+
+def make_server(
+    drive: Drive, *, groups: Iterable[str] | None = None, actions: Iterable[str] | None = None, confirm: bool = False
+) -> Server[Any]:
+    """With `confirm`, a destructive Action is made only if the client's user agrees."""
+    toolbox, confirmation, starting = Toolbox(drive, groups, actions), Confirmation(), asyncio.Lock()
+    listing = types.ListToolsResult(tools=list(_declarations(toolbox)))
+
+    async def list_tools(_context: object, _page: object) -> types.ListToolsResult:
+        return listing
+
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        async with starting:  # Calls that come meanwhile keep their order.
+            if not drive.started:
+                await asyncio.to_thread(load_kernel)  # This can take seconds, in which pings are still answered.
+        arguments = call.arguments or {}
+        try:
+            if confirm and call.name in DESTRUCTIVE and toolbox.would_make(call.name, arguments):
+                objection = await confirmation.objection(context, call, drive.now_ms)
+                if isinstance(objection, types.InputRequiredResult):
+                    return objection
+                if objection:
+                    drive.refuse(call.name, arguments, objection)
+                    return _failure(drive, objection, "It was not made. Do not try again; use other actions.")
+            result = toolbox.call(call.name, arguments)
+        except InputError as error:
+            return _failure(drive, str(error), *getattr(error, "__notes__", ()))
+        return types.CallToolResult(content=[types.TextContent(text=to_json(result))], structured_content=result)
+
+    instructions = INSTRUCTIONS.format(duration_ms=drive.duration_ms)
+    return Server(
+        "das-sim", version=__version__, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def serve(drive: Drive, **options: Any) -> None:
+    """Serve over standard input and output until the client leaves. The options are those of `make_server`."""
+    with drive:
+        asyncio.run(_serve(make_server(drive, **options), drive))
+
+
+async def _serve(server: Server[Any], drive: Drive) -> None:
+    loop = asyncio.get_running_loop()
+
+    def leave(number: int) -> None:
+        drive.close()
+        os._exit(128 + number)  # An orderly exit would wait for the thread that reads standard input.
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):  # By way of the loop, so that it falls between two calls.
+            signal.signal(getattr(signal, name), lambda number, _: loop.call_soon_threadsafe(leave, number))
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
+
+
+def _failure(drive: Drive, *lines: str) -> types.CallToolResult:
+    text = "\n".join((*lines, f"The time is {drive.now_ms} ms."))
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+
+def _declarations(toolbox: Toolbox) -> Iterator[types.Tool]:
+    for name, control in CONTROLS.items():
+        arguments = control.arguments.model_json_schema()
+        yield _tool(name, None, control.description, arguments, control.result, control.read_only)
+    for name, tool in (toolbox.context | toolbox.actions).items():
+        reads, arguments = name in toolbox.context, declaration(tool)["function"]["parameters"]
+        # A sensor that has not reported yet has no fields.
+        result = {"state": tool.json_schema | {"required": []}, **MORE} if reads else _IN_EFFECT
+        yield _tool(name, tool.trigger.label, tool.description, arguments, result, reads)
+
+
+def _tool(
+    name: str, title: str | None, description: str, arguments: Payload, result: Payload, read_only: bool
+) -> types.Tool:
+    fields = _TIME | result
+    return types.Tool(
+        name=name,
+        title=title,
+        description=description,
+        input_schema=arguments,
+        output_schema={"type": "object", "properties": fields, "required": [it for it in fields if it not in MORE]},
+        annotations=types.ToolAnnotations(
+            read_only_hint=read_only, destructive_hint=name in DESTRUCTIVE, open_world_hint=False
+        ),
+    )

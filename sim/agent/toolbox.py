@@ -1,0 +1,141 @@
+"""What each tool of a live drive does, and what it tells an agent that got something wrong."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from sim.agent.controls import CONTROLS, PAGE, Advance, ListEntries, NoArguments
+from sim.agent.drive import Drive
+from sim.dataset.prompt import STATUS_TOOL, status_of
+from sim.errors import InputError, inside, unknown
+from sim.policy import Observation
+from sim.tools import Payload, Tool
+from sim.validation import validate
+
+
+class Toolbox:
+    """Offers the tools of `groups`, or of all. Where `actions` are listed, those are the Actions, of any group."""
+
+    def __init__(self, drive: Drive, groups: Iterable[str] | None = None, actions: Iterable[str] | None = None) -> None:
+        self.drive, registry = drive, drive.registry
+        if taken := CONTROLS.keys() & registry.tools.keys():
+            raise InputError(f"the server has a tool of its own named {min(taken)}; rename yours", field="tools")
+        in_groups = _chosen("group", groups, dict.fromkeys(tool.trigger.group for tool in registry.tools.values()))
+        grouped = {name: tool for name, tool in registry.tools.items() if tool.trigger.group in in_groups}
+        listed = grouped if actions is None else _chosen("Action", actions, registry.actions)
+        self.context = {name: tool for name, tool in registry.context.items() if name in grouped}
+        self.actions = {name: tool for name, tool in registry.actions.items() if name in listed}
+
+    def call(self, name: str, arguments: Payload) -> Payload:
+        """The result, with the time. Raises InputError, whose notes say what to do next."""
+        if self.drive.result and name != "finish":
+            raise InputError(
+                f"the drive is over, and recorded in {self.drive.path}; start the server again for another"
+            )
+        if name not in self.actions and name not in self.context and name not in CONTROLS:
+            problem = unknown("tool", name, [*self.context, *self.actions, *CONTROLS])
+            if name in self.drive.registry.tools:
+                problem = f"{name} is not offered in this drive"
+            self.drive.refuse(name, arguments, problem)
+            raise _with_next_step(InputError(problem), "Call a tool from the server's list.")
+        try:
+            result = self._result(name, arguments)
+        except InputError as error:
+            if error.file:  # The recording's fault, not the call's.
+                raise
+            raise _with_next_step(error, f"Nothing was done. Call {name} again with {self._takes(name)}.") from None
+        return {"t_ms": self.drive.now_ms, **result}
+
+    def would_make(self, name: str, arguments: Payload) -> bool:
+        """Whether `call` would make this call of an Action."""
+        if self.drive.result or name not in self.actions:
+            return False
+        try:
+            self.actions[name].check(arguments)
+        except InputError:
+            return False
+        return True
+
+    def _result(self, name: str, arguments: Payload) -> Payload:
+        if name in self.actions:
+            self.drive.call(name, arguments)
+            return {"in_effect": self.drive.observe().actions[name]["in_effect"]}
+        checked = validate(CONTROLS[name].arguments if name in CONTROLS else NoArguments, arguments)
+        if isinstance(checked, Advance):
+            return self._advance(checked)
+        if isinstance(checked, ListEntries):
+            return self._entries(checked)
+        if name == "finish":
+            return {"outcome": self.drive.finish().outcome, "recording": str(self.drive.path)}
+        seen = self._observe()
+        if name == STATUS_TOOL:
+            return status_of(seen)
+        states, more = _cut({name: seen.context[name]} if name in self.context else seen.context)
+        return ({"state": states[name]} if name in self.context else {"context": states}) | more
+
+    def _observe(self) -> Observation:
+        whole = self.drive.observe()
+        held_ms = {name: ms for name, ms in whole.held_ms.items() if name.partition(".")[0] in self.context}
+        return Observation({name: whole.context[name] for name in self.context}, held_ms, whole.actions)
+
+    def _advance(self, asked: Advance) -> Payload:
+        drive = self.drive
+        if asked.to_ms is not None and asked.by_ms is not None:
+            raise InputError("give to_ms or by_ms, not both", field="by_ms")
+        to_ms = drive.now_ms + asked.by_ms if asked.by_ms else asked.to_ms
+        with inside("watch"):
+            watched = _chosen("reading tool", asked.watch, self.context)
+        stops = to_ms is None if asked.stop_on_change is None else asked.stop_on_change
+        changed = drive.advance(drive.duration_ms if to_ms is None else to_ms, watched if stops else ())
+        states, more = _cut({name: state for name, state in changed.items() if name in watched})
+        return {"ended": drive.now_ms == drive.duration_ms, "changed": states, **more}
+
+    def _entries(self, asked: ListEntries) -> Payload:
+        lists = {name: fields for name, tool in self.context.items() if (fields := _lists_of(tool))}
+        if asked.tool not in lists:
+            raise InputError(unknown("tool with a list", asked.tool, lists), field="tool")
+        if asked.field not in lists[asked.tool]:
+            raise InputError(unknown("list", asked.field, lists[asked.tool]), field="field")
+        entries, end = self.drive.observe().context[asked.tool].get(asked.field, []), asked.offset + PAGE
+        more = {"more": [asked.model_dump() | {"offset": end}]} if end < len(entries) else {}
+        return {"entries": entries[asked.offset : end], "total": len(entries), **more}
+
+    def _takes(self, name: str) -> str:
+        if name in self.actions:
+            schema = self.actions[name].json_schema
+            fields = [_field(field, it, schema.get("required", ())) for field, it in schema["properties"].items()]
+        else:
+            fields = list(CONTROLS[name].arguments.model_fields) if name in CONTROLS else []
+        return f"its arguments corrected: {', '.join(fields)}" if fields else "no arguments"
+
+
+def _field(name: str, schema: Payload, required: Collection[str]) -> str:
+    allowed = " | ".join(map(str, schema.get("enum", [schema["type"]])))
+    return f"{name} ({allowed}{'' if name in required else '; optional'})"
+
+
+def _chosen(what: str, names: Iterable[str] | None, valid: Collection[str]) -> Collection[str]:
+    chosen = valid if names is None else list(names)
+    for name in chosen:
+        if name not in valid:
+            raise InputError(unknown(what, name, valid))
+    return chosen
+
+
+def _lists_of(tool: Tool) -> list[str]:
+    return [field for field, column in tool.fields.items() if column.kind == "list"]
+
+
+def _cut(states: Mapping[str, Payload]) -> tuple[dict[str, Payload], Payload]:
+    """The states with long lists cut, and `more` if any was."""
+    more: list[dict[str, Any]] = []
+    for tool, state in states.items():
+        for field, value in state.items():
+            if isinstance(value, list) and len(value) > PAGE:
+                state[field] = value[:PAGE]
+                more.append({"tool": tool, "field": field, "offset": PAGE})
+    return dict(states), {"more": more} if more else {}
+
+
+def _with_next_step(error: InputError, step: str) -> InputError:
+    error.add_note(step)
+    return error
