@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 from random import Random
 
+from sim.dataset.prompt.focus import Lens
 from sim.dataset.rows import reason_for_no_call
 from sim.dataset.sources import Moment, Source
 from sim.policy.rules import STAND_DOWN
@@ -15,20 +17,24 @@ Kind = tuple[Stratum, ...]
 
 WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, "no_call": 2.0}
 """How many rows each stratum should have, against an Action's."""
-SLACK = 1.5
-MOST_WITH_NO_CALL = 0.35
+SLACK = 3
+"""A row is taken while one of its strata is under this many times the mean."""
+MOST_WITH_NO_CALL = 0.4
+RARE = 0.1
+"""A reason with less than this share of the rows with no call may go past that limit."""
 FLOOR = 0.007
-"""The share of the rows that each Action is given, even if it takes long drives to come by."""
+"""The share of the rows that each Action and each reason for no call is given, however long the drives. From about
+20,000 rows it grows only as their square root, since more rows of one rare situation teach little."""
 MOST_WORK_ON_FLOORS = 0.5
-MOST_NEED = 4.0
+MOST_NEED = 2.0
 DRAWS_AT_ONCE = 40
 
 
-def kind_of(moment: Moment) -> Kind:
+def kind_of(moment: Moment, lens: Lens | None) -> Kind:
     if not moment.calls:
-        return (("no_call", reason_for_no_call(moment.focus)),)
+        return (("no_call", reason_for_no_call(lens.focus(moment.observation) if lens else None)),)
     strata = {(STAND_DOWN if call.cause == STAND_DOWN else "action", call.tool) for call in moment.calls}
-    if moment.focus:
+    if lens:
         strata |= {("rule", str(call.cause)) for call in moment.calls if call.cause != STAND_DOWN}
     return tuple(sorted(strata))
 
@@ -53,7 +59,8 @@ class Balance:
     def need(self, kind: Kind) -> float:
         """Above 1 if the kind's emptiest stratum is below the mean, and 0 if no such row may be added."""
         if kind[0][0] == "no_call" and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
-            return 0.0
+            rare = self.counts[kind[0]] < RARE * self._with_no_call
+            return MOST_NEED if rare else 0.0
         mean = self._total_fill / max(len(self._fills), 1)
         return (mean + 1) / (min([self._fills.get(stratum, 0.0) for stratum in kind]) + 1)
 
@@ -87,7 +94,7 @@ class Scheduler:
 
     def learn(self, source: Source, duration_ms: int, moments: int, offered: Counter[Kind]) -> None:
         # About the milliseconds that an episode takes. A clock would make each build different.
-        work = 0.7 + duration_ms / 125_000 + moments / 10
+        work = 0.5 + duration_ms / 125_000 + moments / 5
         record = self._yields[source]
         record.work, record.episodes = record.work + work, record.episodes + 1
         record.kinds.update(offered)
@@ -98,9 +105,11 @@ class Scheduler:
         if records:
             kinds = {kind for record in records for kind in record.kinds}
             worth = {kind: min(self._balance.need(kind), MOST_NEED) ** 2 for kind in kinds}
-            # Each source's share of the work follows its worth for a unit of work.
+            # A source's share of the work grows with the square of what a unit of work has been worth.
             weights = [
-                (sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work * it.episodes / it.work
+                ((sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work) ** 2
+                * it.episodes
+                / it.work
                 for it in records
             ]
             draws = self._random.choices(records, weights, k=DRAWS_AT_ONCE)
@@ -108,8 +117,8 @@ class Scheduler:
         return bool(records)
 
     def _for_floors(self, records: list[_Yield]) -> list[_Yield]:
-        floor = FLOOR * self._balance.rows
-        short = [it for it, rows in self._balance.counts.items() if it[0] == "action" and rows < floor]
+        floor = min(FLOOR * self._balance.rows, sqrt(self._balance.rows))
+        short = [it for it, rows in self._balance.counts.items() if it[0] in ("action", "no_call") and rows < floor]
         chosen: list[_Yield] = []
         for stratum in sorted(short, key=self._balance.counts.__getitem__):
             rows = [sum(count for kind, count in it.kinds.items() if stratum in kind) for it in records]

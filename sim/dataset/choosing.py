@@ -7,6 +7,7 @@ from math import inf
 from sim.dataset.balance import Balance, Kind, Scheduler, kind_of
 from sim.dataset.manifest import SPLITS
 from sim.dataset.prompt import Prompter
+from sim.dataset.prompt.focus import Focus
 from sim.dataset.rows import Origin, Row, Tally, prompt_key, readings_key, reason_for_no_call
 from sim.dataset.sources import Drive, Moment, Source
 from sim.randomness import stream
@@ -85,13 +86,14 @@ class Chooser:
         self, drive: Drive, balance: Balance, due: float, seen: Counter[Kind]
     ) -> Iterator[tuple[Kind, Moment]]:
         """A fair sample of each kind of the episode's moments, the most needed first."""
+        lens = self._prompters[drive.language][0].lens
         if due == inf:
-            yield from ((kind_of(moment), moment) for moment in drive.moments)
+            yield from ((kind_of(moment, lens), moment) for moment in drive.moments)
             return
         most = max(ALIKE_IN_AN_EPISODE + drive.duration_ms // ONE_MORE_ALIKE_EVERY_MS, due)
         samples: dict[Kind, list[Moment]] = {}
         for moment in drive.moments:
-            seen[kind := kind_of(moment)] += 1
+            seen[kind := kind_of(moment, lens)] += 1
             if len(sample := samples.setdefault(kind, [])) < most:
                 sample.append(moment)
             elif (at := self._random.randrange(seen[kind])) < len(sample):
@@ -105,9 +107,10 @@ class Chooser:
 
     def _admit(self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment) -> Row | None:
         """The moment as a row, counted in, or None if it may not be one."""
-        balance, focus = self.balances[split], moment.focus
+        balance, lens = self.balances[split], self._prompters[drive.language][0].lens
+        focus = lens.focus(moment.observation) if lens else None
         prompter = self._random.choice(self._prompters[drive.language])
-        if not _fits(prompter, moment):
+        if not _fits(prompter, moment, focus):
             self.left_out["needs a tool or reading that was not chosen"] += 1
             return None
         prompt = prompter(moment.observation, focus)
@@ -118,7 +121,7 @@ class Chooser:
         if self._in_training.setdefault(readings_key(prompt.shown, focus), training) != training:
             # The allowance is kept for the kinds that have no other way in.
             room = self.shared[split] + 1 <= MOST_SHARED * (balance.rows + 1)
-            if training or not room or balance.need(kind) < 2:
+            if training or not room or balance.need(kind) < 1.5:
                 self.left_out["repeats the decisive readings of another split"] += 1
                 return None
             self.shared[split] += 1
@@ -131,8 +134,8 @@ class Chooser:
         return Row(origin, prompt, prompter.options.multi_turn, moment.calls, reply)
 
 
-def _fits(prompter: Prompter, moment: Moment) -> bool:
+def _fits(prompter: Prompter, moment: Moment, focus: Focus | None) -> bool:
     """Whether the options allow all that the label depends on."""
-    readings = moment.focus.readings if moment.focus else moment.observation.context.keys()
+    readings = focus.readings if focus else moment.observation.context.keys()
     actions = prompter.actions.names
     return all(call.tool in actions for call in moment.calls) and not readings - set(prompter.readings.names)

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import NamedTuple, Protocol
 
-from sim.dataset.prompt.focus import Focus
 from sim.policy import Observation
 from sim.tools import Call
 
-LOOKS = 3
+LOOKS = 2
 ONE_MORE_LOOK_EVERY_MS = 300_000
 LONGEST_LEAD_MS = 1500
 
@@ -17,8 +16,6 @@ class Moment(NamedTuple):
     t_ms: int
     observation: Observation
     calls: Sequence[Call]
-    focus: Focus | None
-    """None where the policy is no rule file."""
 
 
 class Drive(NamedTuple):
@@ -45,10 +42,10 @@ def drive_name(scenario: str, seed: int, replicate: int) -> str:
     return f"{scenario}/{seed}/{replicate}"
 
 
-def look_times(duration_ms: int, call_times_ms: Sequence[int], random: Random, more: int = 0) -> list[int]:
+def look_times(duration_ms: int, call_times_ms: Sequence[int], random: Random) -> list[int]:
     """When to look for moments with no call. Near misses lie just before calls, so half of the looks go there."""
     times_ms = set()
-    for _ in range(LOOKS + duration_ms // ONE_MORE_LOOK_EVERY_MS + more):
+    for _ in range(LOOKS + duration_ms // ONE_MORE_LOOK_EVERY_MS + len(call_times_ms) // 2):
         if call_times_ms and random.random() < 0.5:
             times_ms.add(random.choice(call_times_ms) - random.randrange(100, LONGEST_LEAD_MS, 100))
         else:

@@ -1,14 +1,11 @@
 """From what the user names to Sources that share one policy and one set of tools."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim import bundled
 from sim.dataset.manifest import rules_of
-from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Source
 from sim.dataset.sources.recorded import Recorded, RecordedEpisode
 from sim.errors import InputError, unknown
@@ -23,7 +20,9 @@ if TYPE_CHECKING:
     from sim.engine import Plan
 
 LIBRARY = "library"
-"""Stands for all the library's scenarios."""
+"""Stands for all the library's scenarios, and FALSE_ALARMS."""
+FALSE_ALARMS = Path(__file__).with_name("false_alarms.yaml")
+"""A risk with a low confidence is too rare in the library to be learnt from it."""
 
 DEAL = ("train", "test", "validation", *["train"] * 7)
 """Episodes are dealt out in this order, so that even two of them give a test."""
@@ -53,15 +52,11 @@ def gather(
     registry = plan.registry if plan else recordings[0].registry
     policy = _identity(policy_to_data(plan.policy)) if plan else _policy_of(recordings[0])
 
-    @cache
-    def lens(language: str) -> Lens | None:
-        return Lens(rules) if (rules := rules_of(policy, registry, language)) else None
-
     episodes, spoken = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
     for recording in recordings:
         spoken.add(language := _admit(recording, registry, policy, languages))
         rows = recording.table("episodes").to_pylist()
-        episodes += [RecordedEpisode(recording, EpisodeRow(**row), language, lens(language)) for row in rows]
+        episodes += [RecordedEpisode(recording, EpisodeRow(**row), language) for row in rows]
     if missing := sorted(set(languages or ()) - spoken):
         raise InputError(f"no recording was run with --language {missing[0]}", field="language")
     names = {episode.row.scenario for episode in episodes} | {it.name for it in (plan.scenarios if plan else ())}
@@ -69,11 +64,11 @@ def gather(
     deal = tuple("train" if split == "test" and hold_out else split for split in DEAL)
     sources: list[Source] = [*_deal_out(episodes, deal, hold_out, seed)]
     if plan:
-        from sim.dataset.sources.simulated import Simulated
+        from sim.dataset.sources.simulated import Simulated, overhear
         from sim.engine import Recorder
 
-        lenses = {language: it for language in languages or [DEFAULT_LANGUAGE] if (it := lens(language))}
-        plans = {language: (replace(plan, policy=it.policy), it) for language, it in lenses.items()}
+        rules = {language: rules_of(policy, registry, language) for language in languages or [DEFAULT_LANGUAGE]}
+        plans = {language: overhear(plan, it) for language, it in rules.items() if it}
         recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
             sources.append(
@@ -93,7 +88,7 @@ def _sort_out(named: Sequence[str | Path | Recording]) -> tuple[list[Recording],
         if isinstance(source, Recording) or (Path(source).is_dir() and not listed):
             recordings.append(load(source))
         else:
-            scenarios += library if source == LIBRARY else [str(source)]
+            scenarios += [*library, str(FALSE_ALARMS)] if source == LIBRARY else [str(source)]
     return recordings, list(dict.fromkeys(scenarios))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sim.dataset.manifest import SPLITS
-from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Drive, Moment, drive_name, look_times
 from sim.randomness import stream
 from sim.recording import Recording
@@ -17,7 +16,6 @@ class RecordedEpisode(NamedTuple):
     recording: Recording
     row: EpisodeRow
     language: str
-    lens: Lens | None
 
     @property
     def name(self) -> str:
@@ -42,7 +40,7 @@ class Recorded:
         return Drive(episode.name, episode.language, episode.row.duration_ms, self._moments(episode))
 
     def _moments(self, episode: RecordedEpisode) -> Iterator[Moment]:
-        recording, row, _, lens = episode
+        recording, row, _ = episode
         decisions: dict[int, list[Call]] = {}
         late = False
         for call in recording.table("actions", episode=row.episode).to_pylist():
@@ -51,18 +49,18 @@ class Recorded:
                 accepted = decisions.setdefault(call["observed_ms"], [])
                 if call["error"] is None:
                     accepted.append(Call(call["tool"], json.loads(call["arguments"]), call["cause"]))
-        looks_ms = look_times(row.duration_ms, [*decisions], stream("looks", self._seed, episode.name), len(decisions))
-        if not lens:
+        looks_ms = look_times(row.duration_ms, [*decisions], stream("looks", self._seed, episode.name))
+        policy = recording.manifest.get("policy") or {}
+        if "file" not in policy:
             # Silence is a label only where the policy is known to have been asked, and to have answered at once.
-            period_ms = recording.manifest.get("policy", {}).get("decide_every_ms")
-            known = period_ms and not late and row.outcome in ("completed", "crash") and not _had_faults(episode)
+            period_ms = policy.get("decide_every_ms")
+            known = period_ms and not late and row.outcome in ("completed", "crash") and not _timed_out(episode)
             looks_ms = [t_ms - t_ms % period_ms for t_ms in looks_ms] if known else []
         times_ms = sorted(t_ms for t_ms in {*decisions, *looks_ms} if decisions.get(t_ms) != [])
         for t_ms, observation in zip(times_ms, recording.observations(times_ms, row.episode), strict=True):
-            yield Moment(t_ms, observation, decisions.get(t_ms, ()), lens.focus(observation) if lens else None)
+            yield Moment(t_ms, observation, decisions.get(t_ms, ()))
 
 
-def _had_faults(episode: RecordedEpisode) -> bool:
-    """Whether a model timed out or gave an answer that could not be read."""
+def _timed_out(episode: RecordedEpisode) -> bool:
     names = episode.recording.table("events", ["name"], episode=episode.row.episode)["name"].unique().to_pylist()
-    return any(name.startswith(("model", "policy")) for name in names)
+    return "policy.timeout" in names

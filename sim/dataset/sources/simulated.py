@@ -1,12 +1,14 @@
 """Episodes that are simulated when they are asked for, and recorded nowhere."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import count
 from math import inf
 
-from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Drive, Moment, drive_name, look_times
 from sim.engine import Episode, Plan, Recorder
+from sim.policy import ActionStatus, RulePolicy
+from sim.policy.rules import Answer, Rule
 from sim.randomness import stream
 from sim.scenario.scenario import Scenario
 from sim.tools import Call
@@ -15,13 +17,28 @@ STRIDE_MS = 600_000
 """A long episode hands over its moments this often, so that they do not pile up."""
 
 
+class Overheard(RulePolicy):
+    """Keeps its last answer, so that only decisions with calls cost an Observation."""
+
+    last: Answer
+
+    def answer(self, holding: Iterable[Rule], actions: Mapping[str, ActionStatus]) -> Answer:
+        self.last = super().answer(holding, actions)
+        return self.last
+
+
+def overhear(plan: Plan, rules: RulePolicy) -> tuple[Plan, Overheard]:
+    policy = Overheard(rules.name, rules.rules, rules.registry, rules.source)
+    return replace(plan, policy=policy), policy
+
+
 class Simulated:
     """A scenario's replicates. Which split one is in follows from its number."""
 
     def __init__(
         self,
         scenario: Scenario,
-        plans: Mapping[str, tuple[Plan, Lens]],
+        plans: Mapping[str, tuple[Plan, Overheard]],
         recorder: Recorder,
         deal: tuple[str, ...],
         recorded: Container[str],
@@ -49,28 +66,28 @@ class Simulated:
         name = drive_name(self.scenario, self._seed, replicate)
         random = stream("looks", name)
         language = random.choice([*self._plans])
-        plan, lens = self._plans[language]
+        plan, policy = self._plans[language]
         episode = Episode(plan, self._scenario, self._recorder, replicate=replicate)
         duration_ms = episode.script.duration_ms
         # The last episode's calls are the best guess at when this one's will come.
         looks_ms = look_times(duration_ms, self._call_times_ms, random)
-        return Drive(name, language, duration_ms, self._moments(episode, lens, set(looks_ms)))
+        return Drive(name, language, duration_ms, self._moments(episode, policy, set(looks_ms)))
 
-    def _moments(self, episode: Episode, lens: Lens, looks_ms: set[int]) -> Iterator[Moment]:
-        def now() -> Moment:
-            observation = episode.observe()
-            focus = lens.focus(observation)
-            calls = [Call(wish.call.tool.name, wish.call.arguments, wish.cause) for wish in focus.calls]
-            return Moment(episode.clock.now_ms, observation, calls, focus)
-
+    def _moments(self, episode: Episode, policy: Overheard, looks_ms: set[int]) -> Iterator[Moment]:
         decisions: list[Moment] = []
-        episode.on_decision = lambda: decisions.append(now())
+
+        def on_decision() -> None:
+            if wishes := policy.last.calls:
+                calls = [Call(wish.call.tool.name, wish.call.arguments, wish.cause) for wish in wishes]
+                decisions.append(Moment(episode.clock.now_ms, episode.observe(), calls))
+
+        episode.on_decision = on_decision
         duration_ms, self._call_times_ms = episode.script.duration_ms, []
         for t_ms in sorted({*looks_ms, *range(STRIDE_MS, duration_ms, STRIDE_MS), duration_ms}):
             episode.run_until(t_ms)
-            self._call_times_ms += [moment.t_ms for moment in decisions if moment.calls]
+            self._call_times_ms += [moment.t_ms for moment in decisions]
             yield from decisions
-            if t_ms in looks_ms and not (decisions and decisions[-1].t_ms == t_ms) and not (look := now()).calls:
-                yield look
+            if t_ms in looks_ms and t_ms not in self._call_times_ms[-1:]:
+                yield Moment(t_ms, episode.observe(), ())
             decisions.clear()
         episode.finish()

@@ -1,0 +1,157 @@
+import json
+import shlex
+from collections import Counter
+
+import pytest
+
+import sim
+import sim.dataset
+from sim.dataset.prompt import Prompter
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def recorded_calls(recording, episode, t_ms):
+    calls = recording.table("actions", episode=episode).to_pylist()
+    return [(it["tool"], json.loads(it["arguments"])) for it in calls if it["observed_ms"] == t_ms and not it["error"]]
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    out = tmp_path_factory.mktemp("swept") / "rec"
+    sim.sweep(["multiple_risks"], episodes=12, workers=1, out=out)
+    return sim.load(out)
+
+
+def test_the_cards_command_gives_the_same_bytes(command, tmp_path):
+    options = ["--rows", 40, "--seed", 3, "--format", "parquet", "--language", "both", "--set", "policy.hands_off=5s"]
+    first = command("dataset", "build", "hands_off", "sudden_braking", *options, "--out", "first", "--json")
+    assert json.loads(first.out)["rows"] == {"train": 32, "validation": 4, "test": 4}
+    card = (tmp_path / "first/README.md").read_text("utf-8")
+    assert "rule policy `default` on simulated drives" in card
+    assert command(*shlex.split(card.partition("    sim ")[2].splitlines()[0])).status == 0
+    assert files_of(tmp_path / "DIR") == files_of(tmp_path / "first")
+
+
+def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_path, rows_in, label_of):
+    sim.dataset.build("multiple_risks", tmp_path / "data", rows=60)
+    prompter = Prompter.of_dataset(tmp_path / "data")
+    rows = [(row, episode) for row in rows_in(tmp_path / "data") if (episode := int(row["episode"].split("/")[2])) < 12]
+    assert len(rows) > 30
+    for row, episode in rows:
+        prompt = prompter(swept.observation(row["t_ms"], episode))
+        assert (row["messages"][:2], row["tools"]) == (prompt.messages, prompt.tools)
+        assert label_of(row) == recorded_calls(swept, episode, row["t_ms"])
+
+
+def test_a_recording_is_split_by_episode_also_when_it_is_named_twice(swept, tmp_path, rows_in, label_of):
+    sim.dataset.build([swept, swept.path], tmp_path / "data")
+    episodes = [{row["episode"] for row in rows_in(tmp_path / "data", it)} for it in ("train", "validation", "test")]
+    assert [len(names) for names in episodes] == [9, 1, 2]
+    assert len(set().union(*episodes)) == 12
+    for row in rows_in(tmp_path / "data", "test"):
+        assert label_of(row) == recorded_calls(swept, int(row["episode"].split("/")[2]), row["t_ms"])
+    assert sim.dataset.audit(tmp_path / "data").ok
+
+
+def test_a_python_policys_labels_are_its_own_accepted_calls(simulate, tmp_path, rows_in, label_of):
+    def policy(observation):
+        held_ms = observation.held_ms["get_lka_status.value"]
+        return {2000: [sim.Call("escalate_warning_level", {"level": "mid"})], 3000: [sim.Call("fly", {})]}.get(held_ms)
+
+    scenario = "{duration: 20s, timeline: [{at: 1s, call: request_safe_mode, with: {enabled: true}}]}"
+    built = sim.dataset.build(simulate(scenario, policy=policy), tmp_path / "data")
+    rows = rows_in(tmp_path / "data")
+    assert {row["t_ms"]: label_of(row) for row in rows if label_of(row)} == {
+        2000: [("escalate_warning_level", {"level": "mid"})]
+    }
+    assert 3000 not in [row["t_ms"] for row in rows]
+    assert any(warning.startswith("test has 0 rows") for warning in built.warnings)
+    report = sim.dataset.audit(tmp_path / "data")
+    assert (report.ok, report.checks["labels"].status) == (True, "not checked")
+
+
+def test_held_out_scenarios_are_the_whole_test(tmp_path, rows_in):
+    sim.dataset.build(["hands_off", "sudden_braking"], tmp_path / "data", rows=50, hold_out="hands_off")
+    assert {row["scenario"] for row in rows_in(tmp_path / "data", "test")} == {"hands_off"}
+    assert {row["scenario"] for row in rows_in(tmp_path / "data", "train", "validation")} == {"sudden_braking"}
+
+
+def test_korean_rows_are_korean_throughout(built, rows_in, label_of):
+    rows = rows_in(built())
+    assert {row["language"] for row in rows} == {"en", "ko"}
+    for row in rows:
+        texts = [row["messages"][0]["content"], row["messages"][-1]["content"]]
+        texts += [arguments.get("message") for _, arguments in label_of(row)]
+        assert {text.isascii() for text in texts if text} == {row["language"] == "en"}
+
+
+def test_named_tools_leave_out_rows_and_never_a_part_of_a_label(tmp_path, rows_in):
+    sim.dataset.build("multiple_risks", tmp_path / "data", rows=30, actions="alerts")
+    alerts = [name for name, tool in sim.load_registry().actions.items() if tool.trigger.group == "alerts"]
+    assert all([tool["function"]["name"] for tool in row["tools"]] == alerts for row in rows_in(tmp_path / "data"))
+    assert sim.dataset.audit(tmp_path / "data").ok
+
+
+def test_sources_that_repeat_themselves_give_fewer_rows_and_say_so(command, tmp_path, rows_in):
+    (tmp_path / "same.yaml").write_text(
+        "{duration: 200ms, sensors: perfect, timeline: [{at: 0s, pin: get_road_surface_friction, with: {level: low}}]}"
+    )
+    result = command("dataset", "build", "same.yaml", "--rows", 500, "--out", "data")
+    assert f"only {len(rows_in(tmp_path / 'data'))} of the 500 rows could be made distinct" in result.err
+    assert sim.dataset.audit(tmp_path / "data").ok
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["hands_of"], "Did you mean 'hands_off'?"),
+        (["hands_off", "--rows", 0], "rows: expected a whole number from 1"),
+        (["hands_off", "--format", "csv"], "unknown format 'csv'"),
+        (["hands_off", "--language", "fr"], "expected one of: en, ko, both"),
+        (["hands_off", "--hold-out", "smog"], "unknown scenario among the sources 'smog'"),
+        (["hands_off", "--hold-out", "hands_off"], "none is left to train on"),
+        (["hands_off", "--policy", "none"], "this policy has no rules"),
+        (["hands_off", "--policy", "os:getcwd"], "record this policy with `sim sweep`"),
+        (["calm.yaml"], "the sources hold no call by a policy"),
+        (["REC", "--language", "ko"], "its calls were made in en"),
+        (["REC", "--policy", "cautious"], "a recording keeps what it was run with"),
+        (["REC", "hands_off", "--policy", "cautious"], "so labels would clash"),
+    ],
+)
+def test_bad_input_leaves_nothing_behind(command, tmp_path, swept, arguments, message):
+    (tmp_path / "calm.yaml").write_text("{duration: 200ms, sensors: perfect}")
+    result = command("dataset", "build", *(swept.path if it == "REC" else it for it in arguments), "--out", "new/data")
+    assert result.status == 2
+    assert message in result.err
+    assert [path.name for path in tmp_path.iterdir()] == ["calm.yaml"]
+
+
+def test_only_a_dataset_is_replaced_and_the_users_files_stay(command, copy):
+    build = ("dataset", "build", "hands_off", "--rows", 10, "--format", "parquet", "--out", copy)
+    (copy / "answers.jsonl").write_text("mine")
+    assert "replace it with --overwrite" in command(*build).err
+    assert command(*build, "--overwrite").status == 0
+    assert [path.name for path in copy.glob("*.jsonl")] == ["answers.jsonl"]
+    (copy / "dataset.json").unlink()
+    before = files_of(copy)
+    assert "this exists, and is left alone" in command(*build, "--overwrite").err
+    assert files_of(copy) == before
+
+
+@pytest.mark.slow
+def test_the_library_covers_every_tool(tmp_path, rows_in, label_of):
+    sim.dataset.build("library", tmp_path / "data", rows=20_000)
+    rows, registry = rows_in(tmp_path / "data"), sim.load_registry()
+    called = Counter(name for row in rows for name, _ in label_of(row))
+    assert len(rows) == 20_000
+    assert min(called[name] for name in registry.actions) >= 100
+    assert {name for row in rows for name in json.loads(row["messages"][1]["content"])["context"]} == {
+        *registry.context
+    }
+    assert all(len(row["tools"]) >= len(label_of(row)) + 2 for row in rows)
+    report = sim.dataset.audit(tmp_path / "data", min_rows=100)
+    assert {check.status for check in report.checks.values()} == {"passed"}
+    assert min(report.checks["balance"].figures["kinds"].values()) >= 100
