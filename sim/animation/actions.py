@@ -61,11 +61,11 @@ class ActionLayer:
 
 
 def _text(arguments: Any) -> str:
-    """Valid JSON for any rejected arguments: those that JSON cannot hold, such as NaN, are stored as a string."""
+    """Valid JSON for any rejected arguments: those that JSON cannot hold are stored as a string."""
     try:
         return to_json(arguments)
-    except (TypeError, ValueError, RecursionError):
-        return to_json(repr(arguments))
+    except (ValueError, RuntimeError):
+        return to_json(ascii(arguments))
 
 
 def _storable(text: str) -> str:

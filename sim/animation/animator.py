@@ -1,8 +1,6 @@
 """One tool's animation: the state machine that Context tools and Actions share."""
 
-import json
-from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 from sim.animation.journal import ABSENT, REASONS, Journal, Reason
@@ -14,8 +12,6 @@ if TYPE_CHECKING:
 
 TRANSITION_MS = 500
 START, UPDATE, STOP = range(3)
-
-_identity = json.JSONEncoder(sort_keys=True).encode  # An entry is the same in any order of its fields.
 
 Moves = Collection[tuple[str, int]]
 """The fields that moved by at least their step, each with its direction: 1 for up, -1 for down."""
@@ -53,17 +49,30 @@ class Animator:
             if self.running and not (self.deadline_ms is not None and self._deadline_reason == "settled"):
                 self.stop(t_ms, "condition")
             elif rule.transition and before and _fires(rule.transition, before, fields, moves):
-                self._play(t_ms, fields, settles=True)
+                self.play_transitions([t_ms], self._style_of(fields))
         elif before is None:
             if not rule.settles:
-                self._play(t_ms, fields, settles=False)
+                self._play(t_ms, fields)
         elif _fires(rule.start, before, fields, moves):
             if rule.restart and _fires(rule.restart, before, fields, moves):
                 self.stop(t_ms, "condition")
-            self._play(t_ms, fields, rule.settles)
+            if rule.settles:
+                self.play_transitions([t_ms], self._style_of(fields))
+            else:
+                self._play(t_ms, fields)
         elif self.running and (style := self._style_of(fields)) != self._style:
             self._style = style
             self._emit(t_ms, self._tool, UPDATE, *style, ABSENT)
+
+    def play_transitions(self, times_ms: Iterable[int], style: tuple[int, bool] = (ABSENT, False)) -> None:
+        """Each firing plays a transition, or prolongs the one that is playing."""
+        emit, tool, (severity, emphasis) = self._emit, self._tool, style
+        for t_ms in times_ms:
+            if self.deadline_ms is not None and self.deadline_ms <= t_ms:
+                self.expire(t_ms)
+            emit(t_ms, tool, UPDATE if self.running else START, severity, emphasis, ABSENT)
+            self.running, self.deadline_ms, self._deadline_reason = True, t_ms + TRANSITION_MS, "settled"
+        self._style = style
 
     def expire(self, t_ms: int) -> None:
         """Stop, at its own time, if the timer is due by `t_ms`."""
@@ -75,13 +84,11 @@ class Animator:
             self.running, self.deadline_ms = False, None
             self._emit(t_ms, self._tool, STOP, *self._style, REASONS.index(reason))
 
-    def _play(self, t_ms: int, fields: Fields, settles: bool) -> None:
+    def _play(self, t_ms: int, fields: Fields) -> None:
         self._style = severity, emphasis = self._style_of(fields)
         self._emit(t_ms, self._tool, UPDATE if self.running else START, severity, emphasis, ABSENT)
         self.running, self.deadline_ms = True, None
-        if settles:
-            self.deadline_ms, self._deadline_reason = t_ms + TRANSITION_MS, "settled"
-        elif timer := self._rule.timer:
+        if timer := self._rule.timer:
             given_ms = fields[timer.field] if timer.field else MISSING
             length_ms = int(given_ms) if given_ms >= 0 else timer.assumed
             if length_ms is not None:
@@ -102,13 +109,10 @@ def _fires(firing: "Firing", before: Fields, now: Fields, moves: Moves) -> bool:
     if firing.becomes and firing.becomes.holds(now) and not firing.becomes.holds(before):
         return True
     for name in firing.gains:
-        if _counted(now[name]) - _counted(before[name]):
+        new, old = now[name] or [], before[name] or []
+        if any(new.count(entry) > old.count(entry) for entry in new):
             return True
     return any(_by_key(now[name], *keys) != _by_key(before[name], *keys) for name, *keys in firing.entry_changes)
-
-
-def _counted(entries: list[Any] | None) -> Counter[str]:
-    return Counter(map(_identity, entries or ()))
 
 
 def _by_key(entries: list[Payload] | None, key: str, field: str) -> dict[Any, Any]:

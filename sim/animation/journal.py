@@ -48,7 +48,7 @@ class Rows(NamedTuple):
 
     tools: Sequence[Tool]
     coded_animations: NDArray[np.int64]
-    """A row each: t_ms, seq, position in `tools`, in EVENTS, severity, emphasis, position in REASONS. None is ABSENT."""
+    """Rows of t_ms, seq, position in `tools` and in EVENTS, severity, emphasis, position in REASONS; ABSENT is None."""
     others: list[tuple[int, CallRecord | Happening]]
     """Each with its seq."""
 

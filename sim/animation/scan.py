@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-PROBE = np.dtype([("column", "i8"), ("tool", "i8"), ("step", "f8"), ("reference", "f8")])
+PROBE = np.dtype([("column", "i8"), ("step", "f8"), ("reference", "f8")])
 """A column to follow. With a step of 0, every change counts."""
 CHANGE = np.dtype([("row", "i8"), ("probe", "i8"), ("direction", "i8"), ("value", "f8")])
 

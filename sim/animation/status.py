@@ -1,17 +1,17 @@
 """The status layer: Context animations, worked out from blocks of samples."""
 
 from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sim.animation.animator import Animator, Fields
 from sim.animation.journal import Journal
 from sim.animation.scan import CHANGE, PROBE, find_changes
 from sim.compiled import kernel
 from sim.conditions import MISSING
-from sim.tools import Registry
+from sim.tools import Registry, Tool
 from sim.tools.samples import Samples
 
 
@@ -28,8 +28,8 @@ class StatusLayer:
     """The Context animations of one episode. The samples' first columns must be the registry's."""
 
     def __init__(self, registry: Registry, journal: Journal) -> None:
-        probes, self._meanings, self._unreported = _plan(registry)
-        self._probes = probes.copy()
+        self._plan = _Plan(registry)
+        self._probes = self._plan.probes.copy()
         self._animators = [Animator(tool, journal) for tool in registry.context.values()]
         self._find_changes = kernel(find_changes, "the animation scan")
 
@@ -37,17 +37,19 @@ class StatusLayer:
         """Animate the filled rows from `first_row`. No later sample may come before `before_ms`."""
         room = np.empty((samples.filled - first_row) * len(self._probes), CHANGE)
         changes = room[: self._find_changes(samples.values, first_row, samples.filled, self._probes, room)]
-        tools = self._probes["tool"][changes["probe"]]
-        order = np.lexsort((changes["row"], tools))
-        changes = changes[order]
-        ends = np.searchsorted(tools[order], np.arange(len(self._animators)), side="right").tolist()
-        columns = (samples.t_ms[changes["row"]], changes["probe"], changes["direction"], changes["value"])
-        listed = list(zip(*(column.tolist() for column in columns), strict=True))
+        # The changes come probe by probe, so each tool's lie together.
+        ends = np.searchsorted(changes["probe"], self._plan.probe_ends).tolist()
+        times_ms, directions = samples.t_ms[changes["row"]].tolist(), changes["direction"].tolist()
+        columns = times_ms, changes["probe"].tolist(), directions, changes["value"].tolist()
         begin = 0
-        for animator, unreported, end in zip(self._animators, self._unreported, ends, strict=True):
-            if end > begin:
-                self._feed(animator, animator.fields or unreported, listed[begin:end], samples)
-            animator.expire(before_ms - 1)
+        for position, (animator, end) in enumerate(zip(self._animators, ends, strict=True)):
+            if position in self._plan.only_transitions:
+                animator.play_transitions(sorted(set(compress(times_ms[begin:end], directions[begin:end]))))
+            elif end > begin:
+                own = sorted(zip(*[column[begin:end] for column in columns], strict=True))
+                self._feed(animator, animator.fields or self._plan.unreported[position], own, samples)
+            if animator.running:
+                animator.expire(before_ms - 1)
             begin = end
 
     def _feed(self, animator: Animator, latest: Fields, changes: list[tuple[Any, ...]], samples: Samples) -> None:
@@ -57,7 +59,7 @@ class StatusLayer:
             if t_ms != instant_ms:
                 animator.feed(instant_ms, fields, moves)
                 instant_ms, fields, moves = t_ms, Fields(fields), []
-            field, pooled, sets_value, is_move = self._meanings[probe]
+            field, pooled, sets_value, is_move = self._plan.meanings[probe]
             if pooled:
                 fields[field] = samples.pool.value(value) if value == value else None
             elif sets_value:
@@ -72,18 +74,33 @@ class StatusLayer:
 
 
 @lru_cache(maxsize=8)
-def _plan(registry: Registry) -> tuple[NDArray[np.void], list[_Meaning], list[Fields]]:
-    column_of = {name: index for index, name in enumerate(registry.columns)}
-    probes, meanings = [], []
-    for index, tool in enumerate(registry.context.values()):
-        rule = tool.trigger
-        for field in sorted(rule.reads):
-            column, step = column_of[f"{tool.name}.{field}"], rule.steps.get(field, 0)
-            # A condition must see the exact value, even of a number that has to move a step to count as changed.
-            exact_too = bool(step) and field in rule.compares
-            probes.append((column, index, step, MISSING))
-            meanings.append(_Meaning(field, not tool.fields[field].scalar, not exact_too, is_move=True))
-            if exact_too:
-                probes.append((column, index, 0, MISSING))
-                meanings.append(_Meaning(field, pooled=False, sets_value=True, is_move=False))
-    return np.array(probes, PROBE), meanings, [Fields(tool.coded({})) for tool in registry.context.values()]
+class _Plan:
+    """What to look for in a registry's columns."""
+
+    def __init__(self, registry: Registry) -> None:
+        column_of = {name: index for index, name in enumerate(registry.columns)}
+        probes, ends = [], []
+        self.meanings: list[_Meaning] = []
+        for tool in registry.context.values():
+            rule = tool.trigger
+            for field in sorted(rule.reads):
+                column, step = column_of[f"{tool.name}.{field}"], rule.steps.get(field, 0)
+                # A condition must see the exact value, even of a number that has to move a step to count as changed.
+                exact_too = bool(step) and field in rule.compares
+                probes.append((column, step, MISSING))
+                self.meanings.append(_Meaning(field, not tool.fields[field].scalar, not exact_too, is_move=True))
+                if exact_too:
+                    probes.append((column, 0, MISSING))
+                    self.meanings.append(_Meaning(field, pooled=False, sets_value=True, is_move=False))
+            ends.append(len(probes))
+        self.probes, self.probe_ends = np.array(probes, PROBE), np.array(ends)
+        self.unreported = [Fields(tool.coded({})) for tool in registry.context.values()]
+        self.only_transitions = {tool.position for tool in registry.context.values() if _fires_on_any_move(tool)}
+        """Tools such as speed, which make most of all events, and whose rule need not be asked about each."""
+
+
+def _fires_on_any_move(tool: Tool) -> bool:
+    rule = tool.trigger
+    all_moves = {(field, direction) for field in rule.reads for direction in (1, -1)}
+    plain = rule.settles and not (rule.compares or rule.severity or rule.restart)
+    return plain and rule.start.moves == all_moves and all(tool.fields[field].scalar for field in rule.reads)

@@ -36,9 +36,9 @@ class Condition:
         """This condition and all that are inside it."""
         yield self
 
-    def leaves(self) -> Iterator["Condition"]:
-        """The comparisons and `for`s that this condition joins, without looking inside a `for`."""
-        yield self
+    def replacing(self, leaf: Callable[[Any], "Condition"]) -> "Condition":
+        """The same joins over other leaves. Comparisons are leaves, and so is a `for` with all that is inside it."""
+        return leaf(self)
 
     def comparisons(self) -> list["Compare"]:
         return [node for node in self.walk() if isinstance(node, Compare)]
@@ -65,17 +65,17 @@ class _Joined(Condition):
         for part in self.parts:
             yield from part.walk()
 
-    def leaves(self) -> Iterator[Condition]:
-        for part in self.parts:
-            yield from part.leaves()
+    def replacing(self, leaf: Callable[[Any], Condition]) -> Condition:
+        return type(self)(tuple(part.replacing(leaf) for part in self.parts))
 
 
-# Neither join stops early: a `for` in a later part must see every change, whatever the earlier parts say.
+# A join stops early for one instant. Columns are never `False` or `True`, so there every `for` sees every block.
 class All(_Joined):
     def holds(self, facts: Facts) -> Any:
         result = True
         for part in self.parts:
-            result = result & part.holds(facts)
+            if (result := result & part.holds(facts)) is False:
+                break
         return result
 
 
@@ -83,7 +83,8 @@ class Either(_Joined):
     def holds(self, facts: Facts) -> Any:
         result = False
         for part in self.parts:
-            result = result | part.holds(facts)
+            if (result := result | part.holds(facts)) is True:
+                break
         return result
 
 

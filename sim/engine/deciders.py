@@ -50,9 +50,8 @@ class RuleDecider(Decider):
     def __init__(self, episode: "Episode", policy: RulePolicy) -> None:
         super().__init__(episode)
         self._policy = policy
-        watchlist = _watchlist(policy)
-        self.watches = watchlist.watches
-        self._watcher = Watcher(watchlist, episode.machine.cells, episode.live.pool, self._clock, episode.look)
+        self._watcher = Watcher(_watchlist(policy), episode.machine.cells, episode.live.pool, self._clock, episode.look)
+        self.watches = self._watcher.watches
         self._wake_ms = -1
 
     def sensed(self, flipped: list[int]) -> None:

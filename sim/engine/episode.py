@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from sim.animation import journal as phases
 from sim.animation.journal import CallRecord, Journal
 from sim.conditions import Column
@@ -40,7 +38,7 @@ class Episode:
         """With a `replicate`, the scenario's parameters are drawn; without, they take their defaults."""
         self.registry, self.recorder = plan.registry, recorder
         self.script = script = scenario.script(scenario.parameters(plan.seed, replicate))
-        self.clock, self.journal = Clock(), Journal(plan.registry)
+        self.clock, self.journal = Clock(script.duration_ms), Journal(plan.registry)
         self.on_decision: Callable[[], None] = lambda: None
         """Called each time that the policy is consulted, before its calls are made."""
         tables = recorder.sensor_tables(script.sensors, script.tick_ms)
@@ -53,9 +51,8 @@ class Episode:
             if isinstance(plan.policy, RulePolicy)
             else CallableDecider(self, plan.policy, plan.decide_every_ms)
         )
-        watches = (_reaction_watches(plan.registry), self._timeline.watches, self.decider.watches)
         self._first_of_decider = len(REACTIONS) + len(self._timeline.watches)
-        self.machine.start(np.concatenate(watches, dtype=watches[0].dtype, casting="no"))
+        self.machine.start((_reaction_watches(plan.registry).copy(), self._timeline.watches, self.decider.watches))
         self._flipped: list[int] = []
         self._instant_ms, self._until_ms = -1, 0
         self.clock.after(0, SENSORS, self.look)
@@ -176,6 +173,7 @@ class Episode:
 
 @lru_cache(maxsize=8)
 def _reaction_watches(registry: Registry) -> Any:
+    """The fields that models react to all begin as 0."""
     return watches_for_change(cell_of_field(registry, reaction.model, reaction.field) for reaction in REACTIONS)
 
 

@@ -17,8 +17,8 @@ class Timeline:
         self._followers: dict[str, list[int]] = {}
         self._conditional = [position for position, step in enumerate(self._steps) if step.when]
         watchlist = Watchlist([step.when for step in self._steps if step.when], episode.recorder.cell_of)
-        self.watches = watchlist.watches
         self._watcher = Watcher(watchlist, episode.machine.cells, self._live.pool, episode.clock, episode.look)
+        self.watches = self._watcher.watches
         for position, step in enumerate(self._steps):
             if step.entry.at is not None:
                 self._later(step.entry.at + step.entry.delay, position)
@@ -28,7 +28,7 @@ class Timeline:
                 self._repeat(position, step.entry.delay)
 
     def sensed(self, flipped: list[int]) -> None:
-        for index in self._watcher.update(flipped):
+        for index in self._watcher.update(flipped) if self._conditional else ():
             if index in self._watcher.holding:
                 position = self._conditional[index]
                 self._later(self._steps[position].entry.delay, position)

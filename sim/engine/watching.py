@@ -1,7 +1,9 @@
 """Conditions followed while an episode runs. The kernel watches their comparisons, and Python judges only on a flip."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,95 +12,126 @@ from sim.tools.samples import Pool
 from sim.world.core.clock import SENSORS, Clock
 from sim.world.kernel import ANY_CHANGE, WATCH
 
+_WORDS, _HOLDS, _HEEDED = len(WATCH), 3, 4
+
 
 def watches_for_change(cells: Iterable[int]) -> np.ndarray:
-    return np.array([(cell, ANY_CHANGE, 0, False) for cell in cells], WATCH)
+    return np.array([(cell, ANY_CHANGE, 0, False, True) for cell in cells], WATCH)
+
+
+@dataclass(frozen=True)
+class _Watched(Condition):
+    """A comparison that the kernel has made. To read it is to ask to be told when it flips."""
+
+    watch: int
+
+    def holds(self, facts: Any) -> Any:
+        words, first = facts.words, self.watch * _WORDS
+        words[first + _HEEDED] = True
+        return words[first + _HOLDS] == 1
+
+
+@dataclass(frozen=True)
+class _Timed(Condition):
+    clock: int
+
+    def holds(self, facts: Any) -> Any:
+        return facts.run_out[self.clock]
 
 
 class Watchlist:
     """Some conditions, and what each depends on. It serves any number of episodes.
 
-    Each distinct `for` is judged apart, before whatever contains it, so that a short glance wakes one clock and no rule.
+    Each distinct `for` has a clock, and is judged before whatever contains it. So a short glance wakes no rule.
     """
 
     def __init__(self, conditions: Sequence[Condition], cell_of: Mapping[str, int]) -> None:
         self.cell_of = cell_of
-        distinct: dict[tuple[Condition, int], Held] = {}
-        helds = [node for condition in conditions for node in reversed([*condition.walk()]) if isinstance(node, Held)]
-        firsts = {held: distinct.setdefault((held.inner, held.for_ms), held) for held in helds}
-        self.helds = list(distinct.values())
-        self.position_of = {held: self.helds.index(first) for held, first in firsts.items()}
-        self.judged = [*(held.inner for held in self.helds), *conditions]
-        self.users_of_held: list[set[int]] = [set() for _ in self.helds]
-        users: dict[tuple[float, ...], set[int]] = {}
+        self._watches: dict[tuple[float, ...], int] = {}
+        self._clocks: dict[tuple[Condition, int], int] = {}
+        wired = [condition.replacing(self._wire) for condition in conditions]
+        self.judged = [*(inner for inner, _ in self._clocks), *wired]
+        self.lengths_ms = [for_ms for _, for_ms in self._clocks]
+        self.watches = np.array([(*watch, False, watch[1] == ANY_CHANGE) for watch in self._watches], WATCH)
+        self.users_of_watch: list[set[int]] = [set() for _ in self._watches]
+        self.users_of_clock: list[set[int]] = [set() for _ in self._clocks]
         for position, condition in enumerate(self.judged):
-            for leaf in condition.leaves():
-                if isinstance(leaf, Compare):
-                    users.setdefault(self._watch(leaf), set()).add(position)
-                elif isinstance(leaf, Held):
-                    self.users_of_held[self.position_of[leaf]].add(position)
-        self.watches = np.array(list(users), WATCH)
-        self.users_of_watch = list(users.values())
+            for node in condition.walk():
+                if isinstance(node, _Timed):
+                    self.users_of_clock[node.clock].add(position)
+                elif isinstance(node, _Watched):
+                    self.users_of_watch[node.watch].add(position)
+                elif isinstance(node, Compare):
+                    self.users_of_watch[self._watch_of(node)].add(position)
 
-    def _watch(self, comparison: Compare) -> tuple[float, ...]:
+    def _wire(self, leaf: Compare | Held) -> Condition:
+        if isinstance(leaf, Held):
+            inner = leaf.inner.replacing(self._wire)
+            return _Timed(self._clocks.setdefault((inner, leaf.for_ms), len(self._clocks)))
+        watch = self._watch_of(leaf)
+        return leaf if leaf.of_length else _Watched(watch)  # Only Python can count a list's entries.
+
+    def _watch_of(self, comparison: Compare) -> int:
         cell, holds = self.cell_of[comparison.name], OPERATORS[comparison.operator]
-        if comparison.of_length:
-            return cell, ANY_CHANGE, 0, False
-        return cell, sum(holds(side, 0) << bit for bit, side in enumerate((-1, 0, 1))), comparison.number, False
+        outcomes = sum(holds(side, 0) << bit for bit, side in enumerate((-1, 0, 1)))
+        watch = (cell, ANY_CHANGE, 0) if comparison.of_length else (cell, outcomes, comparison.number)
+        return self._watches.setdefault(watch, len(self._watches))
 
 
 class Watcher:
-    """Which of a watchlist's conditions hold, in one episode."""
+    """Which of a watchlist's conditions hold, in one episode.
+
+    Judging stops at the first part that decides, and only what was read is heeded. So the speed may cross the limits of
+    twenty rules and wake nobody, as long as their other parts are false.
+    """
 
     def __init__(
         self, watchlist: Watchlist, cells: Sequence[float], pool: Pool, clock: Clock, look: Callable[[], None]
     ) -> None:
         """`look` is called when a `for` runs out, and must lead to `update`."""
         self._list, self._cells, self._pool, self._clock, self._look = watchlist, cells, pool, clock, look
-        self._cell_of = watchlist.cell_of
-        self._stale = set(range(len(watchlist.judged)))
+        self.words = memoryview(bytearray(watchlist.watches.data)).cast("q")
+        self.watches = np.frombuffer(self.words, WATCH)
+        """For the kernel. Python reads the same memory as `words`, which is many times faster."""
+        self.run_out = [False] * len(watchlist.lengths_ms)
         self._due_ms: dict[int, int] = {}
-        self._held = [False] * len(watchlist.helds)
+        self._stale = set(range(len(watchlist.judged)))
         self.holding: set[int] = set()
 
     def update(self, flipped: Iterable[int]) -> list[int]:
-        """Judge again after these watches have flipped, and list the conditions that have changed."""
-        stale, first_condition, changed = self._stale, len(self._held), []
+        """Judge again what has flipped or run out, and list the conditions that have changed."""
+        stale, judged, clocks, changed = self._stale, self._list.judged, len(self.run_out), []
         for watch in flipped:
             stale |= self._list.users_of_watch[watch]
-        while stale and (position := min(stale)) < first_condition:
-            stale.remove(position)
-            self._time(position)
+        if stale and min(stale) < clocks:
+            for clock in range(clocks):
+                if clock in stale:
+                    stale.remove(clock)
+                    self._time(clock)
         for position in stale:
-            if self._list.judged[position].holds(self) != (position - first_condition in self.holding):
-                changed.append(position - first_condition)
+            if judged[position].holds(self) != (position - clocks in self.holding):
+                changed.append(position - clocks)
         stale.clear()
         self.holding.symmetric_difference_update(changed)
         return changed
 
-    def _time(self, position: int) -> None:
-        now_ms, for_ms = self._clock.now_ms, self._list.helds[position].for_ms
-        if not self._list.judged[position].holds(self):
-            self._due_ms.pop(position, None)
-        elif position not in self._due_ms:
-            self._due_ms[position] = now_ms + for_ms
-            self._clock.after(for_ms, SENSORS, partial(self._run_out, position))
-        held = now_ms >= self._due_ms.get(position, MISSING)
-        if held != self._held[position]:
-            self._held[position] = held
-            self._stale |= self._list.users_of_held[position]
+    def _time(self, clock: int) -> None:
+        now_ms, for_ms = self._clock.now_ms, self._list.lengths_ms[clock]
+        if not self._list.judged[clock].holds(self):
+            self._due_ms.pop(clock, None)
+        elif clock not in self._due_ms:
+            self._due_ms[clock] = now_ms + for_ms
+            self._clock.after(for_ms, SENSORS, partial(self._ring, clock))
+        run_out = now_ms >= self._due_ms.get(clock, MISSING)
+        if run_out != self.run_out[clock]:
+            self.run_out[clock] = run_out
+            self._stale |= self._list.users_of_clock[clock]
 
-    def _run_out(self, position: int) -> None:
-        if self._due_ms.get(position) == self._clock.now_ms:
-            self._stale.add(position)
+    def _ring(self, clock: int) -> None:
+        if self._due_ms.get(clock) == self._clock.now_ms:
+            self._stale.add(clock)
             self._look()
 
-    def value(self, name: str) -> float:
-        return self._cells[self._cell_of[name]]
-
     def length(self, name: str) -> float:
-        code = self.value(name)
+        code = self._cells[self._list.cell_of[name]]
         return len(self._pool.value(code)) if code == code else MISSING
-
-    def held(self, condition: Held) -> bool:
-        return self._held[self._list.position_of[condition]]

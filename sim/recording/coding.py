@@ -16,10 +16,11 @@ from sim.tools.samples import Pool
 def to_arrow(column: Column, codes: NDArray[np.float64], pool: Pool) -> pa.Array:
     """Texts come as dictionary arrays, which Parquet takes without hashing every row."""
     validity = None
-    if np.isnan(codes.sum()):
+    if np.isnan(codes.max()):
         present = ~np.isnan(codes)
         validity = pa.py_buffer(np.packbits(present, bitorder="little"))
-        codes = np.where(present, codes, codes[present.argmax()] if present.any() else 0)
+        if column.kind != "number":
+            codes = np.where(present, codes, codes[present.argmax()] if present.any() else 0)
     count = len(codes)
 
     def array(type_: pa.DataType, data: NDArray[Any]) -> pa.Array:

@@ -84,12 +84,15 @@ class Part:
         if table not in self._writers:
             path = self.staging / part_path(table, self.number)
             path.parent.mkdir(exist_ok=True)
+            encodings = _encodings(rows.schema)
             self._writers[table] = pq.ParquetWriter(
                 path,
                 rows.schema,
                 compression="zstd",
-                use_dictionary=[name for name in rows.column_names if _wants_dictionary(rows[name])],
-                column_encoding={name: "DELTA_BINARY_PACKED" for name in (*_KEYS, "seq") if name in rows.column_names},
+                use_dictionary=[
+                    name for name in rows.column_names if name not in encodings and _wants_dictionary(rows[name])
+                ],
+                column_encoding=encodings,
                 write_statistics=list(_KEYS),
                 write_batch_size=BLOCK_ROWS,
                 store_schema=False,  # so that dictionary arrays read back as plain text
@@ -108,12 +111,18 @@ def _integers(values: Any) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
 
 
+def _encodings(schema: pa.Schema) -> dict[str, str]:
+    """Counters are stored as differences. Booleans are only packed: zstd finds their runs faster than RLE does."""
+    counters = {name: "DELTA_BINARY_PACKED" for name in (*_KEYS, "seq") if name in schema.names}
+    return counters | {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
+
+
 def _wants_dictionary(column: pa.ChunkedArray) -> bool:
     """A dictionary pays for texts, and for numbers that flicker among a few values. For the rest it only costs."""
-    if not pa.types.is_floating(column.type):
-        return not (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type))
+    if pa.types.is_dictionary(column.type) or pa.types.is_string(column.type):
+        return True
     if not len(column):
         return False
-    head = np.frombuffer(column.chunk(0).buffers()[1], np.float64)[:2048]
+    head = np.frombuffer(column.chunk(0).buffers()[1], np.int64)[:2048]
     changes = np.count_nonzero(head[1:] != head[:-1])
-    return bool(changes > len(head) / 4 and len(np.unique(head)) < len(head) / 8)
+    return bool(changes > len(head) / 8 and len(np.unique(head)) < len(head) / 8)

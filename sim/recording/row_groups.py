@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,9 @@ _ANY: Range = (-inf, inf)
 
 
 class _Index(NamedTuple):
-    metadata: pq.FileMetaData
+    """Far smaller than the footer that it comes from, so that it can be kept for every part."""
+
+    row_count: int
     groups: list[tuple[int, dict[str, Range]]]
     """Each row group that has rows, with the ranges of its `episode` and `t_ms`."""
 
@@ -26,9 +29,10 @@ class RowGroups:
     def __init__(self, parts: Sequence[Path]) -> None:
         self._parts = sorted(parts)
         self._indexes: dict[Path, _Index] = {}
+        self._footer = lru_cache(maxsize=2)(pq.read_metadata)
 
     def row_count(self) -> int:
-        return sum(self._index(part).metadata.num_rows for part in self._parts)
+        return sum(self._index(part).row_count for part in self._parts)
 
     def read(
         self,
@@ -49,7 +53,7 @@ class RowGroups:
                 if any(high < wanted[key][0] or low > wanted[key][1] for key, (low, high) in ranges.items()):
                     continue
                 cut_by = [key for key, (low, high) in ranges.items() if low < wanted[key][0] or high > wanted[key][1]]
-                with _readable(part), pq.ParquetFile(part, metadata=index.metadata) as file:
+                with _readable(part), pq.ParquetFile(part, metadata=self._footer(part)) as file:
                     rows = file.read_row_group(group, columns and list(dict.fromkeys([*columns, *cut_by])))
                 if cut_by:
                     rows = _cut(rows, {key: wanted[key] for key in cut_by})
@@ -59,14 +63,14 @@ class RowGroups:
     def _index(self, part: Path) -> _Index:
         if part not in self._indexes:
             with _readable(part):
-                metadata = pq.read_metadata(part)
+                metadata = self._footer(part)
             keys = [name for name in metadata.schema.names[:2] if name in ("episode", "t_ms")]
             groups = []
             for number in range(metadata.num_row_groups):
                 if (group := metadata.row_group(number)).num_rows:
                     statistics = {key: group.column(position).statistics for position, key in enumerate(keys)}
                     groups.append((number, {key: (it.min_raw, it.max_raw) for key, it in statistics.items()}))
-            self._indexes[part] = _Index(metadata, groups)
+            self._indexes[part] = _Index(metadata.num_rows, groups)
         return self._indexes[part]
 
 

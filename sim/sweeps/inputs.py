@@ -19,9 +19,7 @@ from sim.sweeps.policy_source import source_digest
 def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
     """A parameter may choose among logs, so the traces here are those of the whole ranges."""
     traces = {
-        scenario.name: sorted(
-            {it for script in scenario.check_ranges() for it in trace_digests(script).values()}
-        )
+        scenario.name: sorted({it for script in scenario.check_ranges() for it in trace_digests(script).values()})
         for scenario in plan.scenarios
     }
     sweep = {

@@ -1,12 +1,15 @@
 """A call of an Action, before and after it is checked against the Action's schema."""
 
-import json
 from typing import Any, NamedTuple
+
+import pydantic_core
 
 from sim.tools.tool import Payload, Tool
 
-to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
-"""The one spelling of JSON text in a recording."""
+
+def to_json(value: Any) -> str:
+    """The one spelling of JSON text in a recording. NaN and infinity, which JSON lacks, become strings."""
+    return pydantic_core.to_json(value, inf_nan_mode="strings").decode()
 
 
 class Call(NamedTuple):

@@ -9,10 +9,13 @@ from sim.world.core import Trace, compiled
 from sim.world.models import tick
 from sim.world.sensing.sensors import rounded, sense
 
-WATCH = np.dtype([("cell", "u8"), ("outcomes", "i8"), ("number", "f8"), ("holds", "i8")])
-"""A cell compared with a number. The bits of `outcomes` say whether that holds below, at and above the number."""
+WATCH = np.dtype([("cell", "u8"), ("outcomes", "i8"), ("number", "f8"), ("holds", "i8"), ("heeded", "i8")])
+"""A cell compared with a number. The bits of `outcomes` say whether that holds below, at and above the number.
+
+A flip is reported only if it is `heeded`, and clears that.
+"""
 ANY_CHANGE = -1
-"""In place of `outcomes`: every new value is a flip. `number` is then the last value."""
+"""In place of `outcomes`: every new value is a flip, and stays heeded. `number` is then the last value."""
 
 SENSED, PINNED, CHANGED_MS = range(3)
 """The rows of `outputs`, which has a column for each Context column. What is pinned is reported, unless missing."""
@@ -42,8 +45,7 @@ def _report(sensed: Any, pinned: Any, changed_ms: Any, reported: Any, now_ms: fl
 
 
 @compiled
-def _watch(watches: Any, cells: Any, flipped: Any) -> int:
-    flips = 0
+def _watch(watches: Any, cells: Any, flipped: Any, flips: int, first: int) -> int:
     for index in range(len(watches)):
         watch = watches[index]
         value, number = cells[watch.cell], watch.number
@@ -54,8 +56,8 @@ def _watch(watches: Any, cells: Any, flipped: Any) -> int:
                 watch.outcomes & (int(value < number) | int(value == number) << 1 | int(value > number) << 2) > 0
             )
             flip, watch.holds = holds != watch.holds, holds
-        if flip:
-            flipped[flips] = index
+        if flip and watch.heeded:
+            watch.heeded, flipped[flips] = watch.outcomes == ANY_CHANGE, first + index
             flips += 1
     return flips
 
@@ -69,7 +71,7 @@ def advance(
     sensors: Any,
     channels: Any,
     outputs: Any,
-    watches: Any,
+    watchlists: Any,
     flipped: Any,
     car_trace: Trace,
     lead_trace: Trace,
@@ -81,6 +83,7 @@ def advance(
 ) -> tuple[int, int]:
     """Run up to `ticks` ticks into `values`, from `row`. Returns how many ran, and how many watches `flipped` lists.
 
+    The watches are numbered on through all of `watchlists`.
     `cells` holds the reported Context columns, then the true quantities, then the memory of `worlds[0]`.
     """
     world, time = worlds[0], worlds[0].time
@@ -96,7 +99,10 @@ def advance(
         sample = values[:, row + done]
         for index in range(len(sample)):
             sample[index] = cells[index]
-        flips = _watch(watches, cells, flipped)
+        flips = first = 0
+        for watches in watchlists:
+            flips = _watch(watches, cells, flipped, flips, first)
+            first += len(watches)
         if flips:
             return done + 1, flips
     return ticks, 0

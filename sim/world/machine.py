@@ -10,7 +10,7 @@ from sim.conditions import MISSING
 from sim.tools import Registry
 from sim.tools.samples import Samples
 from sim.world.core import Trace
-from sim.world.kernel import ANY_CHANGE, CHANGED_MS, PINNED, SENSED, advance
+from sim.world.kernel import CHANGED_MS, PINNED, SENSED, advance
 from sim.world.layout import (
     INITIAL,
     MODELS,
@@ -58,10 +58,9 @@ class Machine:
         """What each Context column is pinned to, as an attribute of that name."""
         self.sensors = _SensorRows(tables.tools, self._sensors)
 
-    def start(self, watches: Any) -> None:
-        """Call once the models are set up. From then on, `run` stops at each flip of a watch."""
-        np.copyto(watches["number"], self._cells[watches["cell"]], where=watches["outcomes"] == ANY_CHANGE)
-        self._flipped = np.zeros(len(watches), np.int64)
+    def start(self, watchlists: tuple[Any, ...]) -> None:
+        """From now on, `run` stops at each flip of a watch."""
+        self._flipped = np.zeros(sum(map(len, watchlists)), np.int64)
         self._advance = kernel(advance, "the simulation kernel")
         self._arguments = (
             self._fields.view(RECORD),
@@ -72,7 +71,7 @@ class Machine:
             self._sensors,
             self._channels,
             self._outputs,
-            watches,
+            watchlists,
             self._flipped,
             self._traces.get("car", _NO_TRACE),
             self._traces.get("lead", _NO_TRACE),

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from sim.durations import LONGEST_MS, SECOND_MS
 from sim.recording import Recording
-from sim.recording.row_groups import RowGroups
 
 NEVER_MS = 2 * LONGEST_MS
 """Later than any episode's end."""
@@ -20,10 +19,7 @@ class Cursor:
 
     def __init__(self, recording: Recording, table: str, columns: Sequence[str], episode: int | None) -> None:
         names = list(dict.fromkeys(["episode", "t_ms", *columns]))
-        # A reader for each part, since one for the whole table keeps every part's footer, and those add up.
-        parts = sorted(part for part in recording.manifest["parts"] if part.startswith(f"{table}/"))
-        readers = (RowGroups([recording.path / part]) for part in parts)
-        self._pieces = (piece for reader in readers for piece in reader.read(names, episode, None, None, False))
+        self._pieces = recording.batches(table, names, episode=episode)
         self._empty = recording.schema(table).empty_table().select(names)
         self._held: pa.Table | None = None
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import simpy
-from simpy.events import EventPriority
 
 # Lower ranks come first. A step's rank is STEPS plus its position in the file. SimPy's processes rank 0 and 1.
 TIMERS = -2_000_000
@@ -16,17 +15,22 @@ POLICY = 3
 class _Alarm(simpy.Event):
     """A timeout with a rank."""
 
-    def __init__(self, clock: simpy.Environment, delay_ms: int, rank: int, ring: Callable[[], None]) -> None:
-        self.env = clock
-        self.callbacks = [lambda _: ring()]
-        self._ok, self._value = True, None
-        clock.schedule(self, EventPriority(rank), delay_ms)
+    _ok, _value = True, None
+
+    def __init__(self, clock: simpy.Environment, ring: Callable[[], None]) -> None:
+        self.env, self.callbacks = clock, [lambda _: ring()]
 
 
 class Clock(simpy.Environment):
+    def __init__(self, end_ms: int) -> None:
+        super().__init__()
+        self._end_ms = end_ms
+
     @property
     def now_ms(self) -> int:
         return self._now  # type: ignore[return-value]
 
     def after(self, delay_ms: int, rank: int, ring: Callable[[], None]) -> None:
-        _Alarm(self, delay_ms, rank, ring)
+        """Nothing rings after the episode's end."""
+        if self._now + delay_ms <= self._end_ms:
+            self.schedule(_Alarm(self, ring), rank, delay_ms)  # type: ignore[arg-type]

@@ -45,7 +45,6 @@ def uniform(key: float, stream: int, count: float) -> float:
 @compiled
 def normal(key: float, stream: int, count: float) -> float:
     """Mean 0 and deviation 1, from the sum of four uniform draws, so never beyond 3.46."""
-    bits, total = _bits(key, stream, count), 0
-    for shift in (0, 16, 32, 48):
-        total += int(np.int64((bits >> np.uint64(shift)) & np.uint64(0xFFFF)))
+    bits = int(np.int64(_bits(key, stream, count)))
+    total = (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48 & 0xFFFF)
     return (total - 2 * 0xFFFF) * (3**0.5 / 0xFFFF)
