@@ -27,9 +27,12 @@ class ActionLayer:
         try:
             return CheckedCall.of(self._registry.action(call.tool), call.arguments)
         except InputError as error:
-            tool, arguments, problem = (_storable(it) for it in (str(call.tool), _text(call.arguments), str(error)))
-            self._journal.add(CallRecord(t_ms, tool, arguments, call.cause, observed_ms, problem))
+            self.reject(t_ms, call, observed_ms, str(error))
             return error
+
+    def reject(self, t_ms: int, call: Call, observed_ms: int | None, error: str) -> None:
+        tool, error = _storable(str(call.tool)), _storable(error)
+        self._journal.add(CallRecord(t_ms, tool, _text(call.arguments), call.cause, observed_ms, error))
 
     def accept(self, t_ms: int, call: CheckedCall, cause: str | None, observed_ms: int | None) -> Animator:
         """Record and animate a call. Timers due by `t_ms` must have been expired."""

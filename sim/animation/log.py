@@ -28,6 +28,8 @@ class Called(NamedTuple):
     arguments: Any
     cause: str | None = None
     observed_ms: int | None = None
+    error: str | None = None
+    """Why the call did not happen, where the log says so."""
 
 
 class Ended(NamedTuple):
@@ -111,6 +113,8 @@ class LogAnimator:
                 for field, column in self._registry.context_tool(tool).fields.items():
                     self._state[self._column_of[f"{tool}.{field}"]] = self._samples.pool.code(column, state.get(field))
                 self._reported = True
+            case Called(t_ms, tool, arguments, cause, observed_ms, str(error)):
+                self._actions.reject(t_ms, Call(tool, arguments, cause), observed_ms, error)
             case Called(t_ms, tool, arguments, cause, observed_ms):
                 call = self._actions.check(t_ms, Call(tool, arguments, cause), observed_ms)
                 if isinstance(call, CheckedCall):

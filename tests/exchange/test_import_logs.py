@@ -1,7 +1,5 @@
 """Logs as other programs write them, good and bad."""
 
-import json
-
 import pytest
 
 import sim
@@ -36,10 +34,11 @@ def test_a_call_is_the_policys_unless_the_log_says_otherwise(imported):
 
 def test_rejected_calls_are_kept_and_not_animated(imported):
     result = imported([action(0, HUD, {"level": "danger"}), action(1, HUD, BRAKE, error="the display is off")])
-    assert rows(result.recording, "actions", "t_ms", "error") == [(0, "message: this field is required")]
+    assert rows(result.recording, "actions", "t_ms", "error") == [
+        (0, "message: this field is required"),
+        (1, "the display is off"),
+    ]
     assert result.rejections[0].endswith("log.jsonl:1: message: this field is required")
-    [(name, detail)] = rows(result.recording, "events", "name", "detail")
-    assert (name, json.loads(detail)["error"]) == ("call_rejected", "the display is off")
     assert result.recording.row_count("animations") == 0
 
 

@@ -13,9 +13,9 @@ from sim.conditions import Column
 from sim.errors import InputError, inside, unknown
 from sim.exchange.formats import Lines, Tell
 from sim.exchange.formats.csv_writer import GUARD
-from sim.exchange.formats.text import LONGEST_LINE, text_lines
+from sim.exchange.formats.text import text_lines
+from sim.log_files import LONGEST_LINE, MISSING, column_position, find_header
 from sim.playback.messages import Message
-from sim.scenario.speed_log.table import MISSING, _find_header, _position
 from sim.tools import Registry
 
 _REQUIRED = ["t_ms", "type", "tool"]
@@ -36,8 +36,8 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 def read(path: Path, registry: Registry, tell: Tell) -> Lines:
     text = text_lines(path, tell)
-    header = _find_header(path, text, _REQUIRED)
-    time_at, *_ = [_position(path, header, name) for name in (*_REQUIRED, *filter(None, header.names))]
+    header = find_header(path, text, _REQUIRED)
+    time_at, *_ = [column_position(path, header, name) for name in (*_REQUIRED, *filter(None, header.names))]
     names = [name.casefold() for name in header.names]
     message_of: Callable[[tuple[str, ...]], Message] = lru_cache(maxsize=1 << 14)(
         _Rows(names, header.separator, registry).message

@@ -16,7 +16,7 @@ from sim.exchange.importing.clock import LogClock
 from sim.exchange.importing.conformance import Gap, Shown, Testimony
 from sim.exchange.importing.lines import ActionLine, AnimationLine, ContextLine, EventLine, SnapshotLine
 from sim.playback.messages import Message
-from sim.tools import CheckedCall, Payload, Registry, Tool, to_json
+from sim.tools import CheckedCall, Payload, Registry, Tool
 from sim.validation import validate
 
 TYPES = ("context", "action", "animation", "snapshot", "end", "event", "truth")
@@ -104,10 +104,9 @@ class Log:
             if call.error is None and len(self.rejections) < MOST_REJECTIONS_NAMED:
                 self.rejections.append(f"{self._path}:{self._line}: {error}")
         else:
-            if call.error is not None:  # It fits its schema, and yet it did not happen.
-                return Happening(t_ms, "call_rejected", to_json(call.model_dump(exclude_unset=True)))
-            self._arguments[call.tool] = arguments
-        return Called(t_ms, call.tool, call.arguments, call.cause, observed_ms)
+            if call.error is None:
+                self._arguments[call.tool] = arguments
+        return Called(t_ms, call.tool, call.arguments, call.cause, observed_ms, call.error)
 
     def _animation(self, t_ms: int, line: AnimationLine) -> Iterator[Entry]:
         with inside("tool"):

@@ -7,8 +7,6 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,16 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sim.errors import InputError, unknown
+from sim.log_files import MISSING, SEPARATORS, Header, column_position, encoding_of, find_header, fold
 
 if TYPE_CHECKING:
     import polars as pl
 
 MOST_MEGABYTES = 200
 MOST_ROWS = 5_000_000
-MOST_TITLE_LINES = 200
-SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp949", "cp1252"]
-MISSING = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"]
 
 
 @dataclass(frozen=True)
@@ -60,23 +55,16 @@ class Column:
         return values
 
 
-@dataclass(frozen=True)
-class Header:
-    names: list[str]
-    separator: str
-    line: int
-
-
 def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str]) -> tuple[Column, Column]:
     """Return the time and speed columns of the rows that match `where` and have a value in both."""
     import polars as pl
 
     text = _open(path)
-    header = _find_header(path, text, [time, speed, *where])
-    time_at, speed_at, *where_at = (_position(path, header, name) for name in (time, speed, *where))
+    header = find_header(path, text, [time, speed, *where])
+    time_at, speed_at, *where_at = (column_position(path, header, name) for name in (time, speed, *where))
     if time_at == speed_at:
         raise InputError("expected `time` and `speed` to name two different columns", path, header.line, speed)
-    unit_at = [at for at, name in enumerate(header.names) if where and _fold(name) in ("unit", "units")]
+    unit_at = [at for at, name in enumerate(header.names) if where and fold(name) in ("unit", "units")]
     table = _read_rows(path, text, header, {time_at, speed_at, *where_at, *unit_at})
 
     def cell(at: int) -> pl.Expr:
@@ -91,7 +79,7 @@ def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str]) ->
 
     for at, value in zip(where_at, where.values(), strict=True):
         seen = table[str(at)].unique(maintain_order=True)
-        if not (spellings := [name for name in seen if _fold(name) == _fold(value)]):
+        if not (spellings := [name for name in seen if fold(name) == fold(value)]):
             problem = f"no row matches `where`: {unknown('value', value, seen.head(1000))}"
             raise InputError(problem, path, header.line, header.names[at])
         table = table.filter(cell(at).is_in(spellings))
@@ -105,56 +93,19 @@ def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str]) ->
     return times, speeds
 
 
-def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
-
-
 def _open(path: Path) -> io.TextIOWrapper:
-    from charset_normalizer import from_bytes
-
     try:
         if not path.is_file():
             neighbours = sorted(file.name for file in path.parent.glob("*.[cCtT][sSxX][vVtT]") if file.is_file())
             raise InputError(unknown("file", path.name, neighbours), path)
         if path.stat().st_size > MOST_MEGABYTES * 1e6:
             raise InputError(f"a log may have at most {MOST_MEGABYTES} MB. Keep only its time and speed columns", path)
-        decoded = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
+        text = path.read_text(encoding_of(path))
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", path) from error
-    if decoded is None:
-        raise InputError("expected CSV text. Save the log as CSV in UTF-8", path)
-    return io.TextIOWrapper(io.BytesIO(str(decoded).encode()), "utf-8-sig")
-
-
-def _find_header(path: Path, text: Iterator[str], wanted: list[str]) -> Header:
-    """Read up to the first line that has all `wanted` names. Failing that, return the line that comes nearest."""
-    candidates = []
-    for line, content in enumerate(islice(text, MOST_TITLE_LINES + 1), start=1):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([content[:100_000].lstrip("#")], delimiter=separator, skipinitialspace=True), [])
-            header = Header([name.strip() for name in cells], separator, line)
-            if set(map(_fold, wanted)) <= set(map(_fold, header.names)):
-                return header
-            if sum(map(bool, header.names)) > 1:
-                candidates.append(header)
-    if not candidates:
-        raise InputError(f"expected a CSV header with the columns {', '.join(wanted)}", path)
-
-    def likeness(header: Header) -> float:
-        names = [_fold(name[:80]) for name in header.names]
-        return sum(max(SequenceMatcher(None, _fold(want), name).ratio() for name in names) for want in wanted)
-
-    return max(candidates, key=likeness)
-
-
-def _position(path: Path, header: Header, wanted: str) -> int:
-    found = [at for at, name in enumerate(header.names) if name == wanted]
-    found = found or [at for at, name in enumerate(header.names) if _fold(name) == _fold(wanted)]
-    if not found:
-        raise InputError(unknown("column", wanted, filter(None, header.names)), path, header.line)
-    if len(found) > 1:
-        raise InputError(f"expected one column of this name, found {len(found)}", path, header.line, wanted)
-    return found[0]
+    except UnicodeError:
+        raise InputError("expected CSV text in one encoding. Save the log as CSV in UTF-8", path) from None
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
 
 
 def _read_rows(path: Path, text: Iterator[str], header: Header, positions: set[int]) -> pl.DataFrame:
