@@ -12,7 +12,8 @@ from sim.tools.samples import Pool
 from sim.world.core.clock import SENSORS, Clock
 from sim.world.kernel import ANY_CHANGE, WATCH
 
-_WORDS, _HOLDS, _HEEDED = len(WATCH), 3, 4
+_FIELDS = WATCH.names or ()
+_WORDS, _HOLDS, _HEEDED = len(_FIELDS), _FIELDS.index("holds"), _FIELDS.index("heeded")
 
 
 def watches_for_change(cells: Iterable[int]) -> np.ndarray:
@@ -50,7 +51,7 @@ class Watchlist:
         self._watches: dict[tuple[float, ...], int] = {}
         self._clocks: dict[tuple[Condition, int], int] = {}
         wired = [condition.replacing(self._wire) for condition in conditions]
-        self.judged = [*(inner for inner, _ in self._clocks), *wired]
+        self.judged: list[Any] = [*(inner for inner, _ in self._clocks), *wired]
         self.lengths_ms = [for_ms for _, for_ms in self._clocks]
         self.watches = np.array([(*watch, False, watch[1] == ANY_CHANGE) for watch in self._watches], WATCH)
         self.users_of_watch: list[set[int]] = [set() for _ in self._watches]

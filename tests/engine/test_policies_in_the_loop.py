@@ -58,7 +58,7 @@ def test_a_recording_gives_the_observation_that_the_policy_saw(simulate, scenari
         return rules(observation)
 
     recording = simulate(scenario, policy=policy)
-    assert recording.row_count("actions") > 3
+    assert any(observation.actions for observation in seen.values())
     assert list(recording.observations(seen)) == list(seen.values())
 
 

@@ -47,7 +47,8 @@ def test_a_sleepy_driver_has_microsleeps_and_weaves(drive):
     sleepy, assisted, alert = drive(night % "false"), drive(night % "true"), drive("duration: 1h")
     assert len(sleepy.events("driver.microsleep")) == pytest.approx(30, abs=3 * 30**0.5)
     assert not alert.events("driver.microsleep")
-    assert sleepy.truth.lane_offset_m.std() == pytest.approx(0.47, rel=0.15)
+    # Steering back at the lines cuts the tails: a normal of 0.47 m truncated at 0.85 m has a deviation of 0.39 m.
+    assert sleepy.truth.lane_offset_m.std() == pytest.approx(0.39, rel=0.12)
     assert alert.truth.lane_offset_m.std() == pytest.approx(
         0.19 + 0.28 * exp(0.45 * (alert.truth.kss.mean() - 9)), rel=0.12
     )
