@@ -1,0 +1,127 @@
+"""All that the page reads, as JSON documents with paths. A server makes them on request, and a file holds them all."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from sim.playback.encoding import encode_actions, encode_events
+from sim.playback.messages import Messages
+from sim.recording import Recording
+from sim.tools import Tool
+from sim.tools.calls import to_json
+
+if TYPE_CHECKING:
+    from sim.viewer.strips import Strips
+
+MARGIN_MS = 1000
+"""A clip reaches this far past both its ends: back for the transitions under way, and on for the next sample."""
+EPISODES_A_PAGE = 50
+STRIPS_A_STRIP = 4
+"""Each level of the timeline cuts a strip of the level above into this many."""
+SHORTEST_STRIP_MS = 5000
+
+
+def overview(recording: Recording, episode: int, episodes: int) -> str:
+    """The tools, the episode to show first, and how many there are to choose from."""
+    return to_json(
+        {
+            "complete": recording.complete,
+            "episode": episode,
+            "episodes": episodes,
+            "episodes_a_page": EPISODES_A_PAGE,
+            "tools": [_described(tool) for tool in recording.registry.tools.values()],
+        }
+    )
+
+
+def episodes_page(recording: Recording, number: int) -> str:
+    return to_json(recording.table("episodes").slice(number * EPISODES_A_PAGE, EPISODES_A_PAGE).to_pylist())
+
+
+class EpisodeDocuments:
+    """The documents of the stretch and the tools that `chosen` selects, always with truth and events."""
+
+    def __init__(self, chosen: Messages, clip_ms: int, most_levels: int = 16) -> None:
+        self._chosen, self._clip_ms = chosen, clip_ms
+        length_ms = chosen.until_ms - chosen.from_ms
+        self._clips = length_ms // clip_ms + 1
+        self._levels = 1 + sum(length_ms > SHORTEST_STRIP_MS * STRIPS_A_STRIP**it for it in range(most_levels - 1))
+
+    def paths(self) -> Iterator[str]:
+        yield from ("about", "log", "rows")
+        yield from (f"clip/{number}" for number in range(self._clips))
+        for level in range(self._levels):
+            yield from (f"strip/{level}/{number}" for number in range(STRIPS_A_STRIP**level))
+
+    def read(self, path: str) -> str | None:
+        """None if there is no such document."""
+        name, *words = path.split("/")
+        match name, *(int(word) if re.fullmatch(r"\d{1,12}", word) else word for word in words):
+            case ("about",):
+                return self._about()
+            case ("log",):
+                return self._log()
+            case ("rows",):
+                return to_json(self._strips.rows())
+            case ("clip", int(number)) if number < self._clips:
+                return self._clip(number)
+            case ("strip", int(level), int(number)) if level < self._levels and number < STRIPS_A_STRIP**level:
+                return to_json(self._strips.strip(number, STRIPS_A_STRIP**level))
+        return None
+
+    @cached_property
+    def _strips(self) -> "Strips":
+        from sim.viewer.strips import Strips  # It brings Matplotlib, which the first picture must not wait for.
+
+        return Strips(self._chosen)
+
+    def _about(self) -> str:
+        chosen = self._chosen
+        layout = {"clip_ms": self._clip_ms, "strips": [STRIPS_A_STRIP**level for level in range(self._levels)]}
+        return to_json({**asdict(chosen.episode), "from_ms": chosen.from_ms, "until_ms": chosen.until_ms, **layout})
+
+    def _clip(self, number: int) -> str:
+        """A snapshot and the messages after it: enough to draw any moment of the clip."""
+        chosen = self._chosen
+        from_ms = chosen.from_ms + number * self._clip_ms
+        messages = Messages(
+            chosen.recording,
+            episode=chosen.episode.episode,
+            from_ms=max(from_ms - MARGIN_MS, chosen.from_ms),
+            until_ms=min(from_ms + self._clip_ms + MARGIN_MS, chosen.until_ms),
+            only=chosen.only,
+            truth=True,
+        )
+        return f"[{','.join(chain.from_iterable(frame['line'] for frame in messages.frames()))}]"
+
+    def _log(self) -> str:
+        """The messages of calls and events, and the times worth a jump: theirs, and the starts that are no routine."""
+        chosen, tools = self._chosen, self._chosen.recording.registry.tools
+
+        def rows(table: str) -> pl.DataFrame:
+            span = {"episode": chosen.episode.episode, "from_ms": chosen.from_ms, "until_ms": chosen.until_ms}
+            found = pl.DataFrame(chosen.recording.table(table, None, **span))
+            return found.filter(pl.col("tool").is_in(list(chosen.only))) if chosen.only and "tool" in found else found
+
+        entries = pl.concat([encode_actions(rows("actions")), encode_events(rows("events"))]).sort("t_ms", "order")
+        lasting = [name for name, tool in tools.items() if not tool.trigger.settles]
+        starts = rows("animations").filter(pl.col("event") == "start", pl.col("tool").is_in(lasting))
+        marks = pl.concat([entries["t_ms"], starts["t_ms"]]).unique().sort()
+        return f'{{"entries":[{",".join(entries["line"])}],"marks_ms":{to_json(marks.to_list())}}}'
+
+
+def _described(tool: Tool) -> dict[str, Any]:
+    return {
+        "name": tool.name,
+        "label": tool.trigger.label,
+        "group": tool.trigger.group,
+        "layer": tool.layer,
+        "description": tool.description,
+        "fields": list(tool.fields),
+        "units": tool.trigger.entry.units,
+    }
