@@ -7,48 +7,72 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sim import dataset as dataset
+    from sim.agent import ModelPolicy as ModelPolicy
+    from sim.analysis.checks import check as check
+    from sim.analysis.comparison import compare as compare
+    from sim.analysis.report.files import write_report as write_report
     from sim.analysis.summary import info as info
+    from sim.analysis.timeline import plot as plot
+    from sim.analysis.trigger_timing import timing as timing
     from sim.api import run as run
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
+    from sim.exchange import export as export
+    from sim.exchange import import_log as import_log
     from sim.library import scenarios as scenarios
     from sim.library import validate as validate
+    from sim.playback import replay as replay
+    from sim.policy import Decision as Decision
     from sim.policy import Observation as Observation
     from sim.policy import load_policy as load_policy
     from sim.recording import Recording as Recording
     from sim.recording import load as load
+    from sim.scenario.json_schema import json_schema as json_schema
+    from sim.sweeps import sweep as sweep
     from sim.tools import Call as Call
     from sim.tools import load_registry as load_registry
+    from sim.viewer import view as view
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Call": "sim.tools",
+    "ModelPolicy": "sim.agent",
+    "check": "sim.analysis.checks",
+    "compare": "sim.analysis.comparison",
+    "write_report": "sim.analysis.report.files",
+    "info": "sim.analysis.summary",
+    "plot": "sim.analysis.timeline",
+    "timing": "sim.analysis.trigger_timing",
+    "run": "sim.api",
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",
-    "Observation": "sim.policy",
-    "Recording": "sim.recording",
-    "info": "sim.analysis.summary",
-    "load": "sim.recording",
-    "load_policy": "sim.policy",
-    "load_registry": "sim.tools",
-    "plot": "sim.analysis.timeline",
-    "sweep": "sim.sweeps",
-    "timing": "sim.analysis.trigger_timing",
-    "compare": "sim.analysis.comparison",
-    "check": "sim.analysis.checks",
-    "replay": "sim.playback",
     "export": "sim.exchange",
     "import_log": "sim.exchange",
-    "view": "sim.viewer",
-    "run": "sim.api",
     "scenarios": "sim.library",
     "validate": "sim.library",
+    "replay": "sim.playback",
+    "Decision": "sim.policy",
+    "Observation": "sim.policy",
+    "load_policy": "sim.policy",
+    "Recording": "sim.recording",
+    "load": "sim.recording",
+    "json_schema": "sim.scenario.json_schema",
+    "sweep": "sim.sweeps",
+    "Call": "sim.tools",
+    "load_registry": "sim.tools",
+    "view": "sim.viewer",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dataset":
+        return import_module("sim.dataset")
     if name not in _HOMES:
         raise AttributeError(f"module 'sim' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "dataset"]
