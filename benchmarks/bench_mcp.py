@@ -14,7 +14,7 @@ CALLS = {
     "get_vehicle_speed": {},
     "get_all_readings": {},
     "trigger_hud_warning": {"message": "Brake", "level": "danger"},
-    "advance": {"by_ms": 1000},
+    "advance": {"by_ms": 500},
 }
 
 
