@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from math import sqrt
 from random import Random
 
-from sim.dataset.prompt.focus import Lens
 from sim.dataset.rows import reason_for_no_call
 from sim.dataset.sources import Moment, Source
 from sim.policy.rules import STAND_DOWN
@@ -30,12 +29,12 @@ MOST_NEED = 2.0
 DRAWS_AT_ONCE = 40
 
 
-def kind_of(moment: Moment, lens: Lens | None) -> Kind:
+def kind_of(moment: Moment) -> Kind:
+    """A moment with no call must have been focused."""
     if not moment.calls:
-        return (("no_call", reason_for_no_call(lens.focus(moment.observation) if lens else None)),)
+        return (("no_call", reason_for_no_call(moment.focus)),)
     strata = {(STAND_DOWN if call.cause == STAND_DOWN else "action", call.tool) for call in moment.calls}
-    if lens:
-        strata |= {("rule", str(call.cause)) for call in moment.calls if call.cause != STAND_DOWN}
+    strata |= {("rule", str(call.cause)) for call in moment.calls if call.cause != STAND_DOWN}
     return tuple(sorted(strata))
 
 

@@ -19,6 +19,8 @@ MOST_SHARED = 0.1
 and booleans, and with none allowed their Actions could never be tested."""
 ALIKE_IN_AN_EPISODE = 3
 ONE_MORE_ALIKE_EVERY_MS = 300_000
+MOST_FROM_AN_EPISODE = 0.02
+"""As a share of the split, so that one long drive cannot fill a small one."""
 PATIENCE = 200
 """A split is given up when this many simulated episodes in a row bring fewer than FEWEST_ROWS."""
 FEWEST_ROWS = 20
@@ -67,12 +69,13 @@ class Chooser:
             # Recordings run out, so each of their episodes has to give its share, whatever the balance.
             due = inf if quota == inf else max((quota - balance.rows) / self._left(split), 1)
             enough, drive = balance.rows + due, source.drive(split)
+            most = balance.rows + max(2 * due, quota * MOST_FROM_AN_EPISODE)
             seen: Counter[Kind] = Counter()
             offered: Counter[Kind] = Counter()
             for kind, moment in self._candidates(drive, balance, due, seen):
                 if balance.rows >= quota:
                     break
-                if balance.wants(kind) or (balance.rows < enough and balance.need(kind)):
+                if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
                     if not (row := self._admit(split, source.scenario, drive, kind, moment)):
                         continue
                     write(split, row)
@@ -87,13 +90,14 @@ class Chooser:
     ) -> Iterator[tuple[Kind, Moment]]:
         """A fair sample of each kind of the episode's moments, the most needed first."""
         lens = self._prompters[drive.language][0].lens
+        moments = (moment if moment.calls else moment.focused(lens) for moment in drive.moments)
         if due == inf:
-            yield from ((kind_of(moment, lens), moment) for moment in drive.moments)
+            yield from ((kind_of(moment), moment) for moment in moments)
             return
         most = max(ALIKE_IN_AN_EPISODE + drive.duration_ms // ONE_MORE_ALIKE_EVERY_MS, due)
         samples: dict[Kind, list[Moment]] = {}
-        for moment in drive.moments:
-            seen[kind := kind_of(moment, lens)] += 1
+        for moment in moments:
+            seen[kind := kind_of(moment)] += 1
             if len(sample := samples.setdefault(kind, [])) < most:
                 sample.append(moment)
             elif (at := self._random.randrange(seen[kind])) < len(sample):
@@ -108,7 +112,7 @@ class Chooser:
     def _admit(self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment) -> Row | None:
         """The moment as a row, counted in, or None if it may not be one."""
         balance, lens = self.balances[split], self._prompters[drive.language][0].lens
-        focus = lens.focus(moment.observation) if lens else None
+        focus = moment.focused(lens).focus
         prompter = self._random.choice(self._prompters[drive.language])
         if not _fits(prompter, moment, focus):
             self.left_out["needs a tool or reading that was not chosen"] += 1

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import NamedTuple, Protocol
 
+from sim.dataset.prompt.focus import Focus, Lens
 from sim.policy import Observation
 from sim.tools import Call
 
@@ -16,6 +17,11 @@ class Moment(NamedTuple):
     t_ms: int
     observation: Observation
     calls: Sequence[Call]
+    focus: Focus | None = None
+
+    def focused(self, lens: Lens | None) -> "Moment":
+        """With its Focus, where there is a rule file. That takes time, so it is found late and once."""
+        return self if self.focus or not lens else self._replace(focus=lens.focus(self.observation))
 
 
 class Drive(NamedTuple):
