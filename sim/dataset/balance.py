@@ -117,7 +117,8 @@ class Scheduler:
 
     def _for_floors(self, records: list[_Yield]) -> list[_Yield]:
         floor = min(FLOOR * self._balance.rows, sqrt(self._balance.rows))
-        short = [it for it, rows in self._balance.counts.items() if it[0] in ("action", "no_call") and rows < floor]
+        strata = sorted({stratum for record in records for kind in record.kinds for stratum in kind})
+        short = [it for it in strata if it[0] in ("action", "no_call") and self._balance.counts[it] < floor]
         chosen: list[_Yield] = []
         for stratum in sorted(short, key=self._balance.counts.__getitem__):
             rows = [sum(count for kind, count in it.kinds.items() if stratum in kind) for it in records]

@@ -76,9 +76,10 @@ class Chooser:
                 if balance.rows >= quota:
                     break
                 if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
-                    if not (row := self._admit(split, source.scenario, drive, kind, moment)):
-                        continue
-                    write(split, row)
+                    if row := self._admit(split, source.scenario, drive, kind, moment):
+                        write(split, row)
+                    elif all(balance.counts[stratum] for stratum in kind):
+                        continue  # No reason to come back, unless the split has nothing like it.
                 offered[kind] += 1
             scheduler.learn(source, drive.duration_ms, seen.total(), offered)
             history.append(balance.rows)
@@ -123,9 +124,9 @@ class Chooser:
             return None
         training = split == "train"
         if self._in_training.setdefault(readings_key(prompt.shown, focus), training) != training:
-            # The allowance is kept for the kinds that have no other way in.
-            room = self.shared[split] + 1 <= MOST_SHARED * (balance.rows + 1)
-            if training or not room or balance.need(kind) < 1.5:
+            # The scarcer a kind is, the more of the allowance it may use.
+            allowance = MOST_SHARED * min((balance.need(kind) - 1) / 4, 1)
+            if training or self.shared[split] + 1 > allowance * (balance.rows + 1):
                 self.left_out["repeats the decisive readings of another split"] += 1
                 return None
             self.shared[split] += 1

@@ -36,7 +36,7 @@ def test_the_cards_command_gives_the_same_bytes(command, tmp_path):
 
 
 def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_path, rows_in, label_of):
-    sim.dataset.build("multiple_risks", tmp_path / "data", rows=60)
+    sim.dataset.build("multiple_risks", tmp_path / "data", rows=150)
     prompter = Prompter.of_dataset(tmp_path / "data")
     rows = [(row, episode) for row in rows_in(tmp_path / "data") if (episode := int(row["episode"].split("/")[2])) < 12]
     assert len(rows) > 30
@@ -148,6 +148,7 @@ def test_the_library_covers_every_tool(tmp_path, rows_in, label_of):
     called = Counter(name for row in rows for name, _ in label_of(row))
     assert len(rows) == 20_000
     assert min(called[name] for name in registry.actions) >= 100
+    assert {name for row in rows_in(tmp_path / "data", "test") for name, _ in label_of(row)} == {*registry.actions}
     assert {name for row in rows for name in json.loads(row["messages"][1]["content"])["context"]} == {
         *registry.context
     }

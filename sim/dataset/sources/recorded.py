@@ -53,7 +53,7 @@ class Recorded:
         policy = recording.manifest.get("policy") or {}
         if "file" not in policy:
             # Silence is a label only where the policy is known to have been asked, and to have answered at once.
-            period_ms = policy.get("decide_every_ms")
+            period_ms = policy.get("decide_every_ms", 0)
             known = period_ms and not late and row.outcome in ("completed", "crash") and not _timed_out(episode)
             looks_ms = [t_ms - t_ms % period_ms for t_ms in looks_ms] if known else []
         times_ms = sorted(t_ms for t_ms in {*decisions, *looks_ms} if decisions.get(t_ms) != [])
