@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 PHONE = {"width": 390, "height": 844}
 LOOKS = """() => Object.fromEntries([...document.querySelectorAll(".badge")].map((badge) => {
-  const shown = (node) => node.checkVisibility({ opacityProperty: true });
+  const shown = (node) => node.checkVisibility({ opacityProperty: true }) && node.getBoundingClientRect().width > 0;
   const [style, icon] = [getComputedStyle(badge), getComputedStyle(badge.querySelector(".icon"))];
   const drawn = [...document.querySelectorAll(`[data-tool=${badge.dataset.tool}]:not([data-resident], .badge)`)];
   return [badge.dataset.tool, {
@@ -203,9 +203,9 @@ def test_reduced_motion_stills_the_overlays_and_starts_paused(url, visit):
         expect(page.locator("#play")).to_have_attribute("aria-label", "Play" if still else "Pause")
         if not still:
             page.click("#play")
-        seek(page, 11_000)
+        seek(page, 11_400)
         before = page.locator("#top-view").screenshot()
-        seek(page, 11_150)
+        seek(page, 11_550)
         assert (page.locator("#top-view").screenshot() == before) == still
 
 

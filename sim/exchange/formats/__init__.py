@@ -41,6 +41,7 @@ FORMATS = {
     ".csv": Format(rb"\A\xef\xbb\xbft_ms,type,tool,", ".csv_writer", ".csv_reader"),
     ".mcap": Format(rb"(?s)\A\x89MCAP.{20}das-sim", ".mcap_writer", ".mcap_reader", extra="mcap"),
     ".rrd": Format(rb"\ARRF", ".rrd", extra="rerun"),
+    ".html": Format(rb'<meta name="generator" content="das-sim viewer">', "sim.viewer.offline"),
 }
 
 

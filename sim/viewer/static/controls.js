@@ -54,6 +54,8 @@ export class Controls {
     byId("rate").addEventListener("change", (event) => clock.setRate(Number(event.target.value)));
     Object.assign(byId("position"), { min: clock.fromMs, max: clock.untilMs });
     byId("position").addEventListener("input", (event) => clock.seek(event.target.valueAsNumber));
+    // With room for the longest time, the slider does not move under the pointer.
+    byId("time").style.minWidth = `${clockText(clock.untilMs, 3).length - 0.8}ch`;
     setText(byId("length"), clockText(clock.untilMs, 0));
   }
 

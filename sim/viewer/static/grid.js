@@ -25,7 +25,10 @@ export class Grid {
       setText(status, running ? `${markOf(running.severity)} running`.trim() : payload ? "" : unused);
       setAttribute(node, "data-running", Boolean(running));
       node.style.setProperty("--tone", colourOf(running?.severity));
-      for (const [field, value] of values) setText(value, fieldText(tool, field, payload?.[field]));
+      for (const [field, value] of values) {
+        setText(value, fieldText(tool, field, payload?.[field]));
+        value.classList.toggle("list", Array.isArray(payload?.[field]) && payload[field].length > 0);
+      }
     }
   }
 }

@@ -11,6 +11,7 @@ const NARROWEST_MS = 2000;
 export class Timeline {
   rows = { signals: [], lanes: [] };
   #readouts = [];
+  #heads = document.querySelectorAll(".playhead");
   #stale = true;
   #strips = [];
 
@@ -46,7 +47,7 @@ export class Timeline {
     const shareOf = () => (ms - this.view.fromMs) / this.view.lengthMs;
     if (ms !== this.paintedMs && (shareOf() < 0 || shareOf() > 1)) this.#show(ms - this.view.lengthMs / 5);
     this.paintedMs = ms;
-    byId("timeline").style.setProperty("--now", shareOf());
+    for (const head of this.#heads) head.style.translate = `${(100 * shareOf()).toFixed(3)}%`;
     if (this.#stale) this.#draw();
     this.rows.signals.forEach((signal, index) => {
       const [owner, field] = (signal.reported ?? signal.truth).split(".");

@@ -37,6 +37,6 @@ export function pairsText(data, units = {}) {
   if (data === null || typeof data !== "object") return valueText(data);
   return Object.entries(data)
     .filter(([, value]) => value !== null && valueText(value) !== "")
-    .map(([key, value]) => `${key}: ${valueText(value, units[key])}`)
+    .map(([key, value]) => `${key}:\u00a0${valueText(value, units[key])}`)
     .join(" · ");
 }
