@@ -34,8 +34,8 @@ def served(recording, **options):
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET.split(), "--disable-sync"])
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*_QUIET.split(), "--disable-sync", *flags])
         yield browser
         browser.close()

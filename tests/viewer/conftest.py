@@ -21,7 +21,8 @@ def risks(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     require(CHROMIUM, "Chromium is not on the PATH")
-    with chromium() as opened:
+    # Redrawing only part of a tile leaves traces of earlier frames along its edges, and we compare pictures exactly.
+    with chromium("--disable-partial-raster") as opened:
         yield opened
 
 
