@@ -19,6 +19,7 @@ class Column:
     ordered: bool = False
     """Whether the choices are levels, which `<` and `>` can compare."""
     unit: str = ""
+    nullable: bool = True
 
     @property
     def scalar(self) -> bool:

@@ -51,12 +51,15 @@ class Calls:
             for respond in RESPONSES[tool.name]:
                 respond(self._episode.live, Command(tool.name, call.arguments, severity or 0))
         if observed_ms is None:
-            self._episode.decider.actions_changed()
+            self._episode.decider.action_changed(tool.name, called=True)
 
     def stop(self, tool: str, reason: Reason) -> None:
         """The world ends an Action's animation."""
         self.layer.stop(self._clock.now_ms, tool, reason)
-        self._episode.decider.actions_changed()
+        self._episode.decider.action_changed(tool, called=False)
+
+    def is_in_effect(self, tool: str) -> bool:
+        return self._last[tool].in_effect_if[self.layer.animators[tool].running]
 
     def statuses(self) -> dict[str, ActionStatus]:
         now_ms, animators = self._clock.now_ms, self.layer.animators
@@ -71,7 +74,7 @@ class Calls:
             phase, journal.phase = journal.phase, TIMERS_PHASE
             animator.expire(self._clock.now_ms)
             journal.phase = phase
-            self._episode.decider.actions_changed()
+            self._episode.decider.action_changed(tool, called=False)
 
 
 def _understood(call: CheckedCall) -> bool:

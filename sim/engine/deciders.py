@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
+from sim.animation.journal import RESPONSES
 from sim.engine.watching import Watcher, Watchlist, watches_for_change
 from sim.errors import EpisodeError
 from sim.policy import Decision, Policy, Rejected, RulePolicy, policy_to_data
@@ -31,8 +32,8 @@ class Decider:
     def sensed(self, flipped: list[int]) -> None:
         raise NotImplementedError
 
-    def actions_changed(self) -> None:
-        """An Action has ended, or the scenario has called one."""
+    def action_changed(self, tool: str, called: bool) -> None:
+        """The scenario has called an Action, or its animation has ended."""
 
     def _decide(self) -> None:
         raise NotImplementedError
@@ -40,7 +41,8 @@ class Decider:
     def _ask(self) -> None:
         if self._asked_for_ms != self._clock.now_ms:
             self._asked_for_ms = self._clock.now_ms
-            self._clock.after(0, SENSORS, self._episode.look)
+            if self._episode.journal.phase < RESPONSES:
+                self._clock.after(0, SENSORS, self._episode.look)
             self._clock.after(0, POLICY, self._decide)
 
 
@@ -52,15 +54,16 @@ class RuleDecider(Decider):
         self._policy = policy
         self._watcher = Watcher(_watchlist(policy), episode.machine.cells, episode.live.pool, self._clock, episode.look)
         self.watches = self._watcher.watches
-        self._wake_ms = -1
+        self._again_ms: dict[str, int] = {}
+        self._wakes_ms: set[int] = set()
 
     def sensed(self, flipped: list[int]) -> None:
         if self._watcher.update(flipped):
             self._ask()
 
-    def actions_changed(self) -> None:
-        if self._watcher.holding or self._wake_ms >= self._clock.now_ms:
-            self._ask()
+    def action_changed(self, tool: str, called: bool) -> None:
+        if tool in self._again_ms:
+            self._wake(self._clock.now_ms if called else self._again_ms[tool])
 
     def _decide(self) -> None:
         now_ms, calls, rules = self._clock.now_ms, self._episode.calls, self._policy.rules
@@ -68,9 +71,24 @@ class RuleDecider(Decider):
         self._episode.on_decision()
         for wish in answer.calls:
             calls.make(wish.call, wish.cause, now_ms)
-        if answer.wait_ms is not None and not now_ms < self._wake_ms <= now_ms + answer.wait_ms:
-            self._wake_ms = now_ms + answer.wait_ms
-            self._clock.after(answer.wait_ms, SENSORS, self.actions_changed)
+        self._again_ms = {tool: now_ms + repeat_ms for tool, repeat_ms in answer.repeats_ms.items()}
+        for tool, again_ms in self._again_ms.items():
+            if not calls.is_in_effect(tool):
+                self._wake(again_ms)
+        if answer.hold_ms:
+            self._wake(now_ms + answer.hold_ms)
+
+    def _wake(self, t_ms: int) -> None:
+        if t_ms <= self._clock.now_ms:
+            self._ask()
+        elif t_ms not in self._wakes_ms:
+            self._wakes_ms.add(t_ms)
+            self._clock.after(t_ms - self._clock.now_ms, SENSORS, self._awake)
+
+    def _awake(self) -> None:
+        self._wakes_ms.remove(self._clock.now_ms)
+        if self._again_ms:
+            self._ask()
 
 
 @lru_cache(maxsize=8)
@@ -134,7 +152,7 @@ class CallableDecider(Decider):
         for call in calls:
             self._episode.calls.request(self._signed(call), observed_ms)
         for call, error in rejected:
-            self._episode.reject(self._signed(call), error, observed_ms)
+            self._episode.calls.layer.reject(self._clock.now_ms, self._signed(call), observed_ms, error)
         self._busy = False
         if self._missed_a_look:
             self._missed_a_look = False

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from sim.animation import journal as phases
-from sim.animation.journal import CallRecord, Journal
+from sim.animation.journal import Journal
 from sim.conditions import Column
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
@@ -19,7 +19,7 @@ from sim.policy import Observation, RulePolicy
 from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
 from sim.scenario.scenario import Scenario
-from sim.tools import Call, Payload, Registry, to_json
+from sim.tools import Payload, Registry, to_json
 from sim.world import REACTIONS, SECTIONS
 from sim.world.collisions import Collisions
 from sim.world.core import Live, Time
@@ -114,11 +114,6 @@ class Episode:
     def pause(self) -> None:
         """Make `run_until` return once the present instant is over."""
         self._until_ms = self.clock.now_ms
-
-    def reject(self, call: Call, error: str, observed_ms: int) -> None:
-        """Record a call that is not made, for a reason other than its schema."""
-        arguments = json.dumps(call.arguments, separators=(",", ":"))
-        self.journal.add(CallRecord(self.clock.now_ms, call.tool, arguments, call.cause, observed_ms, error))
 
     def look(self) -> None:
         """Take this instant's sample if it is still to be taken, and pass on what has flipped."""

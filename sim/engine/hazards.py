@@ -1,7 +1,10 @@
 """True hazards, found in blocks of truth. They depend on nothing that a scenario can set about a sensor."""
 
+from typing import Any
+
 import numpy as np
 
+from sim.compiled import kernel
 from sim.recording.tables import Hazard
 from sim.tools.samples import Samples
 from sim.world import TRUTH
@@ -9,35 +12,44 @@ from sim.world.sensing.catalogue import SENSORS
 
 _KINDS = [(tool, sensor.hazard) for tool, sensor in SENSORS.items() if sensor.hazard]
 _FROM_END = {column.name: position - len(TRUTH) for position, column in enumerate(TRUTH)}
-_TESTS = [
-    (np.greater_equal if hazard.operator == ">=" else np.less_equal, _FROM_END[hazard.quantity], hazard.threshold)
-    for _, hazard in _KINDS
-]
+_TESTS = np.array(
+    [(_FROM_END[it.quantity], 1 if it.operator == ">=" else -1, it.threshold, False) for _, it in _KINDS],
+    [("column", "i8"), ("sign", "f8"), ("threshold", "f8"), ("passed", "?")],
+)
+
+
+def _find_edges(values: Any, first_row: int, end_row: int, tests: Any, edges: Any) -> int:
+    """List each row and test at which the test's result changes, as one number that sorts by row."""
+    count = 0
+    for index in range(len(tests)):
+        test = tests[index]
+        column, sign, threshold, passed = values[test.column], test.sign, test.threshold, test.passed
+        for row in range(first_row, end_row):
+            if (sign * column[row] >= sign * threshold) != passed:
+                edges[count], count, passed = row * len(tests) + index, count + 1, not passed
+        test.passed = passed
+    return count
 
 
 class HazardFinder:
     """For one episode. The samples' last columns must be the truth's."""
 
     def __init__(self, episode: int) -> None:
-        self._episode = episode
+        self._episode, self._tests = episode, _TESTS.copy()
+        self._find_edges = kernel(_find_edges, "the search for hazards")
         self._open: dict[int, Hazard] = {}
-        self._latest = np.zeros(len(_KINDS), np.bool_)
 
     def scan(self, samples: Samples, first_row: int) -> list[Hazard]:
         """Those that begin in the filled rows from `first_row`, in order. Their ends are filled in when found."""
-        values = samples.values[:, first_row : samples.filled]
-        present = np.empty((len(_KINDS), values.shape[1] + 1), np.bool_)
-        for (passes, column, threshold), found in zip(_TESTS, present[:, 1:], strict=True):
-            passes(values[column], threshold, found)
-        present[:, 0] = self._latest
-        self._latest = present[:, -1]
-        kinds, rows = np.divmod(np.flatnonzero(present[:, 1:] != present[:, :-1]), max(values.shape[1], 1))
+        edges = np.empty((samples.filled - first_row) * len(_KINDS), np.int64)
+        count = self._find_edges(samples.values, first_row, samples.filled, self._tests, edges)
         begun = []
-        for t_ms, kind in sorted(zip(samples.t_ms[first_row + rows].tolist(), kinds.tolist(), strict=True)):
+        for edge in sorted(edges[:count].tolist()):
+            row, kind = divmod(edge, len(_KINDS))
             if kind in self._open:
-                self._open.pop(kind).end_ms = t_ms
+                self._open.pop(kind).end_ms = int(samples.t_ms[row])
             else:
                 tool, hazard = _KINDS[kind]
-                self._open[kind] = Hazard(self._episode, t_ms, hazard.kind, tool)
+                self._open[kind] = Hazard(self._episode, int(samples.t_ms[row]), hazard.kind, tool)
                 begun.append(self._open[kind])
         return begun

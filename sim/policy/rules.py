@@ -29,8 +29,10 @@ class Rule:
 
 class Answer(NamedTuple):
     calls: list[Wish]
-    wait_ms: int | None
-    """How soon a call that waits for its `repeat` comes due, or a `hold` ends."""
+    repeats_ms: dict[str, int]
+    """For each wanted Action, how soon it is wanted again, should it not be in effect then."""
+    hold_ms: int | None
+    """How soon the first `hold` ends."""
 
 
 class RulePolicy:
@@ -67,31 +69,31 @@ class RulePolicy:
         for rule in holding:
             for wish in rule.wishes:
                 wanted.setdefault(wish.call.tool.name, wish)
-        calls, waits_ms = [], []
+        holds_ms = []
         for rule, wish in self._held:
             tool = wish.call.tool.name
             last = actions.get(tool)
             if last and _is_ours(last) and last["arguments"] == wish.call.arguments and last["ago_ms"] < rule.hold_ms:
-                waits_ms.append(rule.hold_ms - last["ago_ms"])
+                holds_ms.append(rule.hold_ms - last["ago_ms"])
                 if tool not in wanted or self._rank[wanted[tool].cause] > self._rank[rule.name]:
                     wanted[tool] = wish
+        calls, repeats_ms = [], {}
         for tool, wish in wanted.items():
             last = actions.get(tool)
-            if last is None or last["arguments"] != wish.call.arguments:
-                calls.append(wish)
-            elif last["in_effect"]:
-                continue
-            elif last["ago_ms"] >= wish.repeat_ms:
-                calls.append(wish)
+            if (
+                last
+                and last["arguments"] == wish.call.arguments
+                and (last["in_effect"] or last["ago_ms"] < wish.repeat_ms)
+            ):
+                repeats_ms[tool] = wish.repeat_ms - last["ago_ms"]
             else:
-                waits_ms.append(wish.repeat_ms - last["ago_ms"])
-        waits_ms += [wish.repeat_ms for wish in calls]
-        for tool, wish in self._stand_downs.items():
-            if tool in wanted or (last := actions.get(tool)) is None:
-                continue
-            if _is_ours(last) and last["arguments"] != wish.call.arguments:
                 calls.append(wish)
-        return Answer(calls, min(waits_ms, default=None))
+                repeats_ms[tool] = wish.repeat_ms
+        for tool in sorted(actions.keys() - wanted.keys()):
+            stand_down, last = self._stand_downs.get(tool), actions[tool]
+            if stand_down and _is_ours(last) and last["arguments"] != stand_down.call.arguments:
+                calls.append(stand_down)
+        return Answer(calls, repeats_ms, min(holds_ms, default=None))
 
 
 def _is_ours(last: ActionStatus) -> bool:

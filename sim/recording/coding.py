@@ -16,7 +16,7 @@ from sim.tools.samples import Pool
 def to_arrow(column: Column, codes: NDArray[np.float64], pool: Pool) -> pa.Array:
     """Texts come as dictionary arrays, which Parquet takes without hashing every row."""
     validity = None
-    if np.isnan(codes.max()):
+    if column.nullable and np.isnan(codes.max()):
         present = ~np.isnan(codes)
         validity = pa.py_buffer(np.packbits(present, bitorder="little"))
         if column.kind != "number":

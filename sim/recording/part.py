@@ -45,7 +45,9 @@ class Part:
         for table, columns in self._columns.items():
             if columns:
                 arrays = [to_arrow(column, next(codes), samples.pool) for column in columns]
-                self._write(table, pa.Table.from_arrays(keys + arrays, [*_KEYS, *(it.name for it in columns)]))
+                fields = [pa.field(it.name, array.type, it.nullable) for it, array in zip(columns, arrays, strict=True)]
+                schema = pa.schema([*((key, pa.int64()) for key in _KEYS), *fields])
+                self._write(table, pa.Table.from_arrays(keys + arrays, schema=schema))
         self.samples_written += count
 
     def add_rows(self, episode: int, rows: Rows) -> None:
@@ -88,13 +90,14 @@ class Part:
             self._writers[table] = pq.ParquetWriter(
                 path,
                 rows.schema,
-                compression="zstd",
+                compression="lz4" if table in self._columns else "zstd",  # a third faster, and half as large again
                 use_dictionary=[
                     name for name in rows.column_names if name not in encodings and _wants_dictionary(rows[name])
                 ],
                 column_encoding=encodings,
                 write_statistics=list(_KEYS),
                 write_batch_size=BLOCK_ROWS,
+                max_rows_per_page=BLOCK_ROWS,
                 store_schema=False,  # so that dictionary arrays read back as plain text
             )
         self._writers[table].write_table(rows, BLOCK_ROWS)
@@ -112,7 +115,7 @@ def _integers(values: Any) -> pa.Array:
 
 
 def _encodings(schema: pa.Schema) -> dict[str, str]:
-    """Counters are stored as differences. Booleans are only packed: zstd finds their runs faster than RLE does."""
+    """Counters are stored as differences. Booleans are only packed: the codec finds their runs faster than RLE does."""
     counters = {name: "DELTA_BINARY_PACKED" for name in (*_KEYS, "seq") if name in schema.names}
     return counters | {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
 

@@ -68,6 +68,7 @@ def schemas(context: Iterable[Column], truth: Iterable[Column]) -> dict[str, pa.
     """Every table's schema, as a reader sees it."""
 
     def sampled(columns: Iterable[Column]) -> pa.Schema:
-        return _schema(t_ms=_INTEGER, **{column.name: _SAMPLE_TYPES.get(column.kind, _TEXT) for column in columns})
+        fields = [pa.field(it.name, _SAMPLE_TYPES.get(it.kind, _TEXT), it.nullable) for it in columns]
+        return pa.schema([*_schema(t_ms=_INTEGER), *fields])
 
     return {"context": sampled(context), "truth": sampled(truth), **ROW_SCHEMAS}

@@ -1,6 +1,7 @@
 """SimPy's clock in whole milliseconds, with a fixed order for the events of one instant."""
 
 from collections.abc import Callable
+from operator import attrgetter
 
 import simpy
 
@@ -26,9 +27,7 @@ class Clock(simpy.Environment):
         super().__init__()
         self._end_ms = end_ms
 
-    @property
-    def now_ms(self) -> int:
-        return self._now  # type: ignore[return-value]
+    now_ms: int = property(attrgetter("_now"))  # type: ignore[assignment]
 
     def after(self, delay_ms: int, rank: int, ring: Callable[[], None]) -> None:
         """Nothing rings after the episode's end."""

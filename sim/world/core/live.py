@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import simpy
@@ -45,7 +45,8 @@ class Live:
         self.hold = Holds(self.clock).set
 
     def __getitem__(self, model: type[Model]) -> Model:
-        return cast(Model, self.states[model])
+        state: Model = self.states[model]
+        return state
 
     @property
     def now_ms(self) -> int:

@@ -2,6 +2,7 @@
 
 import ctypes
 from dataclasses import dataclass
+from math import isnan
 from typing import Any, TypeVar, cast
 
 from sim.conditions import Column, Kind
@@ -23,7 +24,9 @@ class Quantity:
     ordered: bool = False
 
     def column(self, name: str) -> Column:
-        return Column(name, self.kind, self.choices, self.ordered, UNITS.get(name.rpartition("_")[2], ""))
+        """Only a quantity that begins as NONE may ever be missing."""
+        unit = UNITS.get(name.rpartition("_")[2], "")
+        return Column(name, self.kind, self.choices, self.ordered, unit, nullable=isnan(self.initial))
 
 
 def truth(
