@@ -92,7 +92,7 @@ class Drive:
     def refuse(self, tool: str, arguments: Any, reason: str) -> None:
         """Record a call that is not made."""
         arguments = json.loads(json.dumps(arguments), parse_constant=str)  # A recording's JSON has no NaN.
-        self._episode.reject(Call(tool, arguments, CAUSE), reason, self.now_ms)
+        self._episode.calls.reject(Call(tool, arguments, CAUSE), reason, self.now_ms)
 
     def advance(self, to_ms: int, stop_for: Collection[str] = ()) -> dict[str, Payload]:
         """Run to `to_ms` or the end, or only until an enum, boolean or list of a Context tool in `stop_for` changes.

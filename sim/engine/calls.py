@@ -39,6 +39,10 @@ class Calls:
         self.make(checked, call.cause, observed_ms)
         return None
 
+    def reject(self, call: Call, error: str, observed_ms: int) -> None:
+        """Record a call that is not made, for a reason other than its schema."""
+        self.layer.reject(self._clock.now_ms, call, observed_ms, error)
+
     def make(self, call: CheckedCall, cause: str | None, observed_ms: int | None) -> None:
         now_ms, tool = self._clock.now_ms, call.tool
         animator = self.layer.accept(now_ms, call, cause, observed_ms)

@@ -152,7 +152,7 @@ class CallableDecider(Decider):
         for call in calls:
             self._episode.calls.request(self._signed(call), observed_ms)
         for call, error in rejected:
-            self._episode.calls.layer.reject(self._clock.now_ms, self._signed(call), observed_ms, error)
+            self._episode.calls.reject(self._signed(call), error, observed_ms)
         self._busy = False
         if self._missed_a_look:
             self._missed_a_look = False
