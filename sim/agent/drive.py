@@ -1,6 +1,5 @@
 """A live episode that stands still until it is told to go on, and is recorded like any other."""
 
-import json
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from functools import cached_property
@@ -91,7 +90,6 @@ class Drive:
 
     def refuse(self, tool: str, arguments: Any, reason: str) -> None:
         """Record a call that is not made."""
-        arguments = json.loads(json.dumps(arguments), parse_constant=str)  # A recording's JSON has no NaN.
         self._episode.calls.reject(Call(tool, arguments, CAUSE), reason, self.now_ms)
 
     def advance(self, to_ms: int, stop_for: Collection[str] = ()) -> dict[str, Payload]:
