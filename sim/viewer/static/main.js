@@ -40,7 +40,16 @@ class Viewer {
     setText(byId("speed-unit"), this.tools.get("get_vehicle_speed")?.units.value ?? "");
   }
 
+  /** The clip that the clock is in, or a later one, if it is here. If not, it is sent for. */
+  #clip(ahead = 0) {
+    const { episode, from_ms, until_ms, clip_ms } = this.about;
+    const number = Math.floor((this.clock.ms - from_ms) / clip_ms) + ahead;
+    const fromMs = from_ms + number * clip_ms;
+    return { clip: fromMs <= until_ms ? this.clips.get(`${episode}/clip/${number}`) : undefined, fromMs };
+  }
+
   #askForFrame() {
+    this.#clip(); // so that it is on its way while the browser waits for the frame
     if (!this.#asked) requestAnimationFrame((now) => this.#frame(now));
     this.#asked = true;
   }
@@ -49,13 +58,10 @@ class Viewer {
     this.#asked = false;
     this.clock.tick(now, this.#waiting);
     const { ms, playing } = this.clock;
-    const { episode, from_ms, until_ms, clip_ms } = this.about;
-    const number = Math.floor((ms - from_ms) / clip_ms);
-    const clipFromMs = from_ms + number * clip_ms;
-    const clip = this.clips.get(`${episode}/clip/${number}`);
+    const { clip, fromMs } = this.#clip();
     this.#waiting = !clip;
-    if (clip) this.#paint(clip, ms, worldAt(clip, ms, clipFromMs, clipFromMs + clip_ms));
-    if (clip && playing && clipFromMs + clip_ms <= until_ms) this.clips.get(`${episode}/clip/${number + 1}`);
+    if (clip) this.#paint(clip, ms, worldAt(clip, ms, fromMs, fromMs + this.about.clip_ms));
+    if (clip && playing) this.#clip(1);
     this.timeline.paint(clip, ms);
     this.controls.paint();
     if (playing && clip) this.#askForFrame();
