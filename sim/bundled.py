@@ -1,5 +1,6 @@
 """Where the data that ships with the product is."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from sim.errors import InputError, unknown
@@ -20,8 +21,9 @@ def names_in(library: Path) -> list[str]:
 def find(what: str, name: str | Path, library: Path, beside: Path = Path()) -> Path:
     """The file at `name`, relative to `beside`, or else the library's file of that name."""
     path = beside / name
-    if path.is_file():
-        return path
+    with suppress(OSError):  # A name may be too long to be a file's.
+        if path.is_file():
+            return path
     if str(name) in names_in(library):
         return library / f"{name}.yaml"
     if path.suffix or len(Path(name).parts) > 1:

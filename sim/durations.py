@@ -24,6 +24,7 @@ UNITS_MS = {
     for name in names.split()
 }
 
+_LONGEST_TEXT = 200
 _TERM = r"(\d{1,20}(?:[.,]\d+)?|\.\d+)\s*([^\W\d_]+)\s*"
 _CLOCK = re.compile(r"(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 
@@ -39,6 +40,8 @@ def parse_duration(value: object) -> int:
 def _parse(text: str) -> int:
     if text in ("0", "0.0"):
         return 0
+    if len(text) > _LONGEST_TEXT:
+        raise InputError(f"expected a duration, got {len(text):,} characters")
     if re.search(r"[1-9]\d*,\d{3}(?!\d)", text):
         raise InputError(f"the comma in {text!r} may mark thousands or decimals; leave it out or write a point")
     if clock := _CLOCK.fullmatch(text):

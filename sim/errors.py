@@ -30,9 +30,13 @@ class InputError(ValueError):
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place)
         self.field = field or path.removeprefix(".") or None
 
-    def __str__(self) -> str:
+    @property
+    def location(self) -> str:
         source = f"{self.file}:{self.line}" if self.file and self.line else self.file
-        return ": ".join(str(part) for part in (source, self.field, self.problem) if part)
+        return ": ".join(str(part) for part in (source, self.field) if part)
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.location, self.problem) if part)
 
 
 class EpisodeError(RuntimeError):
@@ -50,9 +54,9 @@ def inside(*place: str | int) -> Iterator[None]:
         raise InputError(error.problem, place=(*place, *error.place)) from None
 
 
-def unknown(what: str, name: object, valid: Iterable[str]) -> str:
+def unknown(what: str, name: object, valid: Iterable[object]) -> str:
     """Say that `name` is no valid `what`, with the nearest valid name and, if they are few, all of them."""
-    names = list(valid)
+    names = [str(candidate) for candidate in valid]
     text = f"unknown {what} {name!r}"
     if 0 < len(names) <= MOST_NAMES_LISTED:
         text += f"; expected one of: {', '.join(names)}"

@@ -52,7 +52,7 @@ def validate(file: str | Path, tools: str | Path | None = None) -> str:
         validate_rules(document, registry)
         return "timing rules"
     if isinstance(document.data, dict) and (
-        document.data.keys() & {"rules", "extends"} or path.parent == bundled.POLICIES
+        document.data.keys() & {"rules", "extends"} or path.resolve().parent == bundled.POLICIES.resolve()
     ):
         load_policy(path, registry)
         return "policy"

@@ -1,4 +1,4 @@
-"""`$name` in scenarios and rule files."""
+"""`$name` in scenarios and rule files, and the faults that come from setting one."""
 
 import re
 from collections.abc import Mapping
@@ -22,3 +22,23 @@ def fill(data: Any, parameters: Mapping[str, Any], place: Place = ()) -> Any:
     if isinstance(data, list):
         return [fill(value, parameters, (*place, index)) for index, value in enumerate(data)]
     return data
+
+
+def blame_settings(error: InputError, data: Any, settings: Mapping[str, Any], prefix: str = "") -> InputError:
+    """`error`, whose place is in `data`, reworded if a parameter that was set stands there."""
+    for key in error.place:
+        try:
+            data = data[key]
+        except (LookupError, TypeError):
+            break
+    references = _REFERENCE.findall(data) if isinstance(data, str) else []
+    given = [as_typed(prefix + name, value) for name, value in settings.items() if f"${name}" in references]
+    if not given:
+        return error
+    if references != [data]:  # A condition may be at fault by itself.
+        return InputError(f"{error.problem} (with {' '.join(given)})", error.file, error.line, place=error.place)
+    return InputError(f"{error.problem} (used at {error.location})", field=given[0])
+
+
+def as_typed(name: str, value: Any) -> str:
+    return f"--set {name}={str(value).lower() if isinstance(value, bool) else value}"

@@ -4,11 +4,22 @@ import re
 import reprlib
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from sim.durations import parse_duration
 from sim.errors import InputError, unknown
+
+SHORTEST_REPEAT_MS = 100
 
 _DURATION_SCHEMA = WithJsonSchema({"type": ["string", "integer"], "description": "A duration: 300ms, 90s, 1h30min."})
 
@@ -17,6 +28,16 @@ Duration = Annotated[int, BeforeValidator(parse_duration), _DURATION_SCHEMA]
 Period = Annotated[int, Field(gt=0), BeforeValidator(parse_duration), _DURATION_SCHEMA]
 """A Duration that is not zero."""
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _not_too_soon(repeat_ms: int) -> int:
+    if repeat_ms < SHORTEST_REPEAT_MS:
+        raise InputError(f"a call can repeat at most every {SHORTEST_REPEAT_MS}ms")
+    return repeat_ms
+
+
+Repeat = Annotated[Period, AfterValidator(_not_too_soon)]
+"""The time between two equal calls of a rule file."""
 
 
 class Strict(BaseModel):
@@ -64,6 +85,16 @@ def _explain(fault: ErrorDetails) -> InputError:
             problem = unknown("value", got, choices)
         case "model_type" | "dict_type":
             problem = f"expected a mapping of names to values, got {_shown(got)}"
+        case "bool_type":
+            problem = f"expected a valid boolean, got {_shown(got)}; write true or false"
+        case "string_type" if isinstance(got, int | float):
+            problem = f"expected a valid string, got {_shown(got)}; put it in quotes"
+        case "float_type" if isinstance(got, str) and re.match(r"-?\d", got):
+            problem = (
+                f"expected a valid number, got {_shown(got)}; write it with a decimal point, and no unit or quotes"
+            )
+        case "too_long":
+            problem = f"has {context['actual_length']:,} entries, more than the limit of {context['max_length']:,}"
         case _:
             problem = f"{re.sub('^Input should be', 'expected', fault['msg'])}, got {_shown(got)}"
     return InputError(problem, place=place)

@@ -131,7 +131,8 @@ def _number(literal: str, name: str) -> float:
             return number
     except ValueError:
         pass
-    raise _expected(f"a number to compare {name} with", literal)
+    spelling = ", written with a decimal point and no comma" if "," in literal else ""
+    raise _expected(f"a number to compare {name} with{spelling}", literal)
 
 
 def _expected(wanted: str, token: str) -> InputError:

@@ -7,9 +7,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from sim.documents import Document
 from sim.durations import parse_duration
 from sim.errors import InputError, inside
-from sim.policy import Policy, load_policy, policy_to_data
+from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
+from sim.policy.loading import OutsidePolicy
+from sim.policy.rule_file import check_language
 from sim.recording.manifest import Manifest, new_manifest
 from sim.scenario.overrides import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
@@ -59,7 +62,8 @@ def make_plan(
     with inside("decide_every"):
         if (decide_every_ms := parse_duration(decide_every)) < SHORTEST_DECISION_PERIOD_MS:
             raise InputError(f"expected at least {SHORTEST_DECISION_PERIOD_MS}ms")
-    settings = dict(settings or {})
+    with inside("settings"):
+        settings = dict(Document.of(settings or {}).data)
     if duration is not None:
         with inside("duration"):
             if not (duration_ms := parse_duration(duration)):
@@ -75,7 +79,10 @@ def make_plan(
         own = {name: value for name, value in settings.items() if name in unplaced or can_set(document.data, name)}
         scenarios.append(Scenario(document, registry, own))
         scenarios[-1].script(scenarios[-1].parameters())
-    return Plan(registry, scenarios, load_policy(policy, registry, of_policy, language), seed, decide_every_ms)
+    policy = load_policy(policy, registry, of_policy, language)
+    if not isinstance(policy, RulePolicy | OutsidePolicy):
+        check_language(language)
+    return Plan(registry, scenarios, policy, seed, decide_every_ms)
 
 
 def trace_digests(script: Script) -> dict[str, str]:

@@ -1,9 +1,13 @@
 """Plays a script's steps."""
 
 from functools import partial
+from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
+from sim.durations import HOUR_MS
 from sim.engine.watching import Watcher, Watchlist
+from sim.errors import EpisodeError
+from sim.scenario.pace import MOST_PENDING, MOST_STARTS_AN_HOUR, TOO_FAST, TOO_MANY_PENDING
 from sim.scenario.steps import Do, Pin, Step
 from sim.world.core.clock import STEPS
 
@@ -15,6 +19,8 @@ class Timeline:
     def __init__(self, episode: "Episode") -> None:
         self._episode, self._live, self._steps = episode, episode.live, episode.script.steps
         self._followers: dict[str, list[int]] = {}
+        self._hour = self._starts_this_hour = 0
+        self._pending_until_ms: list[int] = []
         self._conditional = [position for position, step in enumerate(self._steps) if step.when]
         watchlist = Watchlist([step.when for step in self._steps if step.when], episode.recorder.cell_of)
         self._watcher = Watcher(watchlist, episode.machine.cells, self._live.pool, episode.clock, episode.look)
@@ -30,8 +36,13 @@ class Timeline:
     def sensed(self, flipped: list[int]) -> None:
         for index in self._watcher.update(flipped) if self._conditional else ():
             if index in self._watcher.holding:
-                position = self._conditional[index]
-                self._later(self._steps[position].entry.delay, position)
+                self._trigger(self._conditional[index])
+
+    def _trigger(self, position: int) -> None:
+        step = self._steps[position]
+        if step.entry.delay:
+            self._wait(step, step.entry.delay)
+        self._later(step.entry.delay, position)
 
     def _later(self, delay_ms: int, position: int) -> None:
         self._live.clock.after(delay_ms, STEPS + position, partial(self._start, position))
@@ -43,6 +54,7 @@ class Timeline:
 
     def _start(self, position: int) -> None:
         step = self._steps[position]
+        self._keep_pace(step)
         match step.effect:
             case Do() as do:
                 self._do(step, do)
@@ -55,9 +67,26 @@ class Timeline:
                 self._note(step, "call", call.tool.name, call.arguments)
                 self._episode.calls.make(call, step.id, observed_ms=None)
         for follower in self._followers.get(step.id, ()):
-            self._later(self._steps[follower].entry.delay, follower)
+            self._trigger(follower)
         if step.every:
             self._repeat(position)
+
+    def _keep_pace(self, step: Step) -> None:
+        if (hour := self._live.now_ms // HOUR_MS) != self._hour:
+            self._hour, self._starts_this_hour = hour, 0
+        self._starts_this_hour += 1
+        if self._starts_this_hour > MOST_STARTS_AN_HOUR:
+            raise EpisodeError(f"at the step {step.id}, {TOO_FAST}")
+        if step.entry.for_:
+            self._wait(step, step.entry.for_)
+
+    def _wait(self, step: Step, length_ms: int) -> None:
+        now_ms, pending = self._live.now_ms, self._pending_until_ms
+        while pending and pending[0] <= now_ms:
+            heappop(pending)
+        heappush(pending, now_ms + length_ms)
+        if len(pending) > MOST_PENDING:
+            raise EpisodeError(f"at the step {step.id}, {TOO_MANY_PENDING}")
 
     def _do(self, step: Step, do: Do) -> None:
         written, arguments = do.arguments(self._live.random(f"with {step.id}")) if do.draws else (do.given, do.checked)

@@ -1,6 +1,6 @@
 """Rule files: their shape, what they inherit, and how they become a policy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,15 @@ from sim import bundled
 from sim.conditions import Compare, Condition, Held, parse_condition
 from sim.documents import Document
 from sim.errors import InputError, inside, unknown
-from sim.parameters import fill
+from sim.parameters import blame_settings, fill
 from sim.policy.rules import Rule, RulePolicy, Wish
 from sim.tools import CheckedCall, Registry
-from sim.validation import Duration, Period, Strict, validate
+from sim.validation import Duration, Repeat, Strict, validate
 
 DEFAULT_LANGUAGE = "en"
+BUNDLED_LANGUAGES = (DEFAULT_LANGUAGE, "ko")
+MOST_RULES = 1000
+MOST_ANCESTORS = 30
 
 
 class RuleEntry(Strict):
@@ -23,7 +26,7 @@ class RuleEntry(Strict):
     """The rule wants its calls while this condition holds."""
     call: dict[str, dict[str, Any]] = Field(min_length=1)
     """Arguments by Action. A text may be given by language: {en: ..., ko: ...}."""
-    repeat: Period | None = None
+    repeat: Repeat | None = None
     """The least time between two equal calls. Each Action has a default."""
     hold: Duration = 0
     """Once made, a call that is still in effect stays wanted this long, so that it does not flap with its cause."""
@@ -37,7 +40,7 @@ class RuleFile(Strict):
     """A bundled policy or a file, whose parameters and rules this one starts from."""
     parameters: dict[str, Any] = {}
     """Values for $name, which --set policy.name=VALUE changes."""
-    rules: dict[str, dict[str, Any] | None] = {}
+    rules: dict[str, dict[str, Any] | None] = Field({}, max_length=MOST_RULES)
     """A rule replaces the inherited one of the same name; null removes it."""
 
 
@@ -49,12 +52,25 @@ def read_rule_policy(
         if setting not in parameters:
             raise InputError(unknown(f"parameter of policy {name}", setting, parameters), field=f"policy.{setting}")
     parameters |= settings
-    rules = []
+    rules, languages = [], dict.fromkeys(BUNDLED_LANGUAGES)
     for rule_name, (source, entry) in entries.items():
-        with source.blame("rules", rule_name):
-            rules.append(_rule(rule_name, entry, registry, parameters, language))
+        try:
+            with source.blame("rules", rule_name):
+                checked = validate(RuleEntry, fill(entry, parameters))
+                rules.append(_rule(rule_name, checked, registry, parameters, language))
+        except InputError as error:
+            raise blame_settings(error, source.data, settings, "policy.") from None
+        given = (value for arguments in checked.call.values() for value in arguments.values())
+        languages |= {code: None for text in given if isinstance(text, dict) for code in text}
+    check_language(language, languages)
     resolved = {"parameters": parameters, "rules": {rule_name: entry for rule_name, (_, entry) in entries.items()}}
     return RulePolicy(name, rules, registry, {"language": language, "file": resolved})
+
+
+def check_language(language: str, known: Collection[str] = BUNDLED_LANGUAGES) -> None:
+    """A policy that has no texts by language would take any, and a recording would claim it."""
+    if language not in known:
+        raise InputError(unknown("language", language, known), field="language")
 
 
 def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any], dict[str, tuple[Document, Any]]]:
@@ -67,6 +83,8 @@ def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any]
             parent = bundled.find("policy", file.extends, bundled.POLICIES, document.folder).resolve()
             if parent in seen:
                 raise InputError(f"{file.extends} extends this file in turn")
+            if len(seen) == MOST_ANCESTORS:
+                raise InputError(f"the chain of `extends` is longer than the limit of {MOST_ANCESTORS} files")
         parameters, entries = _inherit(Document.read(parent), (*seen, parent))
     for name, entry in file.rules.items():
         if entry is not None:
@@ -77,8 +95,7 @@ def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any]
     return parameters | file.parameters, entries
 
 
-def _rule(name: str, data: Any, registry: Registry, parameters: Mapping[str, Any], language: str) -> Rule:
-    entry = validate(RuleEntry, fill(data, parameters))
+def _rule(name: str, entry: RuleEntry, registry: Registry, parameters: Mapping[str, Any], language: str) -> Rule:
     with inside("when"):
         when = parse_condition(entry.when, registry.columns, parameters)
         _refuse_unobservable(when, registry)
@@ -100,7 +117,7 @@ def _in_language(field: str, text: Any, language: str) -> Any:
             f"{stray[0]!r} has no text (inside {{}}, text that holds a comma needs quotes)", place=(field,)
         )
     if language not in text:
-        raise InputError(unknown("language", language, map(str, text)), place=(field,))
+        raise InputError(unknown("language", language, text), place=(field,))
     return text[language]
 
 

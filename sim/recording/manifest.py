@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from sim import __version__
-from sim.conditions import Column
-from sim.errors import InputError
+from sim.conditions import Column, Kind
+from sim.errors import InputError, Place
 from sim.recording.tables import TABLES
 from sim.tools import Registry
 
@@ -20,6 +20,17 @@ FORMAT_VERSION = 1
 Manifest = dict[str, Any]
 
 _PART = re.compile(rf"({'|'.join(TABLES)})/part-\d+\.parquet")
+
+# What readers rely on. `?` marks a key that may be absent, and `*` stands for every key.
+_SHAPE = {
+    "complete": bool,
+    "parts": list,
+    "truth": [{"name": str, "kind": set(get_args(Kind)), "choices": [str], "ordered": bool, "unit": str}],
+    "tools": {"context": list, "actions": list, "triggers": {"severities": list, "tools": {"*": dict}}},
+    "seed?": int | None,
+    "scenarios?": [{"name": str, "file": {"sensors?": dict | str, "expect?": [dict]}}],
+    "policy?": {"name": str, "file?": {"parameters": dict, "rules": {"*": {"when": str}}}},
+}
 
 
 def part_path(table: str, number: int) -> str:
@@ -40,7 +51,7 @@ def new_manifest(registry: Registry, truth: Iterable[Column], **inputs: Any) -> 
 
 
 def truth_columns(manifest: Manifest) -> list[Column]:
-    return [Column(**{**column, "choices": tuple(column["choices"])}) for column in manifest["truth"]]
+    return [Column(it["name"], it["kind"], tuple(it["choices"]), it["ordered"], it["unit"]) for it in manifest["truth"]]
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -60,10 +71,28 @@ def read_manifest(folder: Path) -> Manifest:
             f"up to {FORMAT_VERSION}; a newer das-sim opens it",
             path,
         )
-    for key, expected in {"complete": bool, "parts": list, "truth": list, "tools": dict}.items():
-        if not isinstance(manifest.get(key), expected):
-            raise InputError("this field is missing or damaged", path, field=key)
+    if place := next(_damage(manifest, _SHAPE, ()), None):
+        raise InputError("this field is missing or damaged", path, place=place)
     for part in manifest["parts"]:
         if not _PART.fullmatch(str(part)):
             raise InputError(f"{part!r} is not a part inside the recording's folder", path, field="parts")
     return manifest
+
+
+def _damage(data: Any, shape: Any, place: Place) -> Iterator[Place]:
+    """Where `data` is not of `shape`. Importing pydantic for this would slow every command that opens a recording."""
+    if isinstance(shape, dict) and isinstance(data, dict):
+        for pattern, inner in shape.items():
+            for key in data if pattern == "*" else [pattern.removesuffix("?")]:
+                if key in data:
+                    yield from _damage(data[key], inner, (*place, key))
+                elif key == pattern:
+                    yield (*place, key)
+    elif isinstance(shape, list) and isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _damage(item, shape[0], (*place, index))
+    elif isinstance(shape, set):
+        if not isinstance(data, str) or data not in shape:
+            yield place
+    elif isinstance(shape, dict | list) or not isinstance(data, shape):
+        yield place

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from sim.conditions import Column
+from sim.documents import Document
 from sim.errors import InputError, unknown
-from sim.recording.manifest import read_manifest, truth_columns
+from sim.recording.manifest import FILE, read_manifest, truth_columns
 from sim.recording.row_groups import RowGroups
 from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, schemas
 from sim.tools import Registry
+from sim.tools.registry import read_schemas
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +45,13 @@ class Recording:
     @cached_property
     def registry(self) -> Registry:
         """The tools as they were when the recording was made."""
-        return Registry.from_data(self.manifest["tools"])
+        tools, names = self.manifest["tools"], set[str]()
+        try:
+            for key in ("context", "actions"):
+                read_schemas(Document(tools[key]), names)
+        except InputError as error:
+            raise InputError(f"a tool is damaged: {error}", self.path / FILE, field=f"tools.{key}") from None
+        return Registry.from_data(tools)
 
     @cached_property
     def columns(self) -> dict[str, Column]:

@@ -12,6 +12,7 @@ from sim.errors import InputError, inside
 from sim.validation import Strict, exactly_one, validate
 
 KINDS = ("uniform", "integers", "exponential", "each")
+MOST_CHOICES = 10_000
 
 
 class DrawEntry(Strict):
@@ -21,7 +22,7 @@ class DrawEntry(Strict):
     """A whole number from the first to the second."""
     exponential: Any = None
     """With this mean, a number or a duration. As a period it gives events that come at random."""
-    each: list[Any] | None = Field(None, min_length=1)
+    each: list[Any] | None = Field(None, min_length=1, max_length=MOST_CHOICES)
     """A sweep goes round these values; a step picks one at random."""
     default: Any = None
     """What `run` takes. Otherwise that is the middle, the mean or the first."""

@@ -1,24 +1,28 @@
 """A scenario, and the script that it gives for one episode."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 import numpy as np
 
 from sim import bundled
 from sim.documents import Document
+from sim.durations import LONGEST_MS, format_duration
 from sim.errors import InputError, inside, unknown
 from sim.parameters import fill
 from sim.randomness import stream
 from sim.scenario.draws import Draw
 from sim.scenario.expectations import Expectation, read_expectation
 from sim.scenario.file import ScenarioFile, Timing, TraceEntry
-from sim.scenario.overrides import with_settings
+from sim.scenario.overrides import blame, with_settings
+from sim.scenario.pace import check_pace
 from sim.scenario.speed_log import read_speed_log
 from sim.scenario.steps import Step, check_links, read_step
 from sim.tools import Payload, Registry
@@ -50,7 +54,7 @@ class Script:
 def find_scenario(source: str | Path | Mapping[str, Any] | Document) -> Document:
     """From a library name, a file, or the data that a file would hold."""
     if isinstance(source, Mapping):
-        return Document(dict(source))
+        return Document.of(source)
     return (
         source if isinstance(source, Document) else Document.read(bundled.find("scenario", source, bundled.SCENARIOS))
     )
@@ -61,16 +65,17 @@ class Scenario:
         with document.blame():
             validate(ScenarioFile, document.data)
         self.document = document = replace(document, data=with_settings(document.data, settings))
-        self.registry = registry
+        self.registry, self._settings = registry, dict(settings)
         self._columns = registry.columns | NAMED_TRUTH
-        with document.blame():
+        with self._blame():
             self._file = validate(ScenarioFile, document.data)
-        self.name = self._file.name or (document.path.stem if document.path else "scenario")
+        # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
+        self.name = normalize("NFC", self._file.name or (document.path.stem if document.path else "scenario"))
         self.description = self._file.description
         self.draws: dict[str, Draw] = {}
         for name, value in self._file.parameters.items():
             if isinstance(value, dict):
-                with document.blame("parameters", name):
+                with self._blame("parameters", name):
                     self.draws[name] = Draw.read(value)
         self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
         self._traces: dict[str, Trace] = {}
@@ -103,14 +108,16 @@ class Scenario:
             part(data, partial(read_step, position=index, registry=registry, parameters=parameters), "timeline", index)
             for index, data in enumerate(file.timeline)
         ]
-        with self.document.blame("timeline"):
+        duration_ms = timing.duration or self._logged_duration_ms(traces, timing.tick)
+        with self._blame("timeline"):
             check_links(steps)
-        ids, columns = [step.id for step in steps], self._columns
+            check_pace(steps, duration_ms)
+        ids, columns = {step.id: step for step in steps}, self._columns
         expect = partial(read_expectation, registry=registry, columns=columns, steps=ids, parameters=parameters)
         return Script(
             name=self.name,
             parameters=parameters,
-            duration_ms=timing.duration or self._logged_duration_ms(traces, timing.tick),
+            duration_ms=duration_ms,
             tick_ms=timing.tick,
             start=timing.start,
             setup=setup,
@@ -120,12 +127,20 @@ class Scenario:
             expectations=[part(data, expect, "expect", index) for index, data in enumerate(file.expect)],
         )
 
+    @contextmanager
+    def _blame(self, *place: str | int) -> Iterator[None]:
+        """Name the line of `place`, or the setting that is at fault."""
+        try:
+            yield
+        except InputError as error:
+            raise blame(self.document.located(error, *place), self.document.data, self._settings) from None
+
     def _part(self, parameters: Payload, data: Any, read: Callable[[Any], Part], *place: str | int) -> Part:
         """Read one part of the file. A part that names no parameter is read once for all episodes."""
         if place in self._fixed_parts:
             fixed: Part = self._fixed_parts[place]
             return fixed
-        with self.document.blame(*place):
+        with self._blame(*place):
             result = read(fill(data, parameters))
         if "$" not in repr(data):
             self._fixed_parts[place] = result
@@ -134,7 +149,7 @@ class Scenario:
     def _setup(self, parameters: Payload) -> tuple[dict[str, Payload], dict[str, Trace]]:
         given = self._file.setup
         for name in given.keys() - SECTIONS.keys():
-            with self.document.blame("setup", name):
+            with self._blame("setup", name):
                 raise InputError(unknown("section of setup", name, SECTIONS))
         setup, traces = {}, {}
         for name, hook in SECTIONS.items():
@@ -166,7 +181,9 @@ class Scenario:
         return self._traces[repr(entry)]
 
     def _logged_duration_ms(self, traces: Mapping[str, Trace], tick_ms: int) -> int:
-        if not traces:
-            with self.document.blame("duration"):
+        with self.document.blame("duration"):
+            if not traces:
                 raise InputError("this field is required, unless a trace supplies it")
-        return ceil(round(max(float(trace[0, -1]) for trace in traces.values()) * 1000) / tick_ms) * tick_ms
+            if (logged_ms := max(float(trace[0, -1]) for trace in traces.values()) * 1000) > LONGEST_MS:
+                raise InputError(f"the trace is longer than the limit of {format_duration(LONGEST_MS)}")
+        return ceil(round(logged_ms) / tick_ms) * tick_ms

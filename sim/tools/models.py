@@ -15,6 +15,13 @@ LARGEST_INTEGER = 2**53  # Past it a float, which is how samples are held, loses
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=64)]
 Type = Literal["OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN"]
+_TYPES_WITH = {
+    "properties": ("OBJECT",),
+    "items": ("ARRAY",),
+    "pattern": ("STRING",),
+    "minimum": ("NUMBER", "INTEGER"),
+    "maximum": ("NUMBER", "INTEGER"),
+}
 
 
 class Schema(Strict):
@@ -39,6 +46,13 @@ class Schema(Strict):
             raise InputError("an ARRAY needs `items`")
         if self.enum and self.type != "STRING":
             raise InputError("only a STRING can have an `enum`", place=("enum",))
+        if self.enum and len(set(self.enum)) < len(self.enum):
+            raise InputError("a value is given twice", place=("enum",))
+        for keyword, types in _TYPES_WITH.items():
+            if getattr(self, keyword) not in (None, {}) and self.type not in types:
+                raise InputError(f"this would go unenforced: it is for {' and '.join(types)}", place=(keyword,))
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise InputError("expected no more than `maximum`", place=("minimum",))
         if self.pattern:
             try:
                 TypeAdapter(Annotated[str, Field(pattern=self.pattern)])
@@ -56,7 +70,9 @@ class Function(Strict):
     parameters: Schema
 
     @model_validator(mode="after")
-    def _takes_an_object(self) -> Self:
+    def _can_be_a_tool(self) -> Self:
+        if self.name == "truth":
+            raise InputError("conditions use this name for the true quantities", place=("name",))
         if self.parameters.type != "OBJECT":
             raise InputError("expected OBJECT", place=("parameters", "type"))
         return self

@@ -96,8 +96,8 @@ def load_registry(folder: Path | str | None = None) -> Registry:
     if not own:
         raise InputError(f"expected a folder with {CONTEXT_FILE}, {ACTION_FILE} or {TRIGGER_FILE}", folder)
     names: set[str] = set()
-    context = read_schemas(own.get(CONTEXT_FILE, bundled.TOOL_SCHEMA / CONTEXT_FILE), names)
-    actions = read_schemas(own.get(ACTION_FILE, bundled.TOOL_SCHEMA / ACTION_FILE), names)
+    context = read_schemas(Document.read(own.get(CONTEXT_FILE, bundled.TOOL_SCHEMA / CONTEXT_FILE)), names)
+    actions = read_schemas(Document.read(own.get(ACTION_FILE, bundled.TOOL_SCHEMA / ACTION_FILE)), names)
     tables = [Document.read(path) for path in (bundled.TOOL_SCHEMA / TRIGGER_FILE, own.get(TRIGGER_FILE)) if path]
     registry = Registry(context, actions, [*tables])
     for table in tables[1:]:
@@ -109,14 +109,13 @@ def load_registry(folder: Path | str | None = None) -> Registry:
     return registry
 
 
-def read_schemas(path: Path, taken: set[str]) -> list[Any]:
+def read_schemas(document: Document, taken: set[str]) -> list[Any]:
     """The checked entries of a schema file. Their names must not be in `taken`, and are added to it."""
     from sim.tools.models import SchemaEntry
     from sim.validation import validate
 
-    document = Document.read(path)
     if not isinstance(document.data, list):
-        raise InputError('expected a list of {"function": {...}} entries', path, 1)
+        raise InputError('expected a list of {"function": {...}} entries', document.path, 1)
     entries = []
     for index, data in enumerate(document.data):
         with document.blame(index):

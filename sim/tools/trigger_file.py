@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from sim.validation import Period, Strict
+from sim.errors import InputError
+from sim.validation import Period, Repeat, Strict
 
 Fields = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Severities = dict[str, Annotated[int, Field(ge=0, le=3)]]
@@ -22,7 +23,15 @@ class FiringEntry(Strict):
     gains: Fields = []
 
 
-Firing = Annotated[FiringEntry, BeforeValidator(lambda value: {"always": True} if value == "call" else value)]
+def _as_firing(value: Any) -> Any:
+    if isinstance(value, str) and value != "call":
+        raise InputError(
+            f"expected `call` or a firing, such as {{when: CONDITION}} or {{changes: FIELD}}; got {value!r}"
+        )
+    return {"always": True} if value == "call" else value
+
+
+Firing = Annotated[FiringEntry, BeforeValidator(_as_firing)]
 
 
 class SeverityEntry(Strict):
@@ -54,7 +63,7 @@ class ToolEntry(Strict):
     restart: Firing | None = None
     timer: TimerEntry | None = None
     rest: dict[str, Any] = {}
-    repeat: Period = 10_000
+    repeat: Repeat = 10_000
     lasts: str | None = None
     stand_down: dict[str, Any] | None = None
 

@@ -11,6 +11,8 @@ from sim.tools.tool import Payload, Tool
 from sim.tools.trigger_file import FiringEntry, SeverityEntry, ToolEntry, TriggerFile
 from sim.validation import validate
 
+_NUMBERS = ("number", "integer")
+
 
 @dataclass(frozen=True)
 class Firing:
@@ -79,12 +81,30 @@ class Trigger:
             raise InputError("only a Context tool has steps: any new argument of a call is a change", place=("steps",))
 
     def _check_named_fields(self, entry: ToolEntry) -> None:
-        timed_by = [entry.timer.field] if entry.timer and entry.timer.field else []
-        named = {"units": [*entry.units], "steps": [*entry.steps], "keys": [*entry.keys], "timer": timed_by}
-        for key, names in named.items():
-            with inside(key):
-                for name in names:
-                    self._schema(name)
+        with inside("units"):
+            for name in entry.units:
+                self._schema(name)
+        self._require(entry.steps, _NUMBERS, "a number", "steps")
+        self._require([entry.timer.field] if entry.timer and entry.timer.field else [], _NUMBERS, "a number", "timer")
+        self._require(entry.keys, ("list",), "a list", "keys")
+        with inside("keys"):
+            for name, key in entry.keys.items():
+                if self._entry_schema(f"{name}.{key}")["type"] in ("array", "object"):
+                    raise InputError(f"{key} is no single value, so it cannot match the entries of {name}")
+
+    def _require(self, names: Iterable[str], kinds: Sequence[str], what: str, key: str) -> None:
+        with inside(key):
+            for name in names:
+                self._schema(name)
+                if name not in self.columns or self.columns[name].kind not in kinds:
+                    raise InputError(f"{name} is not {what}" + (" at the top of the schema" if "." in name else ""))
+
+    def _entry_schema(self, path: str) -> Payload:
+        """As `_schema`, for a field that a rule reads: a rule looks into a list's entries, and no deeper."""
+        schema, (name, *inner) = self._schema(path), path.split(".")
+        if inner and (len(inner) > 1 or self.columns[name].kind != "list"):
+            raise InputError(f"expected FIELD or LIST.FIELD, got {path!r}")
+        return schema
 
     def _schema(self, path: str) -> Payload:
         """The schema of `field`, or of `list.field`."""
@@ -114,11 +134,11 @@ class Trigger:
     def _firing(self, key: str, entry: FiringEntry) -> Firing:
         with inside(key):
             for path in (*entry.changes, *entry.rises, *entry.falls, *entry.gains):
-                self._schema(path)
+                self._entry_schema(path)
                 self.reads.add(path.partition(".")[0])
-            for name in entry.gains:
-                if self._schema(name)["type"] != "array":
-                    raise InputError(f"{name} is not a list", place=("gains",))
+            self._require(entry.gains, ("list",), "a list", "gains")
+            for part, names in (("rises", entry.rises), ("falls", entry.falls)):
+                self._require(names, (*_NUMBERS, "enum", "boolean"), "a number, an enum or a boolean", part)
             of_entries = [path.split(".", 1) for path in entry.changes if "." in path]
             for name, _ in of_entries:
                 if name not in self.entry.keys:
@@ -136,7 +156,7 @@ class Trigger:
 
     def _severity(self, entry: SeverityEntry) -> Severity:
         with inside("severity"):
-            choices = self._schema(entry.of).get("enum", ())
+            choices = self._entry_schema(entry.of).get("enum", ())
             scale = entry.scale or self._scale(choices)
             if not scale or not scale.keys() <= set(choices):
                 raise InputError(f"give a `scale` that maps the values of {entry.of} to severities from 0 to 3")

@@ -1,0 +1,172 @@
+"""YAML and JSON files that people write, read so that an error can name its line."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+from sim.documents.yaml_loader import MOST_VALUES, TOO_MANY_VALUES, line_of, load_yaml
+from sim.errors import InputError, Place
+
+LARGEST_FILE_BYTES = 1_000_000
+MOST_CHARACTERS = 10_000_000
+DEEPEST_NESTING = 30
+
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Document:
+    """Plain data, and the file that it came from, if any."""
+
+    data: Any
+    path: Path | None = None
+    text: str = ""
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        try:
+            with path.open("rb") as file:
+                content = file.read(LARGEST_FILE_BYTES + 1)
+            if len(content) > LARGEST_FILE_BYTES:
+                raise InputError(f"the file is larger than the limit of {LARGEST_FILE_BYTES:,} bytes", path)
+            # The JSON module tells UTF-8, -16 and -32 apart, with or without a byte-order mark, as YAML asks.
+            text = content.decode(json.detect_encoding(content))
+        except OSError as error:
+            raise InputError(f"cannot read the file: {error.strerror}", path) from None
+        except UnicodeError:
+            raise InputError("the file is not Unicode text; save it as UTF-8", path) from None
+        return cls.parse(text, path)
+
+    @classmethod
+    def parse(cls, text: str, path: Path | None = None, *, is_json: bool = False) -> "Document":
+        try:
+            is_json = is_json or (path is not None and path.suffix.lower() == ".json")
+            document = cls(_load_json(text) if is_json else load_yaml(text), path, text)
+            _refuse_oversized(document.data)
+        except InputError as error:
+            raise InputError(error.problem, path, error.line) from None
+        except RecursionError:
+            raise InputError(f"nested deeper than the limit of {DEEPEST_NESTING} levels", path) from None
+        with document.blame():
+            _refuse_unwritable(document.data, ())
+        return document
+
+    @classmethod
+    def of(cls, data: Any) -> "Document":
+        """From Python's values, which may be NumPy's, times and paths, as a file would hold them."""
+        try:
+            return cls(cls.parse(json.dumps(data, default=_as_written), is_json=True).data)
+        except InputError as error:
+            raise InputError(error.problem, place=error.place) from None
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"expected what a YAML file could hold: {error}") from None
+
+    @classmethod
+    def scalar(cls, text: str) -> Any:
+        """A value typed on the command line, as YAML reads it. What is no YAML stays text."""
+        try:
+            return cls.parse(text).data
+        except InputError:
+            return text
+
+    @property
+    def folder(self) -> Path:
+        """What paths in the document are relative to."""
+        return self.path.parent if self.path else Path()
+
+    @contextmanager
+    def blame(self, *place: str | int) -> Iterator[None]:
+        """An InputError from inside is `located` at `place`."""
+        try:
+            yield
+        except InputError as error:
+            raise self.located(error, *place) from None
+
+    def located(self, error: InputError, *place: str | int) -> InputError:
+        """`error` with this file, and the line and field of `place`, unless it names its source already."""
+        if error.file or (error.field and not error.place):
+            return error
+        whole = (*place, *error.place)
+        return InputError(error.problem, self.path, line_of(self.text, whole), place=whole)
+
+
+def _as_written(value: Any) -> Any:
+    match value:
+        case timedelta():
+            return f"{value // timedelta(milliseconds=1)}ms"
+        case date() | Path():
+            return str(value)
+        case Mapping():
+            return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"got a {type(value).__name__}")
+
+
+def _load_json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        before, after = text[: error.pos].rstrip(), text[error.pos :]
+        problem = error.msg
+        if after.startswith(("//", "/*", "#")):
+            problem = "it cannot hold comments"
+        elif before.endswith(",") and after.startswith(("]", "}")):
+            problem = "there is a comma after the last item"
+        raise InputError(f"not valid JSON: {problem}", line=error.lineno) from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key!r} is given twice")
+        mapping[key] = value
+    return mapping
+
+
+def _refuse_oversized(data: Any) -> None:
+    """Walk the data as its readers will, with every alias expanded."""
+    level, count, characters = [data], 1, 0
+    for _ in range(DEEPEST_NESTING):
+        containers = [value for value in level if isinstance(value, dict | list)]
+        count += sum(map(len, containers))
+        if count > MOST_VALUES:
+            raise InputError(TOO_MANY_VALUES)
+        keys = [key for value in containers if isinstance(value, dict) for key in value]
+        characters += sum(len(value) for value in (*level, *keys) if isinstance(value, str))
+        if characters > MOST_CHARACTERS:
+            raise InputError(f"holds more than the limit of {MOST_CHARACTERS:,} characters once aliases are expanded")
+        level = [child for value in containers for child in (value.values() if isinstance(value, dict) else value)]
+    if level:
+        raise RecursionError
+
+
+def _refuse_unwritable(data: Any, place: Place) -> None:
+    """A recording keeps its inputs as JSON, in UTF-8."""
+    match data:
+        case dict():
+            for key, value in data.items():
+                _refuse_unwritable(key, place)
+                _refuse_unwritable(value, (*place, str(key)))
+        case list():
+            for index, value in enumerate(data):
+                _refuse_unwritable(value, (*place, index))
+        case str():
+            if _HALF_A_CHARACTER.search(data):
+                raise InputError("an escape in this text is half a character; write the character itself", place=place)
+        case int() | float():
+            if not abs(data) <= sys.float_info.max:
+                raise InputError("expected a finite number", place=place)
+        case None:
+            pass
+        case _:
+            raise InputError("expected a text, a number, true, false, a list or a mapping with plain keys", place=place)
