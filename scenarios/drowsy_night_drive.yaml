@@ -10,7 +10,7 @@ setup:
   lead: {gap_m: 60}
   driver: {slept: $slept, awake: 15h, takes_rest: 0, glance_every: 5min}
 timeline:
-  - {id: slow_lorry, at: 50min, do: lead.cut_in, with: {gap_m: 38, speed_kph: 62}}
+  - {id: slow_lorry, at: 50min, do: lead.cut_in, with: {gap_m: 33, speed_kph: 62}}
   - {id: overtake_lorry, after: slow_lorry, delay: 40s, do: lead.leave}
   - {id: car_ahead, at: 2h14min, do: lead.cut_in, with: {gap_m: 48}}
   - {id: hard_braking, after: car_ahead, delay: 1min, do: lead.brake, with: {decel_mps2: 6, to_kph: 30}, for: 6s}
