@@ -21,7 +21,7 @@ def risks(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     require(CHROMIUM, "Chromium is not on the PATH")
-    # Redrawing only part of a tile leaves traces of earlier frames along its edges, and we compare pictures exactly.
+    # Redrawing only part of a tile leaves traces of earlier frames along its edges, which differ between two tabs.
     with chromium("--disable-partial-raster") as opened:
         yield opened
 

@@ -4,9 +4,12 @@ import json
 import re
 import subprocess
 import sys
+from io import BytesIO
 from itertools import combinations
 
+import numpy as np
 import pytest
+from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import sim
@@ -64,7 +67,13 @@ def looks_at(page, ms):
 
 
 def picture(page):
-    return [page.locator(view).screenshot() for view in ("#top-view", "#interior", "#system")]
+    shots = (page.locator(view).screenshot() for view in ("#top-view", "#interior", "#system"))
+    return np.concatenate([imread(BytesIO(shot)).ravel() for shot in shots])
+
+
+def same(first, second):
+    """Chromium now and then rounds a pixel on an edge the other way."""
+    return bool(np.abs(first - second).max() < 2.5 / 255)
 
 
 def test_each_overlay_shows_while_its_animation_runs_and_is_idle_before_and_after(everything, url, visit):
@@ -127,17 +136,18 @@ def test_seeking_gives_the_picture_that_playing_gave(risks_url, visit):
     )
     ms, after_playing = int(played.get_attribute("body", "data-shown-ms")), picture(played)
     sought = visit(f"{risks_url}#t=45")
-    assert picture(sought) != after_playing
+    seek(sought, ms + 1)
+    assert not same(picture(sought), after_playing)
     seek(sought, ms)
-    assert picture(sought) == after_playing
-    assert picture(played) == after_playing
+    assert same(picture(sought), after_playing)
+    assert same(picture(played), after_playing)
     assert sought.inner_text("#log") == played.inner_text("#log")
 
 
 def test_clips_of_another_length_give_the_same_picture(risks, risks_url, visit, tmp_path):
     file = sim.export(risks, tmp_path / "risks.html", from_ms=15_050, until_ms=25_000)
     # The server's clip ends at 20 s, in the middle of transitions.
-    assert picture(visit(f"{file.as_uri()}#t=20.05")) == picture(visit(f"{risks_url}#t=20.05"))
+    assert same(picture(visit(f"{file.as_uri()}#t=20.05")), picture(visit(f"{risks_url}#t=20.05")))
 
 
 def test_text_stays_text_and_korean_shows(url, visit):
@@ -204,9 +214,9 @@ def test_reduced_motion_stills_the_overlays_and_starts_paused(url, visit):
         if not still:
             page.click("#play")
         seek(page, 11_400)
-        before = page.locator("#top-view").screenshot()
+        before = picture(page)
         seek(page, 11_550)
-        assert (page.locator("#top-view").screenshot() == before) == still
+        assert same(picture(page), before) == still
 
 
 def test_the_picker_reaches_every_episode_of_a_sweep(visit, tmp_path):
