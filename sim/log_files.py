@@ -1,6 +1,7 @@
 """Logs as people and spreadsheets save them: their encoding, and the header among a CSV file's first lines."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from sim.errors import InputError, unknown
 
 MOST_TITLE_LINES = 200
 SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp949", "cp1252"]
 MISSING = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"]
 LONGEST_LINE = 1_000_000
 _BLOCK_BYTES = 1 << 16
+_SIGNS = {"utf_16": rb"\0", "utf_16_le": rb"\0", "cp949": rb"[\xa1-\xc8][\xa1-\xfe]", "cp1252": b""}
+"""What a log in each encoding has. For cp949 that is an everyday syllable or symbol: its rare ones include `°C`."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,8 @@ def encoding_of(path: Path) -> str:
     with suppress(UnicodeError):  # From a few odd characters, a guess can take even valid UTF-8 for something else.
         sample.decode()
         return "utf-8-sig"
-    if match := from_bytes(sample, cp_isolation=ENCODINGS, threshold=1.0).best():
+    possible = [encoding for encoding, sign in _SIGNS.items() if re.search(sign, sample)]
+    if match := from_bytes(sample, cp_isolation=possible, threshold=1.0).best():
         return match.encoding
     raise InputError("expected text. Save the log in UTF-8", path)
 
