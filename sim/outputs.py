@@ -1,8 +1,8 @@
-"""Writing one file so that nothing of the user's is lost, and nothing half written is left."""
+"""Writing an output so that nothing of the user's is lost, and nothing half written is left."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
@@ -28,14 +28,34 @@ def check_replaceable(path: Path, signature: bytes, overwrite: bool) -> None:
 def new_file(path: Path, signature: bytes, overwrite: bool) -> Iterator[Path]:
     """Gives a path to write to, with the same ending. It becomes `path` only if the block ends well."""
     check_replaceable(path, signature, overwrite)
-    staged = path.with_name(f".{token_hex(4)}.{path.name}")
+    staged = path.with_name(f".{token_hex(4)}{path.suffix}")
+    with tidy_folders(path.parent):
+        with refusing_unwritable(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged.touch()
+        try:
+            yield staged
+            check_replaceable(path, signature, overwrite)  # The name may have been taken meanwhile.
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def tidy_folders(folder: Path) -> Iterator[None]:
+    """Removes `folder` and its parents afterwards, as far as they are new and have stayed empty."""
+    new = [it for it in (folder, *folder.parents) if not it.exists()]
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        staged.touch()
+        yield
+    finally:
+        for it in new:
+            with suppress(OSError):
+                it.rmdir()
+
+
+@contextmanager
+def refusing_unwritable(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"cannot write here: {error.strerror}", path) from None
-    try:
-        yield staged
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sim.errors import InputError
+from sim.outputs import refusing_unwritable, tidy_folders
 from sim.recording.manifest import FILE, Manifest, part_path, read_manifest
 from sim.recording.tables import TABLES
 
@@ -72,36 +73,39 @@ def claim(path: Path, manifest: Manifest, *, overwrite: bool = False, resume: bo
 
     A resumed folder keeps its own manifest. If nothing is ever committed, `path` is left as it was found.
     """
-    created = [folder for folder in (path, *path.parents) if not folder.exists()]
     _holds_recording(path, overwrite or resume)
-    lock = FileLock(path / _LOCK, blocking=False)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError("another process is writing this recording", path) from None
-    except OSError as error:
-        raise InputError(f"cannot write here: {error.strerror}", path) from None
-    existed = True
-    try:
+    with tidy_folders(path), _locked(path):
         existed = _holds_recording(path, overwrite or resume)  # Another writer may have finished meanwhile.
-        folder = Folder(path, read_manifest(path) if existed and resume else manifest, existed and not resume)
-        shutil.rmtree(folder.staging, ignore_errors=True)
-        folder.staging.mkdir()
-        if not existed:
-            folder.save_manifest()
-        yield folder
+        try:
+            folder = Folder(path, read_manifest(path) if existed and resume else manifest, existed and not resume)
+            shutil.rmtree(folder.staging, ignore_errors=True)
+            folder.staging.mkdir()
+            if not existed:
+                folder.save_manifest()
+            yield folder
+        finally:
+            shutil.rmtree(path / _STAGING, ignore_errors=True)
+            if not existed and not manifest["parts"]:
+                for table in TABLES:
+                    shutil.rmtree(path / table, ignore_errors=True)
+                (path / FILE).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    lock = FileLock(path / _LOCK, blocking=False)
+    with refusing_unwritable(path):
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError("another process is writing this recording", path) from None
+    try:
+        yield
     finally:
-        shutil.rmtree(path / _STAGING, ignore_errors=True)
-        if not existed and not manifest["parts"]:
-            for table in TABLES:
-                shutil.rmtree(path / table, ignore_errors=True)
-            (path / FILE).unlink(missing_ok=True)
         lock.release()
         with suppress(OSError):
             (path / _LOCK).unlink(missing_ok=True)
-            for empty in created:
-                empty.rmdir()
 
 
 def _holds_recording(path: Path, may_replace: bool) -> bool:
