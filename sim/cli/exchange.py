@@ -9,7 +9,9 @@ import sim
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
+from sim.cli.replay import AnEpisode, say_what_is_left_out
 from sim.durations import format_duration
+from sim.errors import InputError
 
 if TYPE_CHECKING:
     from sim.exchange.importing import Conformance, Finding
@@ -20,8 +22,8 @@ MOST_FINDINGS_SHOWN = 30
 @app.command()
 def export(
     rec: options.Rec,
-    file: Annotated[Path, Argument(metavar="FILE", help="A .jsonl, .csv, .mcap or .rrd file.")],
-    episode: options.AnyEpisode = None,
+    file: Annotated[Path, Argument(metavar="FILE", help="A .jsonl, .csv, .mcap, .rrd or .html file.")],
+    episode: AnEpisode = None,
     from_: options.From = None,
     until: options.Until = None,
     only: options.Only = None,
@@ -29,7 +31,7 @@ def export(
     events: Annotated[bool, Option("--events", help="Add steps, the driver's responses and crashes.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write one episode as JSON Lines, CSV for a spreadsheet, MCAP for Foxglove, or a Rerun file."""
+    """Write one episode as JSON Lines, CSV for a spreadsheet, MCAP for Foxglove, a Rerun file, or the viewer."""
     from sim import exchange
 
     recording = sim.load(rec)
@@ -46,10 +48,7 @@ def export(
             overwrite=overwrite,
             progress=progress,
         )
-    if episode is None and (count := recording.row_count("episodes")) > 1:
-        say(f"This is episode 0 of {count:,}. Choose another with --episode.")
-    if not recording.complete:
-        say("The recording is incomplete, so this is only as much as was written.")
+    say_what_is_left_out(recording, episode, truth)
     print(path)
 
 
@@ -71,7 +70,14 @@ def import_(
     given_ms = options.time_of(tolerance, "--tolerance")
     tolerance_ms = TOLERANCE_MS if given_ms is None else given_ms
     with progress_bar("Importing") as progress:
-        imported = import_log(file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress)
+        try:
+            imported = import_log(
+                file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress
+            )
+        except InputError as error:
+            if not tools and error.problem.startswith(("unknown tool ", "unknown Context tool ", "unknown Action ")):
+                error.add_note("If the tool is your own, name the folder of its schema with --tools.")
+            raise
     if imported.rejections:
         say("These calls fail their schemas, and are recorded as rejected:", *imported.rejections)
     data = imported.to_data()

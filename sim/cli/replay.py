@@ -1,7 +1,7 @@
 """sim replay."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,11 @@ from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import plural, say
 from sim.durations import format_duration
+
+if TYPE_CHECKING:
+    from sim.recording import Recording
+
+AnEpisode = Annotated[int | None, Option("--episode", min=0, metavar="N", help="Which episode. [default: 0]")]
 
 
 @app.command()
@@ -23,7 +28,7 @@ def replay(
     until: options.Until = None,
     loop: Annotated[bool, Option("--loop", help="Begin again at the end.")] = False,
     only: options.Only = None,
-    episode: options.Episode = 0,
+    episode: AnEpisode = None,
     truth: Annotated[bool, Option("--truth", help="Send the true quantities too.")] = False,
     events: Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")] = False,
     wait: Annotated[bool, Option(help="Whether a ws:// replay waits for its first client.")] = True,
@@ -36,7 +41,7 @@ def replay(
 
     player = playback.replay(
         rec,
-        episode=episode,
+        episode=episode or 0,
         rate=_rate_of(rate),
         from_ms=options.time_of(from_, "--from"),
         until_ms=options.time_of(until, "--until"),
@@ -45,8 +50,7 @@ def replay(
         truth=truth,
         events=events,
     )
-    if not player.messages.recording.complete:
-        say("The recording is incomplete: its run was stopped, or is still going.")
+    say_what_is_left_out(player.messages.recording, episode, truth)
 
     def report() -> None:
         reached = f" at {player.rate_reached:,.2f} times real time" if player.rate_reached else ""
@@ -58,6 +62,15 @@ def replay(
     except KeyboardInterrupt:
         report()
         raise
+
+
+def say_what_is_left_out(recording: "Recording", episode: int | None, truth: bool) -> None:
+    if episode is None and (count := recording.row_count("episodes")) > 1:
+        say(f"This is episode 0 of {count:,}. Choose another with --episode.")
+    if not recording.complete:
+        say("The recording is incomplete: its run was stopped, or is still going.")
+    if truth and not recording.row_count("truth"):
+        say("--truth adds nothing: an imported log has no true quantities.")
 
 
 def _rate_of(text: str) -> Any:

@@ -24,7 +24,7 @@ def export(
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Path:
-    """Write an episode's messages to `file`, in the format of its ending: .jsonl, .csv, .mcap or .rrd.
+    """Write an episode's messages to `file`, in the format of its ending: .jsonl, .csv, .mcap, .rrd or .html.
 
     `progress` is told how many milliseconds are done, of how many. A failure leaves no file.
     """

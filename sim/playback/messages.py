@@ -48,8 +48,9 @@ class Messages:
         self.from_ms, self.until_ms = _span(from_ms or 0, until_ms, self.episode.duration_ms)
         self.opening: Reason = "seek" if self.from_ms else "begin"
         registry = self.recording.registry
-        self.only = None if only is None else {registry.tool(name).name for name in _names(only)}
-        self._context = [tool for tool in registry.context.values() if self._wants(tool.name)]
+        names = [only] if isinstance(only, str) else only
+        self.only = None if names is None else {registry.tool(name).name for name in names}
+        self._context = [tool for tool in registry.context.values() if self.wants(tool.name)]
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """All the messages in order, in flat memory: the opening snapshot, those `after` it, and the end."""
@@ -94,8 +95,8 @@ class Messages:
                 for tool in self._context
                 if tool.name in state.context or not tool.parameters.get("required")
             },
-            "actions": {tool: arguments for tool, arguments in state.actions.items() if happened and self._wants(tool)},
-            "animations": [running for running in state.animations if happened and self._wants(running["tool"])],
+            "actions": {tool: arguments for tool, arguments in state.actions.items() if happened and self.wants(tool)},
+            "animations": [running for running in state.animations if happened and self.wants(running["tool"])],
         }
         if self.truth:
             message["truth"] = {name: value for name, value in state.truth.items() if _is_present(value)}
@@ -104,7 +105,7 @@ class Messages:
     def end(self) -> Message:
         return {"type": "end", "t_ms": self.until_ms}
 
-    def _wants(self, tool: str) -> bool:
+    def wants(self, tool: str) -> bool:
         return self.only is None or tool in self.only
 
     def _pieces(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
@@ -120,8 +121,10 @@ class Messages:
         self, table: str, encode: Callable[[pl.DataFrame], pl.DataFrame], after_ms: int
     ) -> Iterator[pl.DataFrame]:
         for rows in self._pieces(table, None, after_ms):
-            chosen = self.only is not None and "tool" in rows.columns
-            yield encode(rows.filter(pl.col("tool").is_in(list(self.only or ()))) if chosen else rows)
+            if self.only is not None and "tool" in rows.columns:
+                yield encode(rows.filter(pl.col("tool").is_in(list(self.only))))
+            else:
+                yield encode(rows)
 
     def _samples(
         self, table: str, fields: dict[str | None, dict[str, Column]], after_ms: int
@@ -169,18 +172,15 @@ def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
                 yield ordered.head(count).drop("order")
 
 
-def _span(from_ms: int, until_ms: int | None, duration_ms: int) -> tuple[int, int]:
-    """An `until_ms` past the end is the end."""
+def _span(from_ms: float, until_ms: float | None, duration_ms: int) -> tuple[int, int]:
+    """As plain integers, also for times taken from a frame. An `until_ms` past the end is the end."""
+    from_ms = round(from_ms)
     if not 0 <= from_ms <= duration_ms:
         at = format_duration(from_ms) if from_ms > 0 else f"{from_ms} ms"
         raise InputError(f"{at} is outside the episode, which lasts {format_duration(duration_ms)}", field="from")
     if until_ms is not None and until_ms < from_ms:
         raise InputError(f"expected a time at or after the beginning, {format_duration(from_ms)}", field="until")
-    return from_ms, duration_ms if until_ms is None else min(until_ms, duration_ms)
-
-
-def _names(only: Iterable[str]) -> Iterable[str]:
-    return [only] if isinstance(only, str) else only
+    return from_ms, duration_ms if until_ms is None else round(min(until_ms, duration_ms))
 
 
 def _is_present(value: Any) -> bool:

@@ -5,6 +5,7 @@ import reprlib
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from numbers import Real
 from pathlib import Path
 from threading import RLock
 from typing import Self
@@ -97,14 +98,14 @@ class Player:
             self.pause()
             self._steps += 1
 
-    def seek(self, t_ms: int) -> None:
-        """Go on from `t_ms`, with a snapshot. A paused player stays paused."""
+    def seek(self, t_ms: float) -> None:
+        """Go on from the millisecond nearest to `t_ms`, with a snapshot. A paused player stays paused."""
         first_ms, last_ms = self.messages.from_ms, self.messages.until_ms
-        if type(t_ms) is not int or not first_ms <= t_ms <= last_ms:
-            expected = f"expected a whole number of milliseconds from {first_ms} to {last_ms}"
+        if isinstance(t_ms, bool) or not isinstance(t_ms, Real) or not first_ms <= t_ms <= last_ms:
+            expected = f"expected milliseconds from {first_ms} to {last_ms}"
             raise InputError(f"{expected}; got {reprlib.repr(t_ms)}", field="t_ms")
         with self._lock:
-            self._cursor = Cursor(self.messages, "seek", t_ms, self.play_ms)
+            self._cursor = Cursor(self.messages, "seek", round(t_ms), self.play_ms)
             self._steps, self._on_the_clock = 0, False
             self._unread.clear()
 

@@ -87,6 +87,8 @@ def _parse(url: str) -> _Target:
         port = parts.port
     except ValueError:
         raise refusal(f"{expected}, with a port up to 65535") from None
+    if ":" not in url:
+        raise refusal(f"{expected}. For a file, use `sim export`")
     if parts.scheme not in DEFAULT_PORTS or not parts.netloc or parts.query:
         raise refusal(expected)
     path = unquote(parts.path).strip("/")

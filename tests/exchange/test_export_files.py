@@ -12,6 +12,7 @@ import zstandard
 from mcap.reader import make_reader
 from mcap.records import Chunk, MessageIndex
 from mcap.stream_reader import StreamReader
+from rerun import RecordingStream
 from rerun.chunk import RrdReader
 
 import sim
@@ -145,5 +146,29 @@ def test_an_unknown_ending_is_refused(busy, command):
 def test_a_sweep_says_that_it_has_more_episodes(command, tmp_path):
     sim.sweep(["pedestrian_runs_out"], episodes=2, workers=1, out=tmp_path / "sweep")
     assert "episode 0 of 2" in command("export", "sweep", "first.jsonl").err
+    assert "episode 0 of 2" in command("replay", "sweep", "--until", "0s").err
     assert command("export", "sweep", "second.jsonl", "--episode", 1).err == ""
     assert json.loads((tmp_path / "second.jsonl").read_bytes().splitlines()[0])["episode"] == 1
+
+
+def test_an_interrupted_export_leaves_no_file_and_no_folder(busy, tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sim.export(busy, tmp_path / "new" / "deeper" / "drive.csv", progress=interrupt)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_file_that_appears_during_an_export_is_kept(busy, tmp_path):
+    path = tmp_path / "drive.csv"
+    with pytest.raises(sim.InputError, match="left alone"):
+        sim.export(busy, path, progress=lambda *_: path.write_text("my notes"))
+    assert [it.read_text() for it in tmp_path.iterdir()] == ["my notes"]
+
+
+def test_another_programs_rerun_file_is_not_replaced(busy, tmp_path):
+    with RecordingStream("another program") as stream:
+        stream.save(path := tmp_path / "theirs.rrd")
+    with pytest.raises(sim.InputError, match="left alone"):
+        sim.export(busy, path, overwrite=True)

@@ -137,3 +137,14 @@ def test_a_missing_foreign_or_cut_off_file_is_refused(busy, command, tmp_path):
         result = command("import", name, "--out", "rec")
         assert result.status == 2
         assert f"{name}: {message}" in result.err
+
+
+def test_what_a_player_says_of_itself_is_passed_over(imported):
+    status, error = {"type": "status", "t_ms": 500, "paused": True}, {"type": "error", "message": "unknown control"}
+    with_them = imported([context(0, SPEED, value=50), error, status, {"type": "end", "t_ms": 500}, status])
+    assert rows(with_them.recording, "context", "t_ms", f"{SPEED}.value") == [(0, 50)]
+
+
+def test_an_unknown_tool_points_to_the_option_for_ones_own(command, tmp_path):
+    write_log(tmp_path / "log.jsonl", [context(0, "get_tyre_pressure", value=240)])
+    assert "name the folder of its schema with --tools" in command("import", "log.jsonl", "--out", "rec").err

@@ -1,6 +1,7 @@
 from itertools import islice
 from threading import Timer
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -132,3 +133,11 @@ def test_a_bad_rate_is_refused(braking, rate):
 def test_a_loop_of_no_length_is_refused(braking):
     with pytest.raises(InputError, match="nothing to repeat"):
         replay(braking, from_ms=60_000, loop=True)
+
+
+@pytest.mark.parametrize("t_ms", [np.int64(31_000), 31_000.0, 30_999.7])
+def test_a_time_may_come_from_a_frame_or_a_slider(braking, t_ms):
+    expected = next(replay(braking, from_ms=31_000))
+    assert next(replay(braking, from_ms=t_ms)) == expected
+    (player := replay(braking)).seek(t_ms)
+    assert next(player) == expected

@@ -36,7 +36,7 @@ def test_the_command_prints_what_the_iterator_gives(braking, command):
     [
         (["--rate", "fast"], "rate: expected a number from 0.1"),
         (["--from", "90"], "--from: expected a duration with its unit"),
-        (["--to", "out.jsonl"], "to: expected -, ws://127.0.0.1:PORT"),
+        (["--to", "out.jsonl"], "For a file, use `sim export`"),
         (["--to", "ws://127.0.0.1:99999"], "with a port up to 65535"),
         (["--to", "mqtt://127.0.0.1:0/car/#"], "wildcards"),
         (["--to", "ws://127.0.0.1:0", "--allow-origin", "app.example"], "expected an origin such as"),
@@ -52,6 +52,12 @@ def test_bad_options_are_refused_and_no_password_is_echoed(braking, command, opt
     assert (result.status, result.out) == (2, "")
     assert problem in result.err
     assert "s3cret" not in result.err
+
+
+def test_truth_is_said_to_be_missing_from_an_import(command, tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"type":"context","t_ms":0,"tool":"get_vehicle_speed","state":{"value":9}}')
+    command("import", "log.jsonl", "--out", "rec")
+    assert "--truth adds nothing" in command("replay", "rec", "--truth").err
 
 
 def test_a_closed_pipe_ends_it_quietly(braking):

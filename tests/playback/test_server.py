@@ -138,7 +138,7 @@ BAD_CONTROLS = {
     '{"type":"paws"}': "Did you mean 'pause'?",
     '{"type":["seek"]}': "unknown control",
     '{"type":"\\ud800"}': "unknown control",
-    '{"type":"seek"}': "t_ms: expected a whole number of milliseconds from 0 to 60000; got None",
+    '{"type":"seek"}': "t_ms: expected milliseconds from 0 to 60000; got None",
     '{"type":"seek","t_ms":60001}': "from 0 to 60000; got 60001",
     '{"type":"seek","t":5}': "unknown field 't'",
     '{"type":"rate","rate":NaN}': "rate: expected a number",

@@ -40,7 +40,7 @@ FORMATS = {
     ".jsonl": Format(rb'\A\{"type":"snapshot"', ".jsonl", ".jsonl"),
     ".csv": Format(rb"\A\xef\xbb\xbft_ms,type,tool,", ".csv_writer", ".csv_reader"),
     ".mcap": Format(rb"(?s)\A\x89MCAP.{20}das-sim", ".mcap_writer", ".mcap_reader", extra="mcap"),
-    ".rrd": Format(rb"\ARRF", ".rrd", extra="rerun"),
+    ".rrd": Format(rb"(?s)\ARRF.*das-sim", ".rrd", extra="rerun"),
     ".html": Format(rb'<meta name="generator" content="das-sim viewer">', "sim.viewer.offline"),
 }
 

@@ -37,8 +37,14 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 def read(path: Path, registry: Registry, tell: Tell) -> Lines:
     text = text_lines(path, tell)
     header = find_header(path, text, _REQUIRED)
-    time_at, *_ = [column_position(path, header, name) for name in (*_REQUIRED, *filter(None, header.names))]
     names = [name.casefold() for name in header.names]
+    if absent := [name for name in _REQUIRED if name not in names]:
+        raise InputError(
+            f"expected the layout of `sim export`; the header lacks {', '.join(absent)}", path, header.line
+        )
+    for name in filter(None, header.names):
+        column_position(path, header, name)  # Refuses a name that comes twice.
+    time_at = column_position(path, header, "t_ms")
     message_of: Callable[[tuple[str, ...]], Message] = lru_cache(maxsize=1 << 14)(
         _Rows(names, header.separator, registry).message
     )

@@ -53,8 +53,7 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
 
 def _header(messages: Messages) -> list[str]:
     def fields(prefix: str, tools: Iterable[Tool]) -> Iterable[str]:
-        wanted = (tool for tool in tools if messages.only is None or tool.name in messages.only)
-        return dict.fromkeys(f"{prefix}.{field}" for tool in wanted for field in tool.fields)
+        return dict.fromkeys(f"{prefix}.{field}" for it in tools if messages.wants(it.name) for field in it.fields)
 
     registry, manifest = messages.recording.registry, messages.recording.manifest
     truth = [f"truth.{column.name}" for column in truth_columns(manifest) if messages.truth]

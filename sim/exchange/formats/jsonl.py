@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from sim.errors import InputError
 from sim.exchange.formats import Lines, Tell
+from sim.exchange.formats.text import text_lines
 from sim.playback.messages import Messages
 from sim.tools import Registry
 
@@ -19,8 +20,6 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
 
 
 def read(path: Path, registry: Registry, tell: Tell) -> Lines:
-    from sim.exchange.formats.text import text_lines
-
     for number, line in enumerate(text_lines(path, tell), start=1):
         try:
             message = from_json(line)

@@ -115,13 +115,15 @@ def _message_records(
 ) -> tuple[memoryview, NDArray[Any]]:
     """The records one after another, and where each begins."""
     payloads = texts.cast(pa.binary())
-    sizes = pc.binary_length(payloads).to_numpy() + _MESSAGE.itemsize
+    # `to_numpy` and a plain b"" would make pyarrow import pandas, which is slow and swallows a Ctrl-C meanwhile.
+    sizes = np.from_dlpack(pc.binary_length(payloads)) + _MESSAGE.itemsize
+    nothing = pc.binary_slice(payloads[0], 0, 0)
     heads = np.empty(len(sizes), _MESSAGE)
     heads["opcode"], heads["length"], heads["channel"] = Opcode.MESSAGE, sizes - _RECORD_HEAD_BYTES, channels
     heads["sequence"] = first_sequence + np.arange(len(sizes))
     heads["log"] = heads["publish"] = times_ns
     fixed = pa.Array.from_buffers(pa.binary(_MESSAGE.itemsize), len(heads), [None, pa.py_buffer(heads.tobytes())])
-    joined = pc.binary_join_element_wise(fixed.cast(pa.binary()), payloads, b"")
+    joined = pc.binary_join_element_wise(fixed.cast(pa.binary()), payloads, nothing)
     ends = np.cumsum(sizes)
     return memoryview(joined.buffers()[2])[: ends[-1]], ends - sizes
 

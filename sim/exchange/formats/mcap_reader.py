@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from mcap.exceptions import McapError
+from mcap.exceptions import EndOfFile, McapError
 from mcap.records import Channel, Message
 from mcap.stream_reader import StreamReader
 from pydantic_core import from_json
@@ -51,5 +51,7 @@ def _records(path: Path, tell: Tell) -> Iterator[tuple[int, str, str, Message]]:
                     kind, _, tool = record.topic.removeprefix("/").partition("/")
                     if kind in _TOPICS:
                         ours[record.id] = kind, tool
-        except (McapError, ZstdError, ValueError, struct.error) as error:
-            raise InputError(f"not a whole MCAP file: {str(error) or 'it is cut off'}", path) from None
+        except (EndOfFile, struct.error):
+            raise InputError("not a whole MCAP file: it is cut off", path) from None
+        except (McapError, ZstdError, ValueError) as error:
+            raise InputError(f"not a whole MCAP file: {error}", path) from None

@@ -17,8 +17,13 @@ from sim.playback.messages import Message, Messages
 from sim.recording.manifest import truth_columns
 from sim.tools import to_json
 
-_COLOURS = {"on": 0x7F8C9AFF, "severity 0": 0x3B82C4FF, "severity 1": 0xE0A030FF, "severity 2": 0xD9482BFF}
-_COLOURS["severity 3"] = 0x8E1B4CFF
+_COLOURS = {
+    "on": 0x7F8C9AFF,
+    "severity 0": 0x3B82C4FF,
+    "severity 1": 0xE0A030FF,
+    "severity 2": 0xD9482BFF,
+    "severity 3": 0x8E1B4CFF,
+}
 
 
 def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:

@@ -20,6 +20,8 @@ from sim.tools import CheckedCall, Payload, Registry, Tool
 from sim.validation import validate
 
 TYPES = ("context", "action", "animation", "snapshot", "end", "event", "truth")
+OF_THE_PLAYER = ("status", "error")
+"""A client that logs all it is sent has these too. They say nothing of the drive."""
 MOST_STATES_KEPT = 1 << 15
 MOST_REJECTIONS_NAMED = 10
 
@@ -46,10 +48,12 @@ class Log:
             try:
                 if type(message) is not dict:
                     raise InputError('expected a JSON object, such as {"type":"context","t_ms":0,...}')
+                if (type_ := message.get("type")) in OF_THE_PLAYER:
+                    continue
                 if self._end_line:
                     raise InputError(f"the log ended on line {self._end_line}. Import each drive or loop on its own")
-                if message.get("type") != "context":
-                    found = found or message.get("type") in ("action", "snapshot")
+                if type_ != "context":
+                    found = found or type_ in ("action", "snapshot")
                     yield from self._other(message)
                     continue
                 t_ms, tool = advance(message.get("t_ms")), message.get("tool")
