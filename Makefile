@@ -17,6 +17,7 @@ lint: .venv/.installed-test .venv/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.2.4 check
 
 benchmark: .venv/.installed-test .venv/.installed-benchmark
 	$(BIN)/python -m benchmarks
