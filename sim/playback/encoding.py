@@ -1,6 +1,7 @@
 """Rows of a recording's tables as the JSON text of their messages, a column at a time."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import polars as pl
 
@@ -37,6 +38,16 @@ class SampleEncoder:
         states = (later.filter(changed).select(state) for changed, state in zip(changes, self._states, strict=True))
         # For so many small queries, this engine is about a tenth faster than the default.
         return pl.concat(states).select(self._columns).collect(engine="in-memory")
+
+
+def sample_encoder(type_: str, fields_by_tool: Mapping[str | None, Mapping[str, Column]]) -> SampleEncoder:
+    """A kept one, if there is: to build its expressions takes half the time of a seek."""
+    return _kept_encoder(type_, tuple((tool, tuple(fields.items())) for tool, fields in fields_by_tool.items()))
+
+
+@lru_cache(maxsize=8)
+def _kept_encoder(type_: str, tools: tuple[tuple[str | None, tuple[tuple[str, Column], ...]], ...]) -> SampleEncoder:
+    return SampleEncoder(type_, {tool: dict(fields) for tool, fields in tools})
 
 
 def encode_actions(rows: pl.DataFrame) -> pl.DataFrame:

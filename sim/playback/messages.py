@@ -10,7 +10,7 @@ import polars as pl
 from sim.conditions import Column
 from sim.durations import format_duration
 from sim.errors import InputError
-from sim.playback.encoding import SampleEncoder, encode_actions, encode_animations, encode_events
+from sim.playback.encoding import encode_actions, encode_animations, encode_events, sample_encoder
 from sim.recording import Recording, load
 from sim.recording.manifest import truth_columns
 from sim.recording.moments import last_sample
@@ -130,7 +130,7 @@ class Messages:
         self, table: str, fields: dict[str | None, dict[str, Column]], after_ms: int
     ) -> Iterator[pl.DataFrame]:
         columns = ["t_ms", *(column.name for of_tool in fields.values() for column in of_tool.values())]
-        encode = SampleEncoder(table, fields)
+        encode = sample_encoder(table, fields)
         before = pl.DataFrame(last_sample(self.recording, table, after_ms, self.episode.episode, columns))
         if before.is_empty():
             before = before.clear(1)

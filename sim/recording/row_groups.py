@@ -29,6 +29,7 @@ class RowGroups:
     def __init__(self, parts: Sequence[Path]) -> None:
         self._parts = sorted(parts)
         self._indexes: dict[Path, _Index] = {}
+        self._kept: tuple[tuple[Path, int] | None, pa.Table] = None, None
         self._footer = lru_cache(maxsize=2)(pq.read_metadata)
 
     def row_count(self) -> int:
@@ -53,12 +54,22 @@ class RowGroups:
                 if any(high < wanted[key][0] or low > wanted[key][1] for key, (low, high) in ranges.items()):
                     continue
                 cut_by = [key for key, (low, high) in ranges.items() if low < wanted[key][0] or high > wanted[key][1]]
-                with _readable(part), pq.ParquetFile(part, metadata=self._footer(part)) as file:
-                    rows = file.read_row_group(group, columns and list(dict.fromkeys([*columns, *cut_by])))
+                rows = self._group(part, group, columns and list(dict.fromkeys([*columns, *cut_by])))
                 if cut_by:
                     rows = _cut(rows, {key: wanted[key] for key in cut_by})
                 if rows.num_rows:
                     yield rows.select(columns) if columns else rows
+
+    def _group(self, part: Path, group: int, columns: Sequence[str] | None) -> pa.Table:
+        """The last group that was read whole is kept: a snapshot and the messages after it ask for it three times."""
+        kept, rows = self._kept
+        if kept == (part, group):
+            return rows.select(columns) if columns else rows
+        with _readable(part), pq.ParquetFile(part, metadata=self._footer(part)) as file:
+            rows = file.read_row_group(group, columns)
+        if not columns:
+            self._kept = (part, group), rows
+        return rows
 
     def _index(self, part: Path) -> _Index:
         if part not in self._indexes:
@@ -80,7 +91,9 @@ def _cut(rows: pa.Table, wanted: dict[str, Range]) -> pa.Table:
         values = np.from_dlpack(rows[key].combine_chunks())
         keep &= (values >= low) & (values <= high)
     kept = np.flatnonzero(keep)
-    if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
+    if not len(kept):
+        return rows.slice(0, 0)
+    if kept[-1] - kept[0] + 1 == len(kept):
         return rows.slice(kept[0], len(kept))
     return rows.take(kept)
 

@@ -14,7 +14,6 @@ from sim.playback.messages import Messages
 from sim.recording import Recording
 from sim.tools import Tool
 from sim.tools.calls import to_json
-from sim.viewer.excerpt import Excerpt
 
 if TYPE_CHECKING:
     from sim.viewer.strips import Strips
@@ -92,8 +91,9 @@ class EpisodeDocuments:
         episode, begins_ms = chosen.episode.episode, chosen.from_ms + number * self._clip_ms
         from_ms = max(begins_ms - MARGIN_MS, chosen.from_ms)
         until_ms = min(begins_ms + self._clip_ms + MARGIN_MS, chosen.until_ms)
-        excerpt = Excerpt(chosen.recording, episode, from_ms, until_ms)
-        messages = Messages(excerpt, episode=episode, from_ms=from_ms, until_ms=until_ms, only=chosen.only, truth=True)
+        messages = Messages(
+            chosen.recording, episode=episode, from_ms=from_ms, until_ms=until_ms, only=chosen.only, truth=True
+        )
         return f"[{','.join(chain.from_iterable(frame['line'] for frame in messages.frames()))}]"
 
     def _log(self) -> str:
