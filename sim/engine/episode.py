@@ -1,9 +1,10 @@
 """One episode. The order within an instant is: timers, steps in the file's order, world and sensors, policy."""
 
-import json
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
+
+from pydantic_core import from_json
 
 from sim.animation import journal as phases
 from sim.animation.journal import Journal
@@ -145,14 +146,12 @@ class Episode:
         now_ms, pool = self.clock.now_ms, self.live.pool
         context: dict[str, Payload] = {tool: {} for tool in self.registry.context}
         held_ms = {}
-        changes_ms = self.machine.changed_ms.tolist()
-        for (tool, field, column), code, changed_ms in zip(
-            _fields(self.registry), self.machine.cells, changes_ms, strict=False
-        ):
+        fields, codes, changes_ms = _fields(self.registry), self.machine.cells, self.machine.changed_ms.tolist()
+        for (tool, field, decode, timed_as), code, changed_ms in zip(fields, codes, changes_ms, strict=False):
             if code == code:
-                context[tool][field] = column.value(code) if column.scalar else json.loads(pool.text(code))
-                if column.discrete:
-                    held_ms[column.name] = now_ms - int(changed_ms)
+                context[tool][field] = decode(code) if decode else from_json(pool.text(code))
+                if timed_as:
+                    held_ms[timed_as] = now_ms - int(changed_ms)
         actions = self.calls.statuses()
         for status in actions.values():  # so that a policy which changes what it is given harms nothing
             status["arguments"] = dict(status["arguments"])
@@ -173,9 +172,18 @@ def _reaction_watches(registry: Registry) -> Any:
 
 
 @lru_cache(maxsize=8)
-def _fields(registry: Registry) -> list[tuple[str, str, Column]]:
+def _fields(registry: Registry) -> list[tuple[str, str, Callable[[float], Any] | None, str | None]]:
+    """Of each Context column: its tool, its field, what decodes it if scalar, and its name if it has a `held_ms`."""
     return [
-        (tool.name, field, registry.columns[f"{tool.name}.{field}"])
+        (tool.name, field, _decoder(column), column.name if column.discrete else None)
         for tool in registry.context.values()
         for field in tool.fields
+        for column in [registry.columns[f"{tool.name}.{field}"]]
     ]
+
+
+def _decoder(column: Column) -> Callable[[float], Any] | None:
+    """As `column.value`, but without a call into Python for each field of each Observation."""
+    if column.kind == "enum":
+        return {float(code): choice for code, choice in enumerate(column.choices)}.__getitem__
+    return {"number": float, "integer": int, "boolean": bool}.get(column.kind)

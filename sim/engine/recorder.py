@@ -1,6 +1,6 @@
 """The block of samples that episodes fill, one after another, and its way into a recording."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -31,7 +31,7 @@ class Recorder:
     def __init__(self, registry: Registry, sink: Sink | None, block_rows: int = BLOCK_ROWS) -> None:
         """With no sink, episodes run and nothing is kept."""
         self.registry, self.sink = registry, sink
-        self.samples = Samples([*registry.columns.values(), *TRUTH], block_rows)
+        self.samples = Samples([*registry.columns.values(), *TRUTH] if sink else [], block_rows)
         self.cell_of = cells_by_name(registry)
         self.sensor_tables = lru_cache(maxsize=16)(self._sensor_tables)
 
@@ -51,11 +51,14 @@ class Track:
     def __init__(self, recorder: Recorder, row: EpisodeRow, journal: Journal, tick_ms: int) -> None:
         self._recorder, self._journal, self._tick_ms = recorder, journal, tick_ms
         self.row = row
-        self._status = StatusLayer(recorder.registry, journal)
         self._hazards = HazardFinder(row.episode)
         self._first_row, self._ticks_taken = recorder.samples.filled, 0
         if recorder.sink:
             recorder.sink.part.episodes.append(row)
+
+    @cached_property
+    def _status(self) -> StatusLayer:
+        return StatusLayer(self._recorder.registry, self._journal)
 
     def make_room(self, next_tick_ms: int) -> None:
         """The block is full: write it, with all else that came before the next tick."""
