@@ -1,7 +1,6 @@
 """A language model as the policy. It is shown what a dataset's row shows, and its latency passes in simulated time."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict
 from datetime import timedelta
@@ -11,7 +10,7 @@ from typing import Any
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint, Reply
 from sim.dataset.manifest import read_manifest, rules_of
-from sim.dataset.prompt import Prompt, Prompter, PromptOptions, parse_answer
+from sim.dataset.prompt import Prompter, PromptOptions, parse_answer, turn
 from sim.durations import parse_duration
 from sim.errors import InputError, inside, unknown
 from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
@@ -114,16 +113,6 @@ def _read(reply: Reply) -> tuple[list[Call], list[Rejected]]:
     if problem is None or any(isinstance(call.arguments, str) for call in answer.calls):
         return answer.calls, []
     return answer.calls, [Rejected(Call(UNREADABLE, str(reply.message and reply.message.get("content"))), problem)]
-
-
-def turn(calls: list[Call], prompt: Prompt, earlier: Sequence[Payload]) -> list[Payload]:
-    """A model's calls and their results, laid out as in a multi-turn row, to follow the `earlier` messages."""
-    made, results = [], []
-    for number, call in enumerate(calls, sum(message["role"] == "tool" for message in earlier)):
-        function = {"name": call.tool, "arguments": json.dumps(call.arguments)}
-        made.append({"id": f"call_{number}", "type": "function", "function": function})
-        results.append({"role": "tool", "content": prompt.result(call.tool) or "{}", "tool_call_id": f"call_{number}"})
-    return [{"role": "assistant", "content": "", "tool_calls": made}, *results]
 
 
 def _schemas(registry: Registry) -> dict[str, Payload]:

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
-from sim.agent.model_policy import turn
 from sim.api import Progress
 from sim.dataset.formats import Format, format_named
 from sim.dataset.manifest import SPLITS, Manifest, read_manifest
-from sim.dataset.prompt import Prompt
+from sim.dataset.prompt import Prompt, turn
 from sim.dataset.records import read_row
 from sim.errors import InputError, unknown
 from sim.outputs import new_file

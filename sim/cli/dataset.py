@@ -1,4 +1,4 @@
-"""sim dataset build, audit and score."""
+"""sim dataset build, audit, predict and score."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +21,8 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="A dataset's folder.")]
 @dataset.command()
 def build(
     sources: Annotated[
-        list[str], Argument(metavar="REC|SCENARIO...", help="Recordings, scenarios, or `library` for all of its.")
+        list[str],
+        Argument(metavar="REC|SCENARIO...", help="Recordings, scenarios, or `library` for the whole library."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The dataset's folder.")],
     rows: Annotated[
@@ -101,6 +102,39 @@ def audit(
                 print(f"\nFAILED {check.name}: {plural(check.faults, 'fault')}", *check.examples, sep="\n  ")
     if not report.ok:
         raise Exit(FAILED)
+
+
+@dataset.command()
+def predict(
+    folder: Folder,
+    url: Annotated[str, Argument(metavar="URL", help="An OpenAI-compatible endpoint: http://127.0.0.1:8080/v1.")],
+    model: Annotated[str, Option(metavar="NAME", help="The model to ask there.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The answers, as JSON Lines.")],
+    split: Annotated[str, Option(metavar="NAME", help="The rows to ask about.")] = "test",
+    timeout: options.Timeout = None,
+    key_env: options.KeyEnv = None,
+    model_option: options.ModelOptions = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Get a model's answer to each row, for `sim dataset score`."""
+    import sim.agent
+
+    with progress_bar("Asking") as progress:
+        asked = sim.agent.predict(
+            folder,
+            url,
+            model,
+            out,
+            split=split,
+            key_env=key_env,
+            options=options.settings_of(model_option, "--model-option"),
+            overwrite=overwrite,
+            progress=progress,
+            **options.given(timeout=timeout),
+        )
+    if asked.unfinished:
+        say(f"{plural(asked.unfinished, 'answer')} timed out or met the token limit, and will be scored as unparsable.")
+    say(f"Wrote {plural(asked.rows, 'answer')} to {out}")
 
 
 @dataset.command()

@@ -19,7 +19,7 @@ WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, "no_call": 2.0}
 SLACK = 3
 """A row is taken while one of its strata is under this many times the mean."""
 MOST_WITH_NO_CALL = 0.4
-RARE = 0.1
+RARE = 0.2
 """A reason with less than this share of the rows with no call may go past that limit."""
 FLOOR = 0.007
 """The share of the rows that each Action and each reason for no call is given, however long the drives. From about
@@ -93,7 +93,7 @@ class Scheduler:
 
     def learn(self, source: Source, duration_ms: int, moments: int, offered: Counter[Kind]) -> None:
         # About the milliseconds that an episode takes. A clock would make each build different.
-        work = 0.5 + duration_ms / 125_000 + moments / 5
+        work = 0.5 + duration_ms / 300_000 + moments / 5
         record = self._yields[source]
         record.work, record.episodes = record.work + work, record.episodes + 1
         record.kinds.update(offered)

@@ -21,9 +21,11 @@ from sim.dataset.rows import KINDS, Row
 from sim.dataset.sources import Sources, gather
 from sim.errors import InputError, unknown
 from sim.recording import Recording
+from sim.sweeps.staging import _collecting_only_new_garbage
 
 DEFAULT_ROWS = 1000
 MOST_ROWS = 10_000_000
+ROWS_BETWEEN_REPORTS = 50
 
 LANGUAGES = {**{language: [language] for language in WORDING}, "both": [*WORDING]}
 TURNS = {"single": [False], "multi": [True], "both": [False, True]}
@@ -96,12 +98,12 @@ def build(
     given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
 
     with new_folder(out, overwrite) as folder:
-        with ExitStack() as stack:
+        with _collecting_only_new_garbage(), ExitStack() as stack:
             writers = {split: stack.enter_context(layout.writer(folder, split)) for split in SPLITS}
 
             def write(split: str, row: Row) -> None:
                 writers[split](row)
-                if progress and rows:
+                if progress and rows and (chooser.rows % ROWS_BETWEEN_REPORTS == 0 or chooser.rows == rows):
                     progress(chooser.rows, rows)
 
             chooser.choose(rows, write)
@@ -154,12 +156,11 @@ def _summary(out: Path, chooser: Chooser, found: Sources, asked: int | None) -> 
         )
     elif not asked and chooser.left_out:
         warnings.append(f"not every decision is a row.{why}")
-    for split in SPLITS[1:]:
-        if rows[split] < max(EVALUATION_SHARE * chooser.rows / 2, 1):
-            warnings.append(
-                f"{split} has {rows[split]:,} rows: a split needs episodes of its own, with readings that training "
-                "lacks. Add scenarios, or record more episodes with `sim sweep`."
-            )
+    if short := [f"{it} ({rows[it]:,})" for it in SPLITS[1:] if rows[it] < max(EVALUATION_SHARE * chooser.rows / 2, 1)]:
+        warnings.append(
+            f"too few rows in {' and '.join(short)}: a split needs episodes of its own, with readings that training "
+            "lacks. Add scenarios, or record more episodes with `sim sweep`."
+        )
     actions = {name: tally.actions[name] for name in found.registry.actions}
     if len(tally.actions) < len(actions):
         warnings.append(f"the rows call {len(tally.actions)} of the {len(actions)} Actions.")

@@ -118,18 +118,22 @@ class Chooser:
         if not _fits(prompter, moment, focus):
             self.left_out["needs a tool or reading that was not chosen"] += 1
             return None
-        prompt = prompter(moment.observation, focus)
-        if (key := prompt_key(prompt.shown)) in self._prompts:
-            self.left_out["repeats a prompt"] += 1
-            return None
         training = split == "train"
-        if self._in_training.setdefault(readings_key(prompt.shown, focus), training) != training:
+        # Where a rule file tells the decisive readings, most refusals come before the cost of a prompt.
+        prompt = None if focus and focus.decisive else prompter(moment.observation, focus)
+        readings = readings_key(prompt.shown if prompt else moment.observation, focus)
+        if shared := self._in_training.get(readings, training) != training:
             # The scarcer a kind is, the more of the allowance it may use.
             allowance = MOST_SHARED * min((balance.need(kind) - 1) / 4, 1)
             if training or self.shared[split] + 1 > allowance * (balance.rows + 1):
                 self.left_out["repeats the decisive readings of another split"] += 1
                 return None
-            self.shared[split] += 1
+        prompt = prompt or prompter(moment.observation, focus)
+        if (key := prompt_key(prompt.shown)) in self._prompts:
+            self.left_out["repeats a prompt"] += 1
+            return None
+        self._in_training.setdefault(readings, training)
+        self.shared[split] += shared
         self._prompts.add(key)
         self.episodes[split].add(drive.name)
         self.tally.add(prompt.shown, moment.calls, focus)

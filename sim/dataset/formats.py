@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sim.dataset.prompt import STATUS_TOOL, declaration, status_declaration
+from sim.dataset.prompt import STATUS_TOOL, Prompt, calling, declaration, status_declaration, turn
 from sim.dataset.rows import Row
 from sim.errors import InputError, unknown
 from sim.tools import Call, Payload, Registry, to_json
 
 FORMATS = ("openai", "functiongemma", "parquet")
 ROW_GROUP_ROWS = 1000
+BUFFER_BYTES = 2**17
 
 Write = Callable[[Row], None]
 
@@ -42,7 +43,7 @@ class Format:
 
     @contextmanager
     def writer(self, folder: Path, split: str) -> Iterator[Write]:
-        with (folder / self.file(split)).open("wb") as file:
+        with (folder / self.file(split)).open("wb", buffering=BUFFER_BYTES) as file:
 
             def write(row: Row) -> None:
                 # The tools are most of a row, and are encoded once for all rows.
@@ -59,8 +60,7 @@ class Format:
         messages = [*row.prompt.messages]
         fetches = [Call(name, {}) for name in (*row.prompt.shown.context, STATUS_TOOL)] if row.multi_turn else []
         if fetches:
-            messages.append(self._calling(fetches, 0))
-            messages += [self._result(at, it.tool, row.prompt.result(it.tool)) for at, it in enumerate(fetches)]
+            messages += self._turn(fetches, row.prompt)
         reply = {"role": "assistant", "content": row.reply}
         messages.append(self._calling(row.calls, len(fetches)) if row.calls else reply)
         return {**row.origin._asdict(), "messages": messages}
@@ -72,14 +72,10 @@ class Format:
         return standard
 
     def _calling(self, calls: Sequence[Call], first: int) -> Payload:
-        listed = [
-            {"id": f"call_{at}", "type": "function", "function": {"name": it.tool, "arguments": to_json(it.arguments)}}
-            for at, it in enumerate(calls, first)
-        ]
-        return {"role": "assistant", "content": "", "tool_calls": listed}  # Some templates fail on a null content.
+        return calling(calls, first)
 
-    def _result(self, number: int, tool: str, content: str | None) -> Payload:
-        return {"role": "tool", "content": content, "tool_call_id": f"call_{number}"}
+    def _turn(self, calls: Sequence[Call], prompt: Prompt) -> list[Payload]:
+        return turn(calls, prompt, prompt.messages)
 
 
 class FunctionGemma(Format):
@@ -99,8 +95,9 @@ class FunctionGemma(Format):
         listed = [{"function": {"name": call.tool, "arguments": call.arguments}} for call in calls]
         return {"role": "assistant", "content": "", "tool_calls": listed}
 
-    def _result(self, number: int, tool: str, content: str | None) -> Payload:
-        return {"role": "tool", "name": tool, "content": content}
+    def _turn(self, calls: Sequence[Call], prompt: Prompt) -> list[Payload]:
+        results = [{"role": "tool", "name": call.tool, "content": prompt.result(call.tool)} for call in calls]
+        return [self._calling(calls, 0), *results]
 
 
 class Parquet(Format):

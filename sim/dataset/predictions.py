@@ -23,7 +23,7 @@ def answers_by_row(predictions: str | Path | Iterable[Any], ids: Collection[str]
             raise InputError("not valid JSON; expected one answer a line, with raw text as a JSON string", file, line)
         answers.append((line, _row_id(value), answer))
     if len(answers) != len(ids):
-        raise InputError(f"there are {len(answers):,} answers, and {split} has {len(ids):,} rows", file)
+        raise InputError(f"expected an answer for each row of {split}: {len(ids):,}, got {len(answers):,}", file)
     if not any(row_id for _, row_id, _ in answers):
         return dict(zip(ids, (answer for _, _, answer in answers), strict=True))
     by_row = {}

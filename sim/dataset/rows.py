@@ -10,7 +10,7 @@ from sim.dataset.prompt import Prompt
 from sim.dataset.prompt.focus import Focus
 from sim.policy import Observation
 from sim.policy.rules import STAND_DOWN
-from sim.tools import Call
+from sim.tools import Call, to_json
 
 NO_CALL_REASONS = ("quiet", "near_miss", "low_confidence", "already_handled")
 KINDS = ("one_call", "several_calls", "stand_down", "just_past_threshold", *NO_CALL_REASONS)
@@ -55,7 +55,7 @@ def readings_key(shown: Observation, focus: Focus | None) -> bytes:
 
 
 def _digest(data: object) -> bytes:
-    return blake2b(repr(data).encode(), digest_size=8).digest()
+    return blake2b(to_json(data).encode(), digest_size=8).digest()
 
 
 @dataclass

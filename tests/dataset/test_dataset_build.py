@@ -7,6 +7,7 @@ import pytest
 import sim
 import sim.dataset
 from sim.dataset.prompt import Prompter
+from sim.dataset.sources import gather
 
 
 def files_of(folder):
@@ -46,6 +47,20 @@ def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_pat
         assert label_of(row) == recorded_calls(swept, episode, row["t_ms"])
 
 
+def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end(tmp_path):
+    (tmp_path / "ice.yaml").write_text(
+        "{duration: 5min, timeline: [{at: 9s, pin: get_road_surface_friction, with: {level: low}}]}"
+    )
+    [source] = gather([tmp_path / "ice.yaml"], hold_out=(), languages=None, seed=0, simulation={}).sources
+    durations_ms, call_times_ms = [], set()
+    for _ in range(11):
+        drive = source.drive("train")
+        durations_ms.append(drive.duration_ms)
+        call_times_ms.add(tuple(moment.t_ms for moment in drive.moments if moment.calls))
+    [times_ms] = call_times_ms
+    assert durations_ms == [300_000, *[times_ms[-1] + 5000] * 9, 300_000]
+
+
 def test_a_recording_is_split_by_episode_also_when_it_is_named_twice(swept, tmp_path, rows_in, label_of):
     sim.dataset.build([swept, swept.path], tmp_path / "data")
     episodes = [{row["episode"] for row in rows_in(tmp_path / "data", it)} for it in ("train", "validation", "test")]
@@ -68,7 +83,7 @@ def test_a_python_policys_labels_are_its_own_accepted_calls(simulate, tmp_path, 
         2000: [("escalate_warning_level", {"level": "mid"})]
     }
     assert 3000 not in [row["t_ms"] for row in rows]
-    assert any(warning.startswith("test has 0 rows") for warning in built.warnings)
+    assert any(warning.startswith("too few rows in validation (0) and test (0)") for warning in built.warnings)
     report = sim.dataset.audit(tmp_path / "data")
     assert (report.ok, report.checks["labels"].status) == (True, "not checked")
 
@@ -107,11 +122,12 @@ def test_sources_that_repeat_themselves_give_fewer_rows_and_say_so(command, tmp_
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["librar"], "Did you mean 'library'?"),
         (["hands_of"], "Did you mean 'hands_off'?"),
         (["hands_off", "--rows", 0], "rows: expected a whole number from 1"),
         (["hands_off", "--format", "csv"], "unknown format 'csv'"),
         (["hands_off", "--language", "fr"], "expected one of: en, ko, both"),
-        (["hands_off", "--hold-out", "smog"], "unknown scenario among the sources 'smog'"),
+        (["hands_off", "--hold-out", "smog"], "only a source can be held out: unknown source 'smog'"),
         (["hands_off", "--hold-out", "hands_off"], "none is left to train on"),
         (["hands_off", "--policy", "none"], "this policy has no rules"),
         (["hands_off", "--policy", "os:getcwd"], "record this policy with `sim sweep`"),

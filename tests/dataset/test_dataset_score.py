@@ -73,7 +73,7 @@ def test_a_file_saved_on_windows_scores_the_same(built, tmp_path):
 @pytest.mark.parametrize(
     ("last", "message"),
     [
-        ("", "there are 14 answers, and test has 15 rows"),
+        ("", "expected an answer for each row of test: 15, got 14"),
         ('{"id": "test-1", "output": ""}', ":15: id: test-1 has been answered already"),
         ('{"id": "train-1", "output": ""}', "test has no row train-1"),
         ('{"output": ""}', "this one has none"),

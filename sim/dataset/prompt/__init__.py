@@ -4,6 +4,7 @@ from sim.dataset.prompt.answers import Answer, parse_answer
 from sim.dataset.prompt.declarations import STATUS_TOOL, declaration, status_declaration, status_of
 from sim.dataset.prompt.options import PromptOptions
 from sim.dataset.prompt.prompter import Prompt, Prompter
+from sim.dataset.prompt.turns import calling, turn
 
 __all__ = [
     "STATUS_TOOL",
@@ -11,8 +12,10 @@ __all__ = [
     "Prompt",
     "PromptOptions",
     "Prompter",
+    "calling",
     "declaration",
     "parse_answer",
     "status_declaration",
     "status_of",
+    "turn",
 ]

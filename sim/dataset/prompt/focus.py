@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sim.conditions import MISSING
+from sim.conditions import MISSING, Column
 from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Held, Not
 from sim.policy import Observation, RulePolicy
 from sim.policy.rules import STAND_DOWN, Rule, Wish
@@ -77,9 +77,7 @@ class Lens:
         columns = policy.registry.columns
         names = list(dict.fromkeys(test.compare.name for test in self._tests))
         self._fields: list[tuple[str, str, Callable[[Any], float]]] = [
-            (tool, field, columns[name].code if columns[name].scalar else len)
-            for name in names
-            for tool, field in [name.split(".")]
+            (tool, field, _coder(columns[name])) for name in names for tool, field in [name.split(".")]
         ]
         self._judges = [
             (OPERATORS[it.operator], names.index(it.name), it.number, it.name, for_ms) for it, for_ms in self._tests
@@ -150,6 +148,13 @@ class Lens:
         graded = [at for at in own if self._numeric[at] or tests[at].for_ms]
         switches = [at for at in graded if _holds(rule.when, results | {tests[at]: not results[tests[at]]}) != holds]
         return holds, switches, {tests[at].tool for at in own if results[tests[at]] and not self._numeric[at]}
+
+
+def _coder(column: Column) -> Callable[[Any], float]:
+    """What a test compares: a value's code, or a list's length. All are built-ins, since this runs for every field."""
+    if column.choices:
+        return {choice: column.code(choice) for choice in column.choices}.__getitem__
+    return float if column.scalar else len
 
 
 def _union(sets: Mapping[str, set[str]], keys: Iterable[str]) -> set[str]:

@@ -73,7 +73,7 @@ class Prompter:
         actions, readings, held_ms = self.actions.names, self.readings.names, observation.held_ms
         if self.lens:
             focus = focus or self.lens.focus(observation)
-            random = stream(self.options.seed, focus.values, sum(held_ms.values()))
+            random = stream(self.options.seed, to_json(focus.values), sum(held_ms.values()))
             actions = _shortlist(self.actions, focus.actions, self._action_decoys, random)
             readings = _shortlist(self.readings, focus.readings, self._reading_decoys, random)
             held_ms = {name: held_ms[name] for name in self.lens.timed if name in held_ms}

@@ -8,9 +8,10 @@ from sim.dataset.prompt.focus import Focus, Lens
 from sim.policy import Observation
 from sim.tools import Call
 
-LOOKS = 2
+LOOKS = 1
+SHARE_BEFORE_CALLS = 0.7
 ONE_MORE_LOOK_EVERY_MS = 300_000
-LONGEST_LEAD_MS = 1500
+LONGEST_LEAD_MS = 800
 
 
 class Moment(NamedTuple):
@@ -21,7 +22,9 @@ class Moment(NamedTuple):
 
     def focused(self, lens: Lens | None) -> "Moment":
         """With its Focus, where there is a rule file. That takes time, so it is found late and once."""
-        return self if self.focus or not lens else self._replace(focus=lens.focus(self.observation))
+        if self.focus or not lens:
+            return self
+        return Moment(self.t_ms, self.observation, self.calls, lens.focus(self.observation))
 
 
 class Drive(NamedTuple):
@@ -49,10 +52,10 @@ def drive_name(scenario: str, seed: int, replicate: int) -> str:
 
 
 def look_times(duration_ms: int, call_times_ms: Sequence[int], random: Random) -> list[int]:
-    """When to look for moments with no call. Near misses lie just before calls, so half of the looks go there."""
+    """When to look for moments with no call. Near misses lie just before calls, so most of the looks go there."""
     times_ms = set()
     for _ in range(LOOKS + duration_ms // ONE_MORE_LOOK_EVERY_MS + len(call_times_ms) // 2):
-        if call_times_ms and random.random() < 0.5:
+        if call_times_ms and random.random() < SHARE_BEFORE_CALLS:
             times_ms.add(random.choice(call_times_ms) - random.randrange(100, LONGEST_LEAD_MS, 100))
         else:
             times_ms.add(random.randrange(0, duration_ms + 1, 100))

@@ -1,6 +1,7 @@
 """From what the user names to Sources that share one policy and one set of tools."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,9 +21,7 @@ if TYPE_CHECKING:
     from sim.engine import Plan
 
 LIBRARY = "library"
-"""Stands for all the library's scenarios, and FALSE_ALARMS."""
-FALSE_ALARMS = Path(__file__).with_name("false_alarms.yaml")
-"""A risk with a low confidence is too rare in the library to be learnt from it."""
+"""Stands for all the library's scenarios."""
 
 DEAL = ("train", "test", "validation", *["train"] * 7)
 """Episodes are dealt out in this order, so that even two of them give a test."""
@@ -87,8 +86,12 @@ def _sort_out(named: Sequence[str | Path | Recording]) -> tuple[list[Recording],
         listed = source in (*library, LIBRARY) and not Path(str(source), "manifest.json").exists()
         if isinstance(source, Recording) or (Path(source).is_dir() and not listed):
             recordings.append(load(source))
+        elif source == LIBRARY:
+            scenarios += library
+        elif not Path(source).exists() and get_close_matches(str(source).lower(), [LIBRARY], cutoff=0.8):
+            raise InputError(unknown("source", str(source), [LIBRARY]))
         else:
-            scenarios += [*library, str(FALSE_ALARMS)] if source == LIBRARY else [str(source)]
+            scenarios.append(str(source))
     return recordings, list(dict.fromkeys(scenarios))
 
 
@@ -132,7 +135,8 @@ def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], 
 def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
     for name in hold_out:
         if name not in scenarios:
-            raise InputError(unknown("scenario among the sources", name, sorted(scenarios)), field="hold_out")
+            problem = f"only a source can be held out: {unknown('source', name, sorted(scenarios))}"
+            raise InputError(problem, field="hold_out")
     if hold_out and scenarios <= set(hold_out):
         raise InputError("every scenario is held out, so none is left to train on", field="hold_out")
 

@@ -15,6 +15,9 @@ from sim.tools import Call
 
 STRIDE_MS = 600_000
 """A long episode hands over its moments this often, so that they do not pile up."""
+WHOLE_EVERY = 10
+"""One episode in so many runs to its end. The others stop soon after the latest call that the scenario has had."""
+AFTER_LATEST_CALL_MS = 5000
 
 
 class Overheard(RulePolicy):
@@ -49,6 +52,7 @@ class Simulated:
         self._seed = next(iter(plans.values()))[0].seed
         self._replicates = {split: self._dealt(split, deal, recorded) for split in deal}
         self._call_times_ms: list[int] = []
+        self._driven = self._latest_call_ms = 0
 
     def _dealt(self, split: str, deal: tuple[str, ...], recorded: Container[str]) -> Iterator[int]:
         for replicate in count():
@@ -69,11 +73,14 @@ class Simulated:
         plan, policy = self._plans[language]
         episode = Episode(plan, self._scenario, self._recorder, replicate=replicate)
         duration_ms = episode.script.duration_ms
+        if self._driven % WHOLE_EVERY and self._latest_call_ms:
+            duration_ms = min(duration_ms, self._latest_call_ms + AFTER_LATEST_CALL_MS)
+        self._driven += 1
         # The last episode's calls are the best guess at when this one's will come.
         looks_ms = look_times(duration_ms, self._call_times_ms, random)
-        return Drive(name, language, duration_ms, self._moments(episode, policy, set(looks_ms)))
+        return Drive(name, language, duration_ms, self._moments(episode, policy, duration_ms, set(looks_ms)))
 
-    def _moments(self, episode: Episode, policy: Overheard, looks_ms: set[int]) -> Iterator[Moment]:
+    def _moments(self, episode: Episode, policy: Overheard, duration_ms: int, looks_ms: set[int]) -> Iterator[Moment]:
         decisions: list[Moment] = []
 
         def on_decision() -> None:
@@ -82,7 +89,7 @@ class Simulated:
                 decisions.append(Moment(episode.clock.now_ms, episode.observe(), calls))
 
         episode.on_decision = on_decision
-        duration_ms, self._call_times_ms = episode.script.duration_ms, []
+        self._call_times_ms = []
         for t_ms in sorted({*looks_ms, *range(STRIDE_MS, duration_ms, STRIDE_MS), duration_ms}):
             episode.run_until(t_ms)
             self._call_times_ms += [moment.t_ms for moment in decisions]
@@ -90,4 +97,4 @@ class Simulated:
             if t_ms in looks_ms and t_ms not in self._call_times_ms[-1:]:
                 yield Moment(t_ms, episode.observe(), ())
             decisions.clear()
-        episode.finish()
+        self._latest_call_ms = max([self._latest_call_ms, *self._call_times_ms])
