@@ -41,7 +41,7 @@ def best_s(work: Callable[[], object], tries: int = 3) -> float:
 
 
 def quietly(command: Sequence[object]) -> None:
-    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 
 def peak_mb(command: Sequence[object]) -> float:

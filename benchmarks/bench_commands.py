@@ -1,0 +1,80 @@
+"""How soon the light commands answer, and how each command's time grows on inputs that nothing was tuned to."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.harness import SIM, best_s, quietly, report
+
+DENSE = [
+    {"every": "250ms", "do": "traffic.overtake"},
+    {"every": "1s", "do": "driver.look", "for": "400ms"},
+    {"every": "700ms", "call": "trigger_steering_vibration", "with": {"level": "low", "duration_ms": 300}},
+]
+
+
+def seconds(*arguments: object, tries: int = 1) -> float:
+    return best_s(lambda: quietly([*SIM, *arguments]), tries)
+
+
+def light(folder: Path) -> None:
+    seconds("run", "sudden_braking", "--out", folder / "small")
+    for name, limit_s in {"--help": 0.3, "list": 0.3, "tools": 0.3, "info": 0.7}.items():
+        taken_s = seconds(name, *([folder / "small"] if name == "info" else []), tries=5)
+        report(f"sim {name}", taken_s, "s", under=limit_s)
+
+
+def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
+    """Each command, on `times` its usual input."""
+    folder.mkdir()
+    (folder / "dense.json").write_text(json.dumps({"duration": f"{20 * times}min", "timeline": DENSE}))
+    t_s = np.arange(0, 8640 * times, 0.1)
+    log = np.column_stack((t_s, 20 + 8 * np.sin(t_s / 40)))
+    np.savetxt(folder / "log.csv", log, "%.2f", ",", header="t,v", comments="")
+    trace = {"file": "log.csv", "time": "t", "speed": "v", "unit": "m/s"}
+    (folder / "trace.json").write_text(json.dumps({"setup": {"lead": {"trace": trace}}}))
+
+    def run(scenario: object, out: str, *options: object) -> list[object]:
+        return ["run", scenario, "--no-plot", "--out", folder / out, *options]
+
+    commute, drive = ("daily_commute", "--duration", f"{times}h"), folder / "drive"
+    yield "run, 1 h", run(commute[0], "drive", *commute[1:])
+    yield "run, 1 h at a 10 ms tick", run(commute[0], "fine", *commute[1:], "--set", "tick=10ms")
+    yield "run, 1 h with a Python policy", run(commute[0], "own", *commute[1:], "--policy", f"{__spec__.name}:policy")
+    yield "run, 20 min at 6 steps a second", run(folder / "dense.json", "dense")
+    yield "run, a trace of 2.4 h at 10 Hz", run(folder / "trace.json", "traced")
+    for name in ("info", "plot", "timing", "check"):
+        yield f"{name}, 1 h", [name, drive, *(["--rules", "none"] if name == "check" else [])]
+    yield "plot, the dense run", ["plot", folder / "dense"]
+    yield "timing with its report, the dense run", ["timing", folder / "dense", "--report", folder / "report.html"]
+    yield "replay, 1 h", ["replay", drive, "--rate", "max"]
+    for ending in ("jsonl", "csv", "mcap", "rrd"):
+        yield f"export to .{ending}, 1 h", ["export", drive, folder / f"drive.{ending}"]
+    yield "import of that .jsonl", ["import", folder / "drive.jsonl", "--out", folder / "imported"]
+    for policy in ("default", "cautious"):
+        options = ["--episodes", 200 * times, "--policy", policy, "--out", folder / policy]
+        yield f"sweep, 200 of crossing_pedestrian, {policy}", ["sweep", "crossing_pedestrian", *options]
+    yield "compare those", ["compare", folder / "default", folder / "cautious"]
+    yield "check one of them", ["check", folder / "default"]
+    rows = ["--rows", 300 * times, "--out", folder / "rows"]
+    yield "dataset build, 300 rows from it", ["dataset", "build", folder / "default", *rows]
+    yield "dataset audit", ["dataset", "audit", folder / "rows"]
+    yield "dataset score", ["dataset", "score", folder / "rows", folder / "rows" / "test.jsonl"]
+
+
+def policy(observation: object) -> None:
+    """The cheapest of Python policies, so that the time is the product's."""
+
+
+def growth(folder: Path) -> None:
+    for (what, usual), (_, large) in zip(commands(folder / "1", 1), commands(folder / "10", 10), strict=True):
+        print(f"{what:<48} {seconds(*usual):6.1f} s, and at ten times the size {seconds(*large):6.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        light(Path(scratch))
+        growth(Path(scratch))
