@@ -43,6 +43,10 @@ class EpisodeError(RuntimeError):
     """An episode could not go on, as when its policy raised. What came before is recorded. Exit status 1."""
 
 
+class OutageError(EpisodeError):
+    """Something that every episode needs is down. A sweep stops for it, and can be resumed."""
+
+
 @contextmanager
 def inside(*place: str | int) -> Iterator[None]:
     """Put `place` before the place of an InputError that names no file yet."""
@@ -61,7 +65,7 @@ def unknown(what: str, name: object, valid: Iterable[object]) -> str:
     if 0 < len(names) <= MOST_NAMES_LISTED:
         text += f"; expected one of: {', '.join(names)}"
     by_lower_case = {candidate.lower(): candidate for candidate in names}
-    cutoff = 0.5 if len(names) <= MOST_NAMES_LISTED else 0.3
+    cutoff = 0.55 if len(names) <= MOST_NAMES_LISTED else 0.45
     if nearest := get_close_matches(str(name).lower()[:200], by_lower_case, n=1, cutoff=cutoff):
         text += f". Did you mean {by_lower_case[nearest[0]]!r}?"
     return text

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim.agent.address import OPENAI_HOST, Address
 from sim.durations import parse_duration
-from sim.errors import EpisodeError, InputError, inside
+from sim.errors import EpisodeError, InputError, OutageError, inside
 from sim.extras import require_extra
 from sim.tools import Payload
 
@@ -24,8 +24,6 @@ LONGEST_RETRY_WAIT_S = 30
 CONNECT_TIMEOUT_S = 5
 LONGEST_SILENCE_S = 120
 """An endpoint is down once time-outs in a row add up to this."""
-FAILURE_KEPT_S = 5
-"""For this long a failure is repeated without asking, so that a sweep's episodes do not each wait for it."""
 SHORTEST_SECRET = 8
 """A shorter key is a stand-in such as EMPTY, and hiding it would garble answers."""
 
@@ -58,17 +56,15 @@ class Endpoint:
         self.options = {name: it for name, it in {**DEFAULT_OPTIONS, **(options or {})}.items() if it is not None}
         if taken := [name for name in _OUR_FIELDS if name in self.options]:
             raise InputError(f"das-sim sets `{taken[0]}` itself", field="options")
-        self._silent_s, self._failure, self._failed_at_s = 0.0, "", 0.0
+        self._silent_s = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_client"} | {"_failure": ""}
+        return {name: value for name, value in vars(self).items() if name != "_client"}
 
     def ask(self, messages: Sequence[Payload], tools: Sequence[Payload], spent_s: float = 0.0) -> Reply:
         """`spent_s` of the time-out are gone already. Raises EpisodeError if the endpoint is down or refuses."""
         import openai
 
-        if self._failure and monotonic() - self._failed_at_s < FAILURE_KEPT_S:
-            raise EpisodeError(self._failure)
         body = {"model": self.model, "messages": messages, "tools": tools, **self.options}
         waits_s = iter(RETRY_WAITS_S)
         while True:
@@ -77,7 +73,7 @@ class Endpoint:
             except openai.APIStatusError as error:
                 status, asked = error.status_code, error.response.headers.get("retry-after", "")
                 if (status != 429 and status < 500) or (wait_s := next(waits_s, None)) is None:
-                    raise self._fail(self._refusal(error)) from None
+                    raise self._fail(self._refusal(error), of_this_request=status in (400, 413, 422)) from None
                 sleep(min(int(asked), LONGEST_RETRY_WAIT_S) if asked.isdecimal() else wait_s)
             except openai.APIConnectionError as error:
                 if (wait_s := next(waits_s, None)) is None:
@@ -136,9 +132,8 @@ class Endpoint:
         hint = " (check the model's name, and whether the address should end in /v1)" if status == 404 else ""
         return f"answered {status}: {self._quote(said or error.response.reason_phrase)}{hint}"
 
-    def _fail(self, problem: str) -> EpisodeError:
-        self._failure, self._failed_at_s = f"the endpoint {self.address.url} {problem}", monotonic()
-        return EpisodeError(self._failure)
+    def _fail(self, problem: str, of_this_request: bool = False) -> EpisodeError:
+        return (EpisodeError if of_this_request else OutageError)(f"the endpoint {self.address.url} {problem}")
 
     def _quote(self, said: object) -> str:
         return shorten("".join(it if it.isprintable() else " " for it in self._hide_key(str(said))[:1000]), 300)

@@ -7,6 +7,7 @@ import typer
 
 import sim
 from sim.errors import EpisodeError, InputError
+from sim.garbage import collect_seldom
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -36,6 +37,7 @@ def _root(
 
 
 def main() -> None:
+    collect_seldom()
     try:
         app(prog_name="sim")
     except InputError as error:

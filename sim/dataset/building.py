@@ -20,8 +20,8 @@ from sim.dataset.prompt.wording import WORDING
 from sim.dataset.rows import KINDS, Row
 from sim.dataset.sources import Sources, gather
 from sim.errors import InputError, unknown
+from sim.garbage import collecting_only_new_garbage
 from sim.recording import Recording
-from sim.sweeps.staging import _collecting_only_new_garbage
 
 DEFAULT_ROWS = 1000
 MOST_ROWS = 10_000_000
@@ -98,7 +98,7 @@ def build(
     given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
 
     with new_folder(out, overwrite) as folder:
-        with _collecting_only_new_garbage(), ExitStack() as stack:
+        with collecting_only_new_garbage(), ExitStack() as stack:
             writers = {split: stack.enter_context(layout.writer(folder, split)) for split in SPLITS}
 
             def write(split: str, row: Row) -> None:

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import sim
 from sim.engine import Plan
-from sim.errors import EpisodeError, InputError
+from sim.errors import EpisodeError, InputError, OutageError
 from sim.extras import require_extra
 from sim.sweeps.chunks import Chunk
 from sim.sweeps.policy_source import pack
@@ -57,7 +57,7 @@ def on_cluster(plan: Plan, chunks: Sequence[Chunk], staging: Path, client: Any) 
     for chunk, future in zip(chunks, futures, strict=True):
         try:
             staged = future.result()
-        except (InputError, OSError):
+        except (InputError, OSError, OutageError):
             raise
         except CancelledError:
             raise EpisodeError(

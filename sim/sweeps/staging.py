@@ -1,8 +1,6 @@
 """Running one chunk. This is all that a worker does, on this machine or on a cluster."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -10,15 +8,14 @@ from uuid import uuid4
 from sim.animation.journal import Happening, Journal
 from sim.conditions import Column
 from sim.engine import Episode, Plan, Recorder, make_plan
-from sim.errors import EpisodeError, InputError
+from sim.errors import EpisodeError, InputError, OutageError
+from sim.garbage import collecting_only_new_garbage
 from sim.recording.part import Part
 from sim.recording.tables import EpisodeRow
 from sim.scenario.scenario import Scenario
 from sim.sweeps.chunks import PART_ROWS, Chunk
 from sim.tools import to_json
 from sim.world import TRUTH
-
-OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -29,21 +26,7 @@ class Staged:
     parts: range
 
 
-@contextmanager
-def _collecting_only_new_garbage() -> Iterator[None]:
-    """Left alone, the collector spends a quarter of a sweep's time on walking the objects of Numba and pydantic."""
-    thresholds = gc.get_threshold()
-    gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.collect()
-        gc.set_threshold(*thresholds)
-        gc.unfreeze()
-
-
-@_collecting_only_new_garbage()
+@collecting_only_new_garbage()
 def stage(plan: Plan, chunk: Chunk, staging: Path) -> Staged:
     """Each try writes to a folder of its own, so one that was given up can harm no other."""
     folder = staging / uuid4().hex
@@ -82,14 +65,15 @@ class _Parts:
 
 
 def _record(plan: Plan, scenario: Scenario, recorder: Recorder, sink: _Parts, number: int, replicate: int) -> None:
-    """An episode's failure is recorded as its outcome. Only a failure to write is raised."""
+    """An episode's failure is recorded as its outcome. Only what would fail them all is raised."""
     episode = None
     try:
         episode = Episode(plan, scenario, recorder, number, replicate)
-        with suppress(EpisodeError):  # The episode has recorded that itself.
-            episode.run()
-    except OSError:
+        episode.run()
+    except (OSError, OutageError):
         raise
+    except EpisodeError:
+        pass  # The episode has recorded that itself.
     except (Exception, SystemExit) as error:
         message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         if episode:

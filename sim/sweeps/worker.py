@@ -8,11 +8,13 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, BinaryIO
 
-from sim.errors import EpisodeError
+from sim.errors import EpisodeError, OutageError
+from sim.garbage import collect_seldom
 from sim.sweeps.staging import load_kernel, stage
 
 
 def main() -> None:
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The pipes move out of the way, so that a policy which prints or reads cannot garble them.
     pipe_in, pipe_out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -33,7 +35,7 @@ def main() -> None:
         answer(None)
         while True:
             answer(stage(plan, requests.get(), staging))
-    except OSError as error:
+    except (OSError, OutageError) as error:
         answer(error)
     except Exception as error:
         answer(EpisodeError(f"a worker process failed: {type(error).__name__}: {error}"))

@@ -187,13 +187,18 @@ def test_an_endpoint_that_is_down_is_an_error(endpoint, simulate):
         simulate(SHORT, policy=ModelPolicy(server.url, "tiny"))
 
 
-def test_a_sweep_does_not_ask_a_failed_endpoint_for_each_episode(endpoint, command):
-    server = endpoint(lambda *_: (500, "broken"))
+def test_a_sweep_stops_at_an_outage_and_is_resumed_after_it(endpoint, command):
+    answers = [(500, "broken")]
+    server = endpoint(lambda *_: answers[-1])
     model = ("--policy", server.url, "--model", "tiny", "--model-option", "seed=1")
-    ran = command("sweep", "hands_off", "--episodes", 20, "--workers", 1, *model, "--out", "all")
+    sweep = ("sweep", "hands_off", "--episodes", 20, "--duration", "1s", "--workers", 1, *model, "--out", "all")
+    ran = command(*sweep)
     assert ran.status == 1
     assert "answered 500: broken" in ran.out + ran.err
     assert len(server.requests) < 20
+    answers.append(QUIET)
+    assert command(*sweep, "--resume").status == 0
+    assert sim.info("all")["outcomes"] == {"completed": 20}
 
 
 def test_what_is_meant_for_openai_goes_to_nobody_else(endpoint, simulate, monkeypatch):
