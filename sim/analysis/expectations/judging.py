@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import starmap
+from functools import partial
 from typing import Any
 
 from sim.analysis.expectations.occurrences import Occurrences
@@ -53,20 +53,19 @@ def judge_episodes(
     scan_samples(recording, watches_of, only)
     occurrences = Occurrences(recording, (it for each in distinct.values() for it in each.occurrences()), only)
 
-    def find(sought: Occurrence | Condition) -> list[Stretch]:
+    def find(episode: int, sought: Occurrence | Condition) -> list[Stretch]:
         if isinstance(sought, Occurrence):
-            return occurrences.stretches(sought)
-        return watches[id(sought)].stretches(row.episode)
+            return occurrences.stretches(sought, episode)
+        return watches[id(sought)].stretches(episode)
 
-    def verdict(label: str, expected: Expectation | str) -> Verdict:
+    def verdict(row: EpisodeRow, label: str, expected: Expectation | str) -> Verdict:
         if isinstance(expected, str):
             return Verdict(row.episode, row.scenario, label, "not applicable", expected)
-        outcome = judge(expected, find, row.duration_ms, finished=row.outcome not in UNFINISHED)
+        outcome = judge(expected, partial(find, row.episode), row.duration_ms, finished=row.outcome not in UNFINISHED)
         return Verdict(row.episode, row.scenario, label, *outcome)
 
     for row, cases in zip(rows, cases_of, strict=True):
-        occurrences.move_to(row.episode)
-        verdicts, own = list(starmap(verdict, cases)), len(cases) - len(rules)
+        verdicts, own = [verdict(row, *case) for case in cases], len(cases) - len(rules)
         yield verdicts[:own], verdicts[own:]
 
 

@@ -4,10 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,6 +17,8 @@ from sim.recording import Recording
 from sim.scenario.expectations import Occurrence
 
 Row = tuple[Any, ...]
+_Run = tuple[int, pa.Table, slice]
+"""An episode, a piece of a table, and the episode's rows in it."""
 
 _TABLE_OF = dict.fromkeys(("start", "stop", "showing"), "animations") | {
     "call": "actions",
@@ -31,27 +34,17 @@ _parsed = lru_cache(maxsize=1024)(json.loads)
 
 
 class Occurrences:
-    """Holds the rows of one episode at a time, and only those that `sought` can match."""
+    """Holds the rows of one episode at a time, and only those that `sought` can match. Episodes come in order."""
 
     def __init__(self, recording: Recording, sought: Iterable[Occurrence], episode: int | None) -> None:
         names: dict[str, set[str]] = defaultdict(set)
         for occurrence in sought:
             names[_TABLE_OF[occurrence.kind]].update(("step",) if occurrence.kind == "step" else occurrence.names)
-        self._readers = {table: _by_episode(recording, table, names[table], episode) for table in names}
-        self._ahead: dict[str, tuple[int, list[Row]]] = dict.fromkeys(names, (-1, []))
-        self._rows: dict[str, list[Row]] = {}
+        self._readers = {table: _Reader(recording, table, names[table], episode) for table in names}
 
-    def move_to(self, episode: int) -> None:
-        """Episodes come in rising order."""
-        for table, reader in self._readers.items():
-            while self._ahead[table][0] < episode:
-                self._ahead[table] = next(reader, (episode, []))
-            number, rows = self._ahead[table]
-            self._rows[table] = rows if number == episode else []
-
-    def stretches(self, sought: Occurrence) -> list[Stretch]:
+    def stretches(self, sought: Occurrence, episode: int) -> list[Stretch]:
         """In order, and none overlapping. What happens at an instant lasts a millisecond."""
-        rows, names = self._rows[_TABLE_OF[sought.kind]], sought.names
+        rows, names = self._readers[_TABLE_OF[sought.kind]].rows(episode), sought.names
         match sought.kind:
             case "showing":
                 return _showing(rows, sought)
@@ -90,14 +83,28 @@ def _showing(animations: Iterable[Row], sought: Occurrence) -> list[Stretch]:
     return stretches
 
 
-def _by_episode(
-    recording: Recording, table: str, names: Collection[str], episode: int | None
-) -> Iterator[tuple[int, list[Row]]]:
-    columns = _COLUMNS[table]
+class _Reader:
+    """A table's rows that have one of `names`. They wait as Arrow, and are unpacked piece by piece."""
 
-    def rows() -> Iterator[Row]:
-        for piece in recording.batches(table, ["episode", *columns], episode=episode):
-            kept = piece.filter(pc.is_in(piece[columns[0]], pa.array(list(names))))
-            yield from zip(*(column.to_pylist() for column in kept.columns), strict=True)
+    def __init__(self, recording: Recording, table: str, names: Collection[str], episode: int | None) -> None:
+        self._columns = _COLUMNS[table]
+        pieces = recording.batches(table, ["episode", *self._columns], episode=episode)
+        kept = (piece.filter(pc.is_in(piece[self._columns[0]], pa.array(list(names)))) for piece in pieces)
+        self._episodes = groupby(chain.from_iterable(map(_runs, kept)), itemgetter(0))
+        self._ahead: tuple[int, list[_Run]] = (-1, [])
+        self._unpacked: tuple[pa.Table | None, list[Row]] = (None, [])
 
-    return ((number, [row[1:] for row in group]) for number, group in groupby(rows(), itemgetter(0)))
+    def rows(self, episode: int) -> Iterator[Row]:
+        while self._ahead[0] < episode:
+            number, runs = next(self._episodes, (episode, ()))
+            self._ahead = number, list(runs)
+        for _, piece, rows in self._ahead[1] if self._ahead[0] == episode else ():
+            if self._unpacked[0] is not piece:
+                self._unpacked = piece, list(zip(*(piece[name].to_pylist() for name in self._columns), strict=True))
+            yield from self._unpacked[1][rows]
+
+
+def _runs(piece: pa.Table) -> list[_Run]:
+    episodes, firsts = np.unique(piece["episode"].to_numpy(), return_index=True)
+    spans = pairwise([*firsts.tolist(), piece.num_rows])
+    return [(episode, piece, slice(*span)) for episode, span in zip(episodes.tolist(), spans, strict=True)]
