@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The kernels allocate nothing, and counting references to their arrays would cost more than the physics.
@@ -24,6 +26,11 @@ def compiled(function: Function) -> Function:
 def kernel(entry: Function, what: str) -> Function:
     """Compile `entry`, or load it from the cache. All that it calls must be in its own package."""
     return cast(Function, _kernel(entry, what))
+
+
+def fresh(table: Any) -> Any:
+    """A copy of a kernel's table of records. NumPy's own copies field by field, and takes ten times as long."""
+    return np.frombuffer(bytearray(table.tobytes()), table.dtype)
 
 
 @cache

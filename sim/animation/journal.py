@@ -85,9 +85,10 @@ class Journal:
 
     def drain(self, before_ms: int) -> Rows:
         """Take out the rows before a time, and number them in the episode's sequence."""
-        table = np.array(self._numbers, np.int64).reshape(-1, _WIDTH)
-        due = table[:, 0] < before_ms
-        self._numbers, table = table[~due].ravel().tolist(), table[due]
+        table = np.fromiter(self._numbers, np.int64, len(self._numbers)).reshape(-1, _WIDTH)
+        self._numbers = []
+        if not (due := table[:, 0] < before_ms).all():
+            self._numbers, table = table[~due].ravel().tolist(), table[due]
         order = np.lexsort((table[:, 1], table[:, 0]))
         table[order, 1] = np.arange(self._next_seq, self._next_seq + len(table))
         self._next_seq += len(table)

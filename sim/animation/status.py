@@ -9,7 +9,7 @@ import numpy as np
 from sim.animation.animator import Animator, Fields
 from sim.animation.journal import Journal
 from sim.animation.scan import CHANGE, PROBE, find_changes
-from sim.compiled import kernel
+from sim.compiled import fresh, kernel
 from sim.conditions import MISSING
 from sim.tools import Registry, Tool
 from sim.tools.samples import Samples
@@ -29,7 +29,7 @@ class StatusLayer:
 
     def __init__(self, registry: Registry, journal: Journal) -> None:
         self._plan = _Plan(registry)
-        self._probes = self._plan.probes.copy()
+        self._probes = fresh(self._plan.probes)
         self._animators = [Animator(tool, journal) for tool in registry.context.values()]
         self._find_changes = kernel(find_changes, "the animation scan")
 

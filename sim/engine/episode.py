@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from sim.animation import journal as phases
 from sim.animation.journal import Journal
+from sim.compiled import fresh
 from sim.conditions import Column
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
@@ -53,7 +54,7 @@ class Episode:
             else CallableDecider(self, plan.policy, plan.decide_every_ms)
         )
         self._first_of_decider = len(REACTIONS) + len(self._timeline.watches)
-        self.machine.start((_reaction_watches(plan.registry).copy(), self._timeline.watches, self.decider.watches))
+        self.machine.start((fresh(_reaction_watches(plan.registry)), self._timeline.watches, self.decider.watches))
         self._flipped: list[int] = []
         self._instant_ms, self._until_ms = -1, 0
         self.clock.after(0, SENSORS, self.look)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sim.compiled import kernel
+from sim.compiled import fresh, kernel
 from sim.recording.tables import Hazard
 from sim.tools.samples import Samples
 from sim.world import TRUTH
@@ -35,7 +35,7 @@ class HazardFinder:
     """For one episode. The samples' last columns must be the truth's."""
 
     def __init__(self, episode: int) -> None:
-        self._episode, self._tests = episode, _TESTS.copy()
+        self._episode, self._tests = episode, fresh(_TESTS)
         self._find_edges = kernel(_find_edges, "the search for hazards")
         self._open: dict[int, Hazard] = {}
 

@@ -91,7 +91,7 @@ class Watcher:
     ) -> None:
         """`look` is called when a `for` runs out, and must lead to `update`."""
         self._list, self._cells, self._pool, self._clock, self._look = watchlist, cells, pool, clock, look
-        self.words = memoryview(bytearray(watchlist.watches.data)).cast("q")
+        self.words = memoryview(bytearray(watchlist.watches.tobytes())).cast("q")
         self.watches = np.frombuffer(self.words, WATCH)
         """For the kernel. Python reads the same memory as `words`, which is many times faster."""
         self.run_out = [False] * len(watchlist.lengths_ms)

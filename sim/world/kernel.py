@@ -45,20 +45,41 @@ def _report(sensed: Any, pinned: Any, changed_ms: Any, reported: Any, now_ms: fl
 
 
 @compiled
-def _watch(watches: Any, cells: Any, flipped: Any, flips: int, first: int) -> int:
-    for index in range(len(watches)):
-        watch = watches[index]
-        value, number = cells[watch.cell], watch.number
-        if watch.outcomes == ANY_CHANGE:
-            flip, watch.number = _differs(value, number), value
-        else:
-            holds = int(
-                watch.outcomes & (int(value < number) | int(value == number) << 1 | int(value > number) << 2) > 0
-            )
-            flip, watch.holds = holds != watch.holds, holds
-        if flip and watch.heeded:
-            watch.heeded, flipped[flips] = watch.outcomes == ANY_CHANGE, first + index
-            flips += 1
+def _holds(watch: Any, value: float) -> int:
+    side = int(value < watch.number) | int(value == watch.number) << 1 | int(value > watch.number) << 2
+    return int(watch.outcomes & side > 0)
+
+
+@compiled
+def _any_flip(watchlists: Any, cells: Any) -> bool:
+    for watches in watchlists:
+        for index in range(len(watches)):
+            if watches[index].heeded and _has_flipped(watches[index], cells[watches[index].cell]):
+                return True
+    return False
+
+
+@compiled
+def _has_flipped(watch: Any, value: float) -> bool:
+    return _differs(value, watch.number) if watch.outcomes == ANY_CHANGE else bool(_holds(watch, value) != watch.holds)
+
+
+@compiled
+def _list_flips(watchlists: Any, cells: Any, flipped: Any) -> int:
+    """Also brings the watches that nobody heeds up to date, since Python may read them next."""
+    flips = first = 0
+    for watches in watchlists:
+        for index in range(len(watches)):
+            watch = watches[index]
+            value = cells[watch.cell]
+            if watch.heeded and _has_flipped(watch, value):
+                watch.heeded, flipped[flips] = watch.outcomes == ANY_CHANGE, first + index
+                flips += 1
+            if watch.outcomes == ANY_CHANGE:
+                watch.number = value
+            else:
+                watch.holds = _holds(watch, value)
+        first += len(watches)
     return flips
 
 
@@ -99,10 +120,6 @@ def advance(
         sample = values[:, row + done]
         for index in range(len(sample)):
             sample[index] = cells[index]
-        flips = first = 0
-        for watches in watchlists:
-            flips = _watch(watches, cells, flipped, flips, first)
-            first += len(watches)
-        if flips:
-            return done + 1, flips
-    return ticks, 0
+        if _any_flip(watchlists, cells):
+            return done + 1, _list_flips(watchlists, cells, flipped)
+    return ticks, _list_flips(watchlists, cells, flipped)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sim.compiled import kernel
+from sim.compiled import fresh, kernel
 from sim.conditions import MISSING
 from sim.tools import Registry
 from sim.tools.samples import Samples
@@ -40,11 +40,8 @@ class Machine:
     def __init__(self, tables: SensorTables, traces: Mapping[str, Trace], tick_ms: int, samples: Samples) -> None:
         self.tick_ms, self.next_tick = tick_ms, 0
         self._samples, self._traces = samples, traces
-        self._sensors, self._channels, self._outputs = (
-            tables.sensors.copy(),
-            tables.channels.copy(),
-            tables.outputs.copy(),
-        )
+        self._sensors, self._channels = fresh(tables.sensors), fresh(tables.channels)
+        self._outputs = tables.outputs.copy()
         self._history = np.zeros((tables.history_ticks, len(QUANTITIES)))
         self._cells = np.concatenate((np.full(self._outputs.shape[1] + len(QUANTITIES), MISSING), INITIAL))
         self.cells = self._cells.data
@@ -54,7 +51,7 @@ class Machine:
         self.states = {model: getattr(memory, name) for name, model in MODELS.items()}
         self.changed_ms = self._outputs[CHANGED_MS]
         """When each Context column last changed."""
-        self.pins = self._outputs[PINNED].view(tables.columns_as_fields)[0]
+        self.pins = np.frombuffer(self._outputs[PINNED], tables.columns_as_fields)[0]
         """What each Context column is pinned to, as an attribute of that name."""
         self.sensors = _SensorRows(tables.tools, self._sensors)
 
@@ -63,7 +60,7 @@ class Machine:
         self._flipped = np.zeros(sum(map(len, watchlists)), np.int64)
         self._advance = kernel(advance, "the simulation kernel")
         self._arguments = (
-            self._fields.view(RECORD),
+            np.frombuffer(self._fields, RECORD),
             self._cells,
             QUANTITY_POSITIONS,
             QUANTITY_SCALES,
