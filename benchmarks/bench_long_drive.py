@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -9,10 +10,10 @@ from time import perf_counter
 import pyarrow.parquet as pq
 
 import sim
-from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report
+from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report, side_by_side
 from benchmarks.sumo_road import PROGRAMS, SPEED_MPS, write_road
 
-HOURS, SUMO_HOURS = 100, 10
+HOURS, SUMO_HOURS = 100, 20
 EVERY_TICK = {"sensors.all.rate_hz": 10}
 
 
@@ -31,11 +32,11 @@ def against_sumo(folder: Path) -> None:
     with one_core():
         ours("1min", {})
         start_up_s = best_s(lambda: sumo(1))
-        sumo_rate = SUMO_HOURS * 3600 / (best_s(lambda: sumo(SUMO_HOURS * 3600)) - start_up_s)
-        assert pq.read_metadata(trace).num_rows >= SUMO_HOURS * 36_000 - 1, "SUMO's car must drive all the way"
-        report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
         for what, settings in {"every sensor at 10 Hz": EVERY_TICK, "sensors at their typical rates": {}}.items():
-            rate = HOURS * 3600 / best_s(lambda settings=settings: ours(f"{HOURS}h", settings))
+            ours_s, sumo_s = side_by_side(partial(ours, f"{HOURS}h", settings), partial(sumo, SUMO_HOURS * 3600))
+            assert pq.read_metadata(trace).num_rows >= SUMO_HOURS * 36_000 - 1, "SUMO's car must drive all the way"
+            rate, sumo_rate = HOURS * 3600 / ours_s, SUMO_HOURS * 3600 / (sumo_s - start_up_s)
+            report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
             report(f"daily_commute for {HOURS} h, {what}", rate, "sim s/s")
             report("  against SUMO", rate / sumo_rate, "times", at_least=2)
             report("  on disk", sim.info(folder / "drive")["bytes"] / HOURS / 1e6, "MB/h", under=2)

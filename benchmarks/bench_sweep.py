@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import libsumo
 
 import sim
-from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report
+from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report, side_by_side
 from benchmarks.sumo_road import SPEED_MPS, write_road
 
 STEPS = 600
@@ -35,7 +35,7 @@ def libsumo_episode(road: list[str]) -> list[tuple[object, ...]]:
     return signals
 
 
-def against_libsumo(folder: Path, episodes: int = 2000, sumo_episodes: int = 300) -> None:
+def against_libsumo(folder: Path, episodes: int = 5000, sumo_episodes: int = 1000) -> None:
     def ours(count: int) -> None:
         sim.sweep("sudden_braking", count, folder / "sweep", workers=1, overwrite=True)
 
@@ -47,7 +47,8 @@ def against_libsumo(folder: Path, episodes: int = 2000, sumo_episodes: int = 300
     with one_core():
         ours(1)
         assert min(signals[0] for signals in libsumo_episode(road)[BRAKE_STEP:]) < 15, "SUMO's car must have to brake"
-        sumo_rate, rate = sumo_episodes / best_s(theirs), episodes / best_s(lambda: ours(episodes))
+        ours_s, theirs_s = side_by_side(lambda: ours(episodes), theirs)
+    rate, sumo_rate = episodes / ours_s, sumo_episodes / theirs_s
     report("libsumo, 60 s, two cars, five signals read", sumo_rate, "episodes/s")
     report("sudden_braking, recorded, one core", rate, "episodes/s")
     report("  against libsumo", rate / sumo_rate, "times", at_least=3)

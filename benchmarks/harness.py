@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from statistics import median
 from time import perf_counter
 
 import psutil
@@ -38,6 +39,12 @@ def best_s(work: Callable[[], object], tries: int = 3) -> float:
         return perf_counter() - began
 
     return min(once() for _ in range(tries))
+
+
+def side_by_side(ours: Callable[[], object], theirs: Callable[[], object], rounds: int = 5) -> tuple[float, float]:
+    """The median seconds of each. They take turns, so that a machine whose speed drifts treats both alike."""
+    taken_s = [(best_s(ours, tries=1), best_s(theirs, tries=1)) for _ in range(rounds)]
+    return median(it[0] for it in taken_s), median(it[1] for it in taken_s)
 
 
 def quietly(command: Sequence[object]) -> None:
