@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\nSaved as `(.+?)`)?", re.DOTALL | re.MULTILINE)
 # What needs a server, or serves until it is stopped, has tests of its own.
-NOT_RUN = re.compile(r"://|^sim view")
+NEEDS_A_SERVER, SERVES = "://", "sim view"
 
 
 def scripts_of(page, folder):
@@ -25,11 +25,13 @@ def scripts_of(page, folder):
     for language, code, saved_as in BLOCK.findall(page.read_text(encoding="utf-8")):
         if saved_as:
             (folder / saved_as).write_text(code, encoding="utf-8")
-        elif language == "python" and not NOT_RUN.search(code):
+        elif NEEDS_A_SERVER in code:
+            continue
+        elif language == "python":
             python += code
         elif language in ("sh", "console"):
             for command in re.findall(r"^(?:\$ )?(sim (?:.*\\\n)*.*|for .*\n(?: .*\n)+done)", code, re.MULTILINE):
-                if not NOT_RUN.search(command):
+                if not command.startswith(SERVES):
                     yield [require(shutil.which("bash"), "bash is not installed"), "-ec", command]
     if python:
         yield [sys.executable, "-c", python]
