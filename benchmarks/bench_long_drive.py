@@ -44,9 +44,11 @@ def against_sumo(folder: Path) -> None:
 
 def memory(folder: Path) -> None:
     run = [*SIM, "run", "daily_commute", "--out", folder / "drive", "--overwrite", "--duration"]
-    short_mb, long_mb = (peak_mb([*run, f"{hours}h"]) for hours in (HOURS, 10 * HOURS))
-    report(f"Peak memory of sim run, {HOURS} h with its plot", short_mb, "MB", under=500)
+    short_mb, long_mb = (peak_mb([*run, f"{hours}h", "--no-plot"]) for hours in (HOURS, 10 * HOURS))
+    report(f"Peak memory of sim run, {HOURS} h", short_mb, "MB", under=500)
     report("  more at ten times the length", 100 * (long_mb / short_mb - 1), "%", under=10)
+    report("  plotting the longer one", peak_mb([*SIM, "plot", folder / "drive"]), "MB", under=500)
+    report(f"  {HOURS} h with its plot", peak_mb([*run, f"{HOURS}h"]), "MB", under=500)
 
 
 def first_picture(folder: Path) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.plan import ScenarioSource
 from sim.errors import EpisodeError
+from sim.garbage import collecting_only_new_garbage
 from sim.policy import Policy
 from sim.recording import Recording
 from sim.recording.folder import PICTURE, claim
@@ -55,15 +56,20 @@ def run(
         decide_every=decide_every,
     )
     path = Path(out) if out is not None else unused_folder(plan.scenarios[0].name)
-    with recording_to(path, plan, overwrite) as recorder:
-        episode = Episode(plan, plan.scenarios[0], recorder, replicate=replicate)
-        episode.run(progress and (lambda t_ms: progress(t_ms, episode.script.duration_ms)))
+    _record(plan, path, overwrite, replicate, progress)
     recording = Recording(path)
     if plot:
         from sim.analysis.timeline import plot as draw
 
         draw(recording, path / PICTURE, overwrite=True)
     return recording
+
+
+@collecting_only_new_garbage()
+def _record(plan: Plan, path: Path, overwrite: bool, replicate: int | None, progress: Progress | None) -> None:
+    with recording_to(path, plan, overwrite) as recorder:
+        episode = Episode(plan, plan.scenarios[0], recorder, replicate=replicate)
+        episode.run(progress and (lambda t_ms: progress(t_ms, episode.script.duration_ms)))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ CHANGE = np.dtype([("row", "i8"), ("probe", "i8"), ("direction", "i8"), ("value"
 TOLERANCE = 1e-9
 
 
-def find_changes(values: Any, first_row: int, end_row: int, probes: Any, changes: Any) -> int:
+def find_changes(values: Any, steady: Any, first_row: int, end_row: int, probes: Any, changes: Any) -> int:
     """List in `changes` where a probe's column is a step from its reference, and move the reference there.
 
     A value that appears or goes missing is listed with direction 0. Returns how many were listed.
@@ -22,7 +22,7 @@ def find_changes(values: Any, first_row: int, end_row: int, probes: Any, changes
     for index in range(len(probes)):
         probe = probes[index]
         column, reference, least = values[probe.column], probe.reference, probe.step * (1 - TOLERANCE)
-        for row in range(first_row, end_row):
+        for row in range(first_row, min(first_row + 1, end_row) if steady[probe.column] else end_row):
             value = column[row]
             if value == reference or abs(value - reference) < least or (isnan(value) and isnan(reference)):
                 continue

@@ -36,7 +36,8 @@ class StatusLayer:
     def scan(self, samples: Samples, first_row: int, before_ms: int) -> None:
         """Animate the filled rows from `first_row`. No later sample may come before `before_ms`."""
         room = np.empty((samples.filled - first_row) * len(self._probes), CHANGE)
-        changes = room[: self._find_changes(samples.values, first_row, samples.filled, self._probes, room)]
+        count = self._find_changes(samples.values, samples.steady, first_row, samples.filled, self._probes, room)
+        changes = room[:count]
         # The changes come probe by probe, so each tool's lie together.
         ends = np.searchsorted(changes["probe"], self._plan.probe_ends).tolist()
         times_ms, directions = samples.t_ms[changes["row"]].tolist(), changes["direction"].tolist()

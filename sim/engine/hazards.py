@@ -18,13 +18,13 @@ _TESTS = np.array(
 )
 
 
-def _find_edges(values: Any, first_row: int, end_row: int, tests: Any, edges: Any) -> int:
+def _find_edges(values: Any, steady: Any, first_row: int, end_row: int, tests: Any, edges: Any) -> int:
     """List each row and test at which the test's result changes, as one number that sorts by row."""
     count = 0
     for index in range(len(tests)):
         test = tests[index]
         column, sign, threshold, passed = values[test.column], test.sign, test.threshold, test.passed
-        for row in range(first_row, end_row):
+        for row in range(first_row, min(first_row + 1, end_row) if steady[test.column] else end_row):
             if (sign * column[row] >= sign * threshold) != passed:
                 edges[count], count, passed = row * len(tests) + index, count + 1, not passed
         test.passed = passed
@@ -42,7 +42,7 @@ class HazardFinder:
     def scan(self, samples: Samples, first_row: int) -> list[Hazard]:
         """Those that begin in the filled rows from `first_row`, in order. Their ends are filled in when found."""
         edges = np.empty((samples.filled - first_row) * len(_KINDS), np.int64)
-        count = self._find_edges(samples.values, first_row, samples.filled, self._tests, edges)
+        count = self._find_edges(samples.values, samples.steady, first_row, samples.filled, self._tests, edges)
         begun = []
         for edge in sorted(edges[:count].tolist()):
             row, kind = divmod(edge, len(_KINDS))

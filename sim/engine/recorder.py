@@ -42,7 +42,7 @@ class Recorder:
         """Write the block. Call it once more after the last episode."""
         if self.sink:
             self.sink.part.add_samples(self.samples)
-        self.samples.filled = 0
+        self.samples.restart()
 
 
 class Track:

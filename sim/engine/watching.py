@@ -9,7 +9,7 @@ import numpy as np
 
 from sim.conditions import MISSING, OPERATORS, Compare, Condition, Held
 from sim.tools.samples import Pool
-from sim.world.core.clock import SENSORS, Clock
+from sim.world.core.clock import SENSORS, Alarm, Clock
 from sim.world.kernel import ANY_CHANGE, WATCH
 
 _FIELDS = WATCH.names or ()
@@ -95,7 +95,8 @@ class Watcher:
         self.watches = np.frombuffer(self.words, WATCH)
         """For the kernel. Python reads the same memory as `words`, which is many times faster."""
         self.run_out = [False] * len(watchlist.lengths_ms)
-        self._due_ms: dict[int, int] = {}
+        self._running: dict[int, tuple[int, Alarm]] = {}
+        """By clock: when it is due, and its alarm."""
         self._stale = set(range(len(watchlist.judged)))
         self.holding: set[int] = set()
 
@@ -118,20 +119,19 @@ class Watcher:
 
     def _time(self, clock: int) -> None:
         now_ms, for_ms = self._clock.now_ms, self._list.lengths_ms[clock]
-        if not self._list.judged[clock].holds(self):
-            self._due_ms.pop(clock, None)
-        elif clock not in self._due_ms:
-            self._due_ms[clock] = now_ms + for_ms
-            self._clock.after(for_ms, SENSORS, partial(self._ring, clock))
-        run_out = now_ms >= self._due_ms.get(clock, MISSING)
+        holds = self._list.judged[clock].holds(self)
+        if holds and clock not in self._running:
+            self._running[clock] = now_ms + for_ms, self._clock.after(for_ms, SENSORS, partial(self._ring, clock))
+        elif not holds and clock in self._running:
+            self._running.pop(clock)[1].cancelled = True
+        run_out = holds and now_ms >= self._running[clock][0]
         if run_out != self.run_out[clock]:
             self.run_out[clock] = run_out
             self._stale |= self._list.users_of_clock[clock]
 
     def _ring(self, clock: int) -> None:
-        if self._due_ms.get(clock) == self._clock.now_ms:
-            self._stale.add(clock)
-            self._look()
+        self._stale.add(clock)
+        self._look()
 
     def length(self, name: str) -> float:
         code = self._cells[self._list.cell_of[name]]

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
+from math import isnan
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -11,12 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sim.animation.journal import Rows
-from sim.conditions import Column
+from sim.conditions import MISSING, Column, Kind
 from sim.recording.coding import to_arrow
 from sim.recording.journal_tables import JournalTables
 from sim.recording.manifest import part_path
 from sim.recording.tables import INCOMPLETE, ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, schemas
-from sim.tools.samples import BLOCK_ROWS, Samples
+from sim.tools.samples import BLOCK_ROWS, Pool, Samples
 
 _KEYS = ("episode", "t_ms")
 
@@ -41,10 +43,10 @@ class Part:
         if not (count := samples.filled):
             return
         keys = [_integers(samples.episode[:count]), _integers(samples.t_ms[:count])]
-        codes = iter(samples.values[:, :count])
+        codes = zip(samples.values[:, :count], samples.steady.tolist(), strict=True)
         for table, columns in self._columns.items():
             if columns:
-                arrays = [to_arrow(column, next(codes), samples.pool) for column in columns]
+                arrays = [_array(column, *next(codes), samples.pool) for column in columns]
                 fields = [pa.field(it.name, array.type, it.nullable) for it, array in zip(columns, arrays, strict=True)]
                 schema = pa.schema([*((key, pa.int64()) for key in _KEYS), *fields])
                 self._write(table, pa.Table.from_arrays(keys + arrays, schema=schema))
@@ -108,6 +110,18 @@ class Part:
             with (self.staging / part_path(table, self.number)).open("r+b") as file:
                 os.fsync(file.fileno())
         return tables
+
+
+def _array(column: Column, codes: Any, steady: int, pool: Pool) -> pa.Array:
+    if not (steady and column.scalar):
+        return to_arrow(column, codes, pool)
+    return _constant(column.kind, column.choices, None if isnan(codes[0]) else codes[0], len(codes))
+
+
+@lru_cache(maxsize=64)
+def _constant(kind: Kind, choices: tuple[str, ...], code: float | None, count: int) -> pa.Array:
+    """Steady columns share a few arrays, which then stay in the processor's cache."""
+    return to_arrow(Column("", kind, choices), np.full(count, MISSING if code is None else code), Pool())
 
 
 def _integers(values: Any) -> pa.Array:

@@ -13,6 +13,9 @@ import pyarrow.parquet as pq
 
 from sim.errors import InputError
 
+FEW_COLUMNS = 8
+"""For so few, threads cost more than they save, and each keeps memory of its own."""
+
 Range = tuple[float, float]
 _ANY: Range = (-inf, inf)
 
@@ -66,7 +69,7 @@ class RowGroups:
         if kept == (part, group):
             return rows.select(columns) if columns else rows
         with _readable(part), pq.ParquetFile(part, metadata=self._footer(part)) as file:
-            rows = file.read_row_group(group, columns)
+            rows = file.read_row_group(group, columns, use_threads=not columns or len(columns) > FEW_COLUMNS)
         if not columns:
             self._kept = (part, group), rows
         return rows

@@ -7,7 +7,7 @@ from sim.recording.folder import Folder
 from sim.recording.part import Part
 from sim.tools.samples import BLOCK_ROWS
 
-PART_ROWS = 4 * BLOCK_ROWS
+PART_ROWS = 8 * BLOCK_ROWS
 
 
 class Writer:

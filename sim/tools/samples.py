@@ -9,6 +9,7 @@ from sim.conditions import MISSING, Column
 from sim.tools.calls import to_json
 
 BLOCK_ROWS = 32_768
+RESTED_ROWS = 2048
 
 
 class Pool:
@@ -66,3 +67,17 @@ class Samples:
         self.t_ms = np.zeros(rows, np.int64)
         # Columns a power of two apart would fight over the same cache lines while a row is written.
         self.values = np.zeros((len(columns), rows + 8))
+        self.steady = np.zeros(len(columns), np.int64)
+        """All bits set for a column whose every row, filled or not, holds one value. A writer may then leave it be."""
+        self.resting = np.zeros(len(columns), np.int64)
+        """The bits of that value."""
+
+    def restart(self) -> None:
+        """Empty the block for a writer that minds `steady`. Most columns rest for hours, and need not be written."""
+        if self.filled:
+            bits = self.values.view(np.int64)
+            latest = bits[:, max(self.filled - RESTED_ROWS, 0) : self.filled]
+            for column in np.flatnonzero((latest == latest[:, -1:]).all(axis=1) & (self.steady == 0)):
+                bits[column] = self.resting[column] = latest[column, -1]
+                self.steady[column] = -1
+        self.filled = 0

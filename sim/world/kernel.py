@@ -83,6 +83,25 @@ def _list_flips(watchlists: Any, cells: Any, flipped: Any) -> int:
     return flips
 
 
+@compiled
+def _any_stirs(bits: Any, resting: Any, steady: Any) -> bool:
+    stirred = 0
+    for index in range(len(steady)):
+        stirred |= (bits[index] ^ resting[index]) & steady[index]
+    return stirred != 0
+
+
+@compiled
+def _list_moving(bits: Any, resting: Any, steady: Any, moving: Any) -> int:
+    """The columns to write: all that have left their resting value in this block."""
+    count = 0
+    for index in range(len(steady)):
+        if bits[index] != resting[index] or not steady[index]:
+            steady[index], moving[count] = 0, index
+            count += 1
+    return count
+
+
 def advance(
     worlds: Any,
     cells: Any,
@@ -97,6 +116,9 @@ def advance(
     car_trace: Trace,
     lead_trace: Trace,
     values: Any,
+    steady: Any,
+    resting: Any,
+    moving: Any,
     row: int,
     first_tick: int,
     ticks: int,
@@ -105,11 +127,14 @@ def advance(
     """Run up to `ticks` ticks into `values`, from `row`. Returns how many ran, and how many watches `flipped` lists.
 
     The watches are numbered on through all of `watchlists`.
+    `steady` and `resting` are those of `Samples`, and `moving` is room for a list of the other columns.
     `cells` holds the reported Context columns, then the true quantities, then the memory of `worlds[0]`.
     """
     world, time = worlds[0], worlds[0].time
     sensed, pinned, changed_ms = outputs[SENSED], outputs[PINNED], outputs[CHANGED_MS]
     quantities, fields = cells[len(sensed) :], cells[len(sensed) + len(positions) :]
+    bits = cells.view(np.int64)
+    count_moving = _list_moving(resting, resting, steady, moving)
     for done in range(ticks):
         count = first_tick + done
         time.now_ms, time.elapsed_s = count * tick_ms, time.tick_s if count else 0.0
@@ -117,9 +142,11 @@ def advance(
         _measure(fields, positions, scales, quantities, history[count & (len(history) - 1)])
         sense(sensors, channels, history, sensed, world.faults, world.weather, time, count)
         _report(sensed, pinned, changed_ms, cells, time.now_ms)
+        if _any_stirs(bits, resting, steady):
+            count_moving = _list_moving(bits, resting, steady, moving)
         sample = values[:, row + done]
-        for index in range(len(sample)):
-            sample[index] = cells[index]
+        for index in range(count_moving):
+            sample[moving[index]] = cells[moving[index]]
         if _any_flip(watchlists, cells):
             return done + 1, _list_flips(watchlists, cells, flipped)
     return ticks, _list_flips(watchlists, cells, flipped)

@@ -73,6 +73,9 @@ class Machine:
             self._traces.get("car", _NO_TRACE),
             self._traces.get("lead", _NO_TRACE),
             self._samples.values,
+            self._samples.steady,
+            self._samples.resting,
+            np.empty(len(self._samples.steady), np.uint64),
         )
 
     def run(self, last_tick: int) -> list[int]:

@@ -82,13 +82,13 @@ def test_a_hazard_that_the_end_cuts_off_has_no_end(scene):
 
 def test_a_hazard_that_outlasts_its_part_gets_its_end(simulate):
     recording = simulate("""
-        duration: 8h
-        timeline: [{at: 1min, do: traffic.incident, for: 7h30min}]
+        duration: 16h
+        timeline: [{at: 1min, do: traffic.incident, for: 15h30min}]
     """)
     assert len(list((recording.path / "hazards").iterdir())) == 3
     incidents = recording.frame("hazards").query("kind == 'traffic_incident'")
-    assert incidents[["t_ms", "end_ms"]].to_numpy().tolist() == [[60_000, 27_060_000]]
-    assert recording.table("episodes", ["duration_ms"]).to_pylist() == [{"duration_ms": 28_800_000}]
+    assert incidents[["t_ms", "end_ms"]].to_numpy().tolist() == [[60_000, 55_860_000]]
+    assert recording.table("episodes", ["duration_ms"]).to_pylist() == [{"duration_ms": 57_600_000}]
 
 
 def test_the_manifest_is_enough_to_repeat_the_run(simulate, tmp_path):

@@ -1,6 +1,8 @@
 """SimPy's clock in whole milliseconds, with a fixed order for the events of one instant."""
 
 from collections.abc import Callable
+from heapq import heappop
+from math import inf
 from operator import attrgetter
 
 import simpy
@@ -13,10 +15,11 @@ SENSORS = 2
 POLICY = 3
 
 
-class _Alarm(simpy.Event):
+class Alarm(simpy.Event):
     """A timeout with a rank."""
 
     _ok, _value = True, None
+    cancelled = False
 
     def __init__(self, clock: simpy.Environment, ring: Callable[[], None]) -> None:
         self.env, self.callbacks = clock, [lambda _: ring()]
@@ -29,7 +32,16 @@ class Clock(simpy.Environment):
 
     now_ms: int = property(attrgetter("_now"))  # type: ignore[assignment]
 
-    def after(self, delay_ms: int, rank: int, ring: Callable[[], None]) -> None:
+    def after(self, delay_ms: int, rank: int, ring: Callable[[], None]) -> Alarm:
         """Nothing rings after the episode's end."""
+        alarm = Alarm(self, ring)
         if self._now + delay_ms <= self._end_ms:
-            self.schedule(_Alarm(self, ring), rank, delay_ms)  # type: ignore[arg-type]
+            self.schedule(alarm, rank, delay_ms)  # type: ignore[arg-type]
+        return alarm
+
+    def peek(self) -> float:
+        """SimPy cannot cancel an event, and each one stops the kernel. So those that are cancelled are dropped here."""
+        queue = self._queue
+        while queue and getattr(queue[0][-1], "cancelled", False):
+            heappop(queue)
+        return queue[0][0] if queue else inf
