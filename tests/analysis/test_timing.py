@@ -341,10 +341,10 @@ def test_a_failed_episode_is_measured_as_far_as_it_got(tmp_path):
 
 def test_a_stopped_run_keeps_its_open_spans(tmp_path):
     def stop(t_ms, _):
-        if t_ms > 1_400_000:
+        if t_ms > 2_800_000:
             raise KeyboardInterrupt
 
-    scenario = hands_off((1000, 10**8), duration="30min") | {"tick": "10ms"}
+    scenario = hands_off((1000, 10**8), duration="1h") | {"tick": "10ms"}
     with pytest.raises(KeyboardInterrupt):
         sim.run(scenario, policy="none", out=tmp_path / "rec", progress=stop)
     data = sim.timing(tmp_path / "rec", only=GRIP).to_dict()
