@@ -78,12 +78,13 @@ class RowGroups:
         if part not in self._indexes:
             with _readable(part):
                 metadata = self._footer(part)
-            keys = [name for name in metadata.schema.names[:2] if name in ("episode", "t_ms")]
             groups = []
             for number in range(metadata.num_row_groups):
                 if (group := metadata.row_group(number)).num_rows:
-                    statistics = {key: group.column(position).statistics for position, key in enumerate(keys)}
-                    groups.append((number, {key: (it.min_raw, it.max_raw) for key, it in statistics.items()}))
+                    # Not through `metadata.schema`, which ties the footer in a cycle that is collected late.
+                    keys = [it for it in map(group.column, (0, 1)) if it.path_in_schema in ("episode", "t_ms")]
+                    ranges = {it.path_in_schema: (it.statistics.min_raw, it.statistics.max_raw) for it in keys}
+                    groups.append((number, ranges))
             self._indexes[part] = _Index(metadata.num_rows, groups)
         return self._indexes[part]
 
