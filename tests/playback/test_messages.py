@@ -192,10 +192,10 @@ def test_a_log_with_own_tools_gaps_and_any_text_comes_back(tmp_path_factory, own
 
 @pytest.mark.slow
 def test_messages_and_snapshots_agree_across_parts(simulate, monkeypatch):
-    recording = simulate("daily_commute", duration="8h")
+    recording = simulate("daily_commute", duration="16h")
     assert sum(part.startswith("animations/") for part in recording.manifest["parts"]) > 2
     monkeypatch.setattr("sim.recording.moments.MOST_ROWS_HELD", 0)
     only = [*recording.registry.actions, "get_driver_stress_index"]
     messages = read(recording, only=only)
-    for t_ms in (13_107_100, 13_107_200, 26_214_450, 28_000_000):
+    for t_ms in (26_214_300, 26_214_400, 52_428_850, 56_000_000):
         assert applied([snapshot(recording, t_ms, only=only)]) == applied(it for it in messages if it["t_ms"] <= t_ms)
