@@ -51,7 +51,11 @@ def _kept_encoder(type_: str, tools: tuple[tuple[str | None, tuple[tuple[str, Co
 
 
 def encode_actions(rows: pl.DataFrame) -> pl.DataFrame:
-    return _sequenced(rows, "action", _text("tool"), _raw("arguments"), _text("cause"), _text("error"))
+    """A call that says nothing of how it was decided is the policy's, made as soon as it looked."""
+    observed_ms = pl.col("observed_ms")
+    late = pl.when(observed_ms != pl.col("t_ms")).then(_raw("observed_ms"))
+    scripted = pl.when(observed_ms.is_null()).then(pl.lit('"scripted":true'))
+    return _sequenced(rows, "action", _text("tool"), _raw("arguments"), _text("cause"), late, scripted, _text("error"))
 
 
 def encode_animations(rows: pl.DataFrame) -> pl.DataFrame:

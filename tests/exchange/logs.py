@@ -46,7 +46,7 @@ def contents(recording):
     animations = pl.DataFrame(recording.table("animations")).sort("t_ms", "tool", "seq").drop("seq")
     return {
         "context": samples.filter(changes).rows(),
-        "calls": rows(recording, "actions", "t_ms", "tool", "arguments", "cause", "error"),
+        "calls": rows(recording, "actions", "t_ms", "tool", "arguments", "cause", "observed_ms", "error"),
         "animations": animations.rows(),
         "episode": rows(recording, "episodes", "start", "duration_ms"),
     }

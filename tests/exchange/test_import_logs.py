@@ -28,7 +28,7 @@ def test_states_and_calls_at_any_millisecond_are_enough(imported):
 
 
 def test_a_call_is_the_policys_unless_the_log_says_otherwise(imported):
-    log = [action(10, HUD, BRAKE), action(20, HUD, BRAKE, observed_ms=5), action(30, HUD, BRAKE, observed_ms=None)]
+    log = [action(10, HUD, BRAKE), action(20, HUD, BRAKE, observed_ms=5), action(30, HUD, BRAKE, scripted=True)]
     assert rows(imported(log).recording, "actions", "observed_ms") == [(10,), (5,), (None,)]
 
 
@@ -90,6 +90,8 @@ def test_a_snapshot_restores_what_still_shows_or_acts(imported):
         (GOOD | {"t_ms": 99}, "t_ms: time goes back from 100 to 99"),
         (GOOD | {"t_ms": UNIX_MS}, f"t_ms: {UNIX_MS} is over 10000h after the start"),
         ({"type": "action", "t_ms": 100, "tool": HUD}, "arguments: this field is required"),
+        (action(100, HUD, BRAKE, observed_ms=101), "observed_ms: expected a time between the log's start and the call"),
+        (action(100, HUD, BRAKE, observed_ms=50, scripted=True), "observed_ms: a scripted call follows no look"),
         (animation(100, HUD, "begin"), "event: unknown value 'begin'"),
         ({"type": "snapshot", "t_ms": 100, "context": {SPEED: {}}}, f"context.{SPEED}.value: this field is required"),
         ({"type": "snapshot", "t_ms": 100, "version": 2}, "version: these messages have version 2"),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import sim
 from sim import bundled
+from sim.policy import Decision
 from tests.exchange.logs import HUD, action, contents, context, end, rows
 from tests.tools.payloads import ACTIONS, CONTEXT, PAYLOADS
 
@@ -28,6 +29,31 @@ def test_a_library_scenario_comes_back(simulate, imported, tmp_path, scenario):
         )
         assert back.conformance.judged
         assert back.findings == []
+
+
+SCRIPTED = """
+    duration: 20s
+    setup: {car: {speed_kph: 90}, lead: {gap_m: 42}}
+    timeline:
+      - {at: 1s, call: trigger_hud_warning, with: {message: Welcome, level: info}}
+      - {at: 2s, call: request_safe_mode, with: {enabled: true}}
+      - {at: 4s, do: driver.look, with: {direction: down}, for: 4s}
+      - {at: 5s, do: lead.brake, with: {decel_mps2: 6}, for: 12s}
+"""
+
+
+@pytest.mark.parametrize("latency_ms", [0, 300])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_who_made_a_call_and_how_late_comes_back(simulate, imported, tmp_path, ending, latency_ms):
+    rules = sim.load_policy("default")
+    recording = simulate(SCRIPTED, policy=lambda observation: Decision(rules(observation), latency_ms=latency_ms))
+    back = imported(sim.export(recording, tmp_path / f"drive{ending}")).recording
+    ours, theirs = sim.timing(back).to_dict(), sim.timing(recording).to_dict()
+    assert ours["decision_ms"]["p50"] == latency_ms
+    assert (ours["decision_ms"], ours["warnings"]) == (theirs["decision_ms"], theirs["warnings"])
+    assert back.observation(1000).actions[HUD]["scripted"]
+    times_ms = range(0, 20_001, 100)
+    assert list(back.observations(times_ms)) == list(recording.observations(times_ms))
 
 
 TEXTS = st.text(max_size=8) | st.sampled_from(

@@ -24,7 +24,7 @@ _OWN_COLUMNS = [
     *(Column(name, "text") for name in ("cause", "error", "name", "start")),
     *(Column(name, "object") for name in ("arguments", "detail")),
     *(Column(name, "integer") for name in ("severity", "observed_ms")),
-    Column("emphasis", "boolean"),
+    *(Column(name, "boolean") for name in ("emphasis", "scripted")),
 ]
 _PAYLOADS = {"context": "state", "action": "arguments"}
 _BLANK = [mark for mark in MISSING if not any(map(str.isalpha, mark))]
@@ -93,8 +93,6 @@ class _Rows:
         }
         message: Message = {"type": cells.pop("type", "").strip().lower()}
         message |= self._take(cells, "", {column.name: column for column in _OWN_COLUMNS})
-        if "observed_ms" in self._names:
-            message.setdefault("observed_ms", None)
         if "tool" in cells:
             name = _text(cells.pop("tool"))
             message["tool"] = name if "error" in message else _spelled_as(name, self._registry.tools)

@@ -19,7 +19,7 @@ GUARD = "'"
 """Goes before a text that a spreadsheet would take for a formula, a number, a date or nothing."""
 
 _FIRST = ("t_ms", "type", "tool", "event", "severity", "emphasis", "reason", "cause")
-_LAST = ("layer", "error", "arguments", "name", "detail", "start")
+_LAST = ("layer", "observed_ms", "scripted", "error", "arguments", "name", "detail", "start")
 
 _PLAIN_TEXT = re.compile(
     r"(?!(true|false)\Z|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d)([^\W\d]|[\[{]).*(?<!\s)",

@@ -55,6 +55,7 @@ def _schema(topic: str, recording: Recording) -> tuple[str, Payload]:
     registry = recording.registry
     kind, _, tool = topic[1:].partition("/")
     style = {"tool": _TEXT, "layer": _TEXT, "severity": _INTEGER, "emphasis": _BOOLEAN}
+    call = {"tool": _TEXT, "cause": _TEXT, "observed_ms": _INTEGER, "scripted": _BOOLEAN}
     fields: Payload = {}
     match kind:
         case "context":
@@ -63,9 +64,9 @@ def _schema(topic: str, recording: Recording) -> tuple[str, Payload]:
             columns = truth_columns(recording.manifest)
             return "das_sim.truth", _object({it.name: _TEXT if it.choices else {"type": it.kind} for it in columns})
         case "action":
-            kind, fields = tool, {"tool": _TEXT, "arguments": registry.actions[tool].json_schema, "cause": _TEXT}
+            kind, fields = tool, {**call, "arguments": registry.actions[tool].json_schema}
         case "rejected":
-            fields = {"tool": _TEXT, "cause": _TEXT, "error": _TEXT}
+            fields = {**call, "error": _TEXT}
         case "animation":
             fields = {**style, "event": _TEXT, "reason": _TEXT}
         case "event":

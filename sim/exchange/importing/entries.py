@@ -97,11 +97,9 @@ class Log:
                 self._end_line = self._line
 
     def _call(self, t_ms: int, call: ActionLine) -> Entry:
-        observed_ms: int | None = t_ms
-        if "observed_ms" in call.model_fields_set:
-            observed_ms = None if call.observed_ms is None else call.observed_ms - self.clock.origin_ms
-            if observed_ms is not None and not 0 <= observed_ms <= t_ms:
-                raise InputError("expected a time between the log's start and the call", field="observed_ms")
+        observed_ms = t_ms if call.observed_ms is None else call.observed_ms - self.clock.origin_ms
+        if not 0 <= observed_ms <= t_ms:
+            raise InputError("expected a time between the log's start and the call", field="observed_ms")
         try:
             arguments = self._registry.action(call.tool).check(call.arguments)
         except InputError as error:
@@ -110,7 +108,7 @@ class Log:
         else:
             if call.error is None:
                 self._arguments[call.tool] = arguments
-        return Called(t_ms, call.tool, call.arguments, call.cause, observed_ms, call.error)
+        return Called(t_ms, call.tool, call.arguments, call.cause, None if call.scripted else observed_ms, call.error)
 
     def _animation(self, t_ms: int, line: AnimationLine) -> Iterator[Entry]:
         with inside("tool"):

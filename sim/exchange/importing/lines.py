@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from math import isfinite
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
@@ -50,6 +50,13 @@ class ActionLine(Line):
     cause: str | None = None
     error: str | None = None
     observed_ms: Whole | None = None
+    scripted: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_one_maker(self) -> Self:
+        if self.scripted and self.observed_ms is not None:
+            raise InputError("a scripted call follows no look of the policy; leave one out", place=("observed_ms",))
+        return self
 
 
 class AnimationLine(Line):
