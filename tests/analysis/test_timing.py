@@ -100,6 +100,12 @@ def test_a_delay_of_300_ms_comes_back_for_every_kind_of_hazard(measure):
     assert timing.to_dict()["false_alarms"] == 0
 
 
+@pytest.mark.parametrize("sensors", ["perfect", "$preset"])
+def test_sensors_that_are_given_by_a_preset_alone(measure, sensors):
+    timing = measure(hands_off((5000, 2000)) | {"sensors": sensors, "parameters": {"preset": "perfect"}})
+    assert column(timing, "latency_ms") == [0]
+
+
 def test_every_kind_of_hazard_can_be_missed(measure):
     data = measure(EVERY_HAZARD + "sensors: {preset: perfect, all: {delay: 300ms, misses: 1}}").to_dict()
     assert data["misses"] == data["hazards"] >= len(HAZARD_TOOLS)
@@ -291,6 +297,12 @@ def test_a_callable_answers_what_its_cause_names_or_else_the_newest_report(measu
     timing = measure(scenario, policy, decide_every="100ms")
     assert (column(timing, "to_action_ms"), column(timing, "to_action_ms", GAZE)) == ([grip_ms], [gaze_ms])
     assert "no rule file" in timing.notes[0]
+
+
+@pytest.mark.parametrize(("level", "warnings"), [("safe", 0), ("danger", 11)])
+def test_a_stand_down_that_leaves_out_an_optional_argument_is_no_warning(measure, level, warnings):
+    timing = measure(hands_off(duration="10s"), lambda _: [sim.Call("update_ambient_mood_lighting", {"level": level})])
+    assert timing.to_dict()["warnings"] == warnings
 
 
 def test_a_policy_that_takes_800_ms_to_answer_shows_it_even_once_the_hazard_is_over(simulate, rules):

@@ -9,6 +9,7 @@ import polars as pl
 from sim.parameters import fill
 from sim.recording import Recording
 from sim.scenario.file import Timing as Clockwork
+from sim.scenario.file import as_sensors_section
 from sim.tools import Registry
 from sim.tools.samples import Pool
 from sim.validation import validate
@@ -43,7 +44,7 @@ def _timing_part(file: dict[str, Any]) -> str:
     """A scenario's tick and sensors, without the settings that cannot move a reading in time."""
     sensors = {
         name: {key: entry[key] for key in ("delay", "rate_hz") if key in entry} if isinstance(entry, dict) else entry
-        for name, entry in file.get("sensors", {}).items()
+        for name, entry in as_sensors_section(file.get("sensors", {})).items()
     }
     return json.dumps({"tick": file.get("tick"), "sensors": sensors})
 

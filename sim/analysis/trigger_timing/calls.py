@@ -32,7 +32,8 @@ def policy_calls(actions: pl.DataFrame, registry: Registry) -> pl.DataFrame:
 
     def stops(name: str, arguments: str) -> bool:
         tool = registry.actions[name]
-        return bool(tool.trigger.stop and tool.trigger.stop.holds(Fields(tool.coded(json.loads(arguments)))))
+        fields = Fields(tool.coded(tool.trigger.rest | json.loads(arguments)))
+        return bool(tool.trigger.stop and tool.trigger.stop.holds(fields))
 
     distinct = calls.select("tool", "arguments").unique()
     stand_downs = distinct.filter(pl.Series([stops(*row) for row in distinct.iter_rows()], dtype=pl.Boolean))
