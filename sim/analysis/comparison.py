@@ -10,7 +10,7 @@ from polars import col
 
 from sim.analysis.intervals import CONFIDENCE, mean_interval
 from sim.analysis.trigger_timing import Timing, timing
-from sim.analysis.trigger_timing.result import UNFINISHED
+from sim.analysis.unfinished import UNFINISHED
 from sim.durations import HOUR_MS
 from sim.errors import InputError
 from sim.recording import Recording, load

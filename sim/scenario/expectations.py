@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from sim.conditions import Column, Condition, parse_condition
 from sim.conditions.tree import Not
@@ -145,6 +145,23 @@ def describe(data: Any) -> str:
         elif data.get(key) is not None:
             words += [key.replace("_", " "), describe(data[key])]
     return " ".join(words)
+
+
+def label_of(data: Any) -> str:
+    """What reports call an entry, and count its verdicts under."""
+    return str(data["name"]) if isinstance(data, dict) and data.get("name") else describe(data)
+
+
+def _refuse_repeated_labels(entries: list[Any]) -> list[Any]:
+    firsts: dict[str, int] = {}
+    for position, label in enumerate(map(label_of, entries)):
+        if firsts.setdefault(label, position) != position:
+            raise InputError(f"an earlier entry is also called {label!r}", place=(position, "name"))
+    return entries
+
+
+Entries = Annotated[list[Any], AfterValidator(_refuse_repeated_labels)]
+"""Expectations as they are written."""
 
 
 def _occurrence(entry: OccurrenceEntry, registry: Registry) -> Occurrence:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from sim.errors import InputError
+from sim.scenario.expectations import Entries
 from sim.validation import Period, Strict
 
 TICKS_MS = (10, 20, 25, 40, 50, 100)
@@ -56,7 +57,7 @@ class ScenarioFile(Strict):
     setup: dict[str, dict[str, Any] | None] = {}
     sensors: Annotated[dict[str, Any], BeforeValidator(as_sensors_section)] = {}
     timeline: list[Any] = Field([], max_length=MOST_STEPS)
-    expect: list[Any] = Field([], max_length=MOST_STEPS)
+    expect: Entries = Field([], max_length=MOST_STEPS)
 
 
 class TraceEntry(Strict):

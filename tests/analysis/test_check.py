@@ -169,7 +169,7 @@ def test_junit_keeps_text_as_text_and_replaces_only_its_own_kind(simulate, comma
     [
         ("checks:\n- call: trigger_hud_warning\n  when: truth.kz > 1\n", "mine.yaml:3: checks[0].when: unknown name"),
         ("checks:\n- event: crash\n  withn: 2s\n", "mine.yaml:3: checks[0].withn: unknown field 'withn'. Did you mean"),
-        ("checks:\n- {name: a, event: x}\n- {name: a, event: y}\n", "mine.yaml:3: checks[1].name: an earlier rule is"),
+        ("checks:\n- {name: a, event: x}\n- {name: a, event: y}\n", "mine.yaml:3: checks[1].name: an earlier entry"),
         ("checks:\n- crash\n", "mine.yaml:2: checks[0]: expected a mapping of names to values, got 'crash'"),
         ("checks:\n", "mine.yaml:1: checks: expected a valid list, got nothing"),
     ],

@@ -70,6 +70,11 @@ def scenario_of(text, **settings):
             r":15: timeline\[4\].with.now: unknown field 'now'.*quotes",
         ),
         ("never: truth.gap_m <= 0", "never: {event: crsh}", r":18: expect\[1\].never.event: .*Did you mean 'crash'"),
+        (
+            "within: 2s}\n  - never: truth.gap_m <= 0",
+            "name: safe}\n  - {name: safe, never: truth.gap_m <= 0}",
+            r":18: expect\[1\].name: an earlier entry is also called 'safe'",
+        ),
         ("after: brake,", "after: braek,", r":17: expect\[0\].after: .*Did you mean 'brake'"),
         ("expect:", "sensors: {get_speed: {noise: 0}}\nexpect:", r":16: .*Did you mean 'get_vehicle_speed'"),
         ("expect:", "sensors: perfekt\nexpect:", r":16: sensors.preset: .*Did you mean 'perfect'"),

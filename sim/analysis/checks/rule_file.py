@@ -8,12 +8,11 @@ from typing import Any
 from pydantic import Field
 
 from sim import bundled
-from sim.analysis.expectations.judging import label_of
 from sim.conditions import Column
 from sim.documents import Document
 from sim.errors import InputError
 from sim.recording import Recording
-from sim.scenario.expectations import Expectation, describe, read_expectation
+from sim.scenario.expectations import Entries, Expectation, describe, label_of, read_expectation
 from sim.tools import Registry, load_registry
 from sim.validation import Strict, validate
 
@@ -23,7 +22,7 @@ MOST_RULES = 1000
 
 class ChecksFile(Strict):
     description: str = ""
-    checks: list[Any] = Field(max_length=MOST_RULES)
+    checks: Entries = Field(max_length=MOST_RULES)
 
 
 @dataclass(frozen=True)
@@ -66,13 +65,7 @@ def load_rules(source: str | Path, recording: Recording) -> list[Rule]:
 
 def _entries(document: Document) -> list[Any]:
     with document.blame():
-        entries = validate(ChecksFile, document.data).checks
-    names = [label_of(entry) for entry in entries]
-    for position, name in enumerate(names):
-        if name in names[:position]:
-            with document.blame("checks", position, "name"):
-                raise InputError(f"an earlier rule is also called {name!r}")
-    return entries
+        return validate(ChecksFile, document.data).checks
 
 
 def _read(entry: Any, registry: Registry, columns: Mapping[str, Column], ours: bool) -> Expectation | str:

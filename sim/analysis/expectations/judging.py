@@ -10,15 +10,13 @@ from sim.analysis.expectations.occurrences import Occurrences
 from sim.analysis.expectations.samples import Stretch, Watch, scan_samples
 from sim.analysis.expectations.verdicts import Verdict
 from sim.analysis.expectations.windows import judge
+from sim.analysis.unfinished import UNFINISHED
 from sim.conditions import Condition
 from sim.errors import InputError
 from sim.parameters import fill
 from sim.recording import Recording
-from sim.recording.tables import INCOMPLETE, EpisodeRow
-from sim.scenario.expectations import Expectation, Occurrence, describe, read_expectation
-
-UNFINISHED = (INCOMPLETE, "error")
-"""The outcomes of episodes that did not run to their end."""
+from sim.recording.tables import EpisodeRow
+from sim.scenario.expectations import Expectation, Occurrence, label_of, read_expectation
 
 Case = tuple[str, Expectation | str]
 """What verdicts call an expectation, and either it or the reason why it cannot be judged."""
@@ -67,10 +65,6 @@ def judge_episodes(
     for row, cases in zip(rows, cases_of, strict=True):
         verdicts, own = [verdict(row, *case) for case in cases], len(cases) - len(rules)
         yield verdicts[:own], verdicts[own:]
-
-
-def label_of(entry: Any) -> str:
-    return str(entry["name"]) if isinstance(entry, dict) and entry.get("name") else describe(entry)
 
 
 class _Expectations:

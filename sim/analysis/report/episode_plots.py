@@ -16,7 +16,7 @@ from sim.analysis.intervals import share_interval
 from sim.analysis.report.hazard_plots import WIDTH
 from sim.analysis.report.tables import verdict
 from sim.analysis.trigger_timing import Timing
-from sim.analysis.trigger_timing.result import UNFINISHED
+from sim.analysis.unfinished import UNFINISHED
 from sim.durations import parse_duration
 from sim.errors import InputError
 

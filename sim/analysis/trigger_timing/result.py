@@ -11,14 +11,11 @@ from sim.analysis.trigger_timing.calls import alert_tools
 from sim.analysis.trigger_timing.chain import COLLISION, LINKS
 from sim.analysis.trigger_timing.spread import spread
 from sim.analysis.trigger_timing.worst import worst_episodes
+from sim.analysis.unfinished import UNFINISHED
 from sim.animation.animator import TRANSITION_MS
 from sim.durations import HOUR_MS
 from sim.recording import Recording
-from sim.recording.tables import INCOMPLETE
 from sim.world.sensing.catalogue import SENSORS
-
-UNFINISHED = ("error", INCOMPLETE)
-"""The outcomes of episodes that did not run to their end."""
 
 _STATUSES = {"detected": "detected", "already_reported": "already_reported", "misses": "missed", "cut_off": "cut_off"}
 _KINDS = {tool: sensor.hazard.kind for tool, sensor in SENSORS.items() if sensor.hazard}
