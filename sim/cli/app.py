@@ -1,6 +1,7 @@
 """The application, and how its errors become exit statuses."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated, NoReturn
 
 import typer
@@ -38,6 +39,8 @@ def _root(
 
 def main() -> None:
     collect_seldom()
+    if isinstance(sys.stdout, TextIOWrapper):  # On Windows a pipe would get a code page, which lacks most letters.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(prog_name="sim")
     except InputError as error:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sim.tools import Tool
 
 _KINDS = {"status": "Context", "action": "Action"}
+_BOUNDS = {"minimum": "from", "maximum": "to"}
 
 
 @app.command("list")
@@ -70,10 +71,8 @@ def _show(tool: "Tool", trigger: dict[str, Any]) -> None:
     print_table(rows(tool.json_schema), ("Field", "Values", "Unit", "Required", "Meaning"))
     print()
     rule = {key: value for key, value in trigger.items() if key not in ("label", "group", "units")}
-    print_table(((key, json.dumps(value).replace('"', "")) for key, value in rule.items()), ("Trigger", "Rule"))
-
-
-_BOUNDS = {"minimum": "from", "maximum": "to"}
+    texts = (json.dumps(value, ensure_ascii=False).replace('"', "") for value in rule.values())
+    print_table(zip(rule, texts, strict=True), ("Trigger", "Rule"))
 
 
 @app.command()

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -32,6 +33,12 @@ def test_info_counts_what_the_tables_hold(command, simulate):
     assert summary["calls"] == recording.frame("actions")["tool"].value_counts().to_dict()
     assert "sudden_braking 1" in command("info", recording.path).out
     assert "there is no episode 3" in command("info", recording.path, "--episode", 3).err
+
+
+def test_piped_output_is_utf_8_whatever_the_code_page(simulate):
+    arguments = [sys.executable, "-m", "sim", "info", simulate({"name": "야간", "duration": "1s"}).path, "--json"]
+    printed = subprocess.check_output(arguments, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert json.loads(printed)["scenarios"] == {"야간": 1}
 
 
 def test_list_and_tools(command):
