@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sim.conditions import Condition, Held, parse_condition
+from sim.conditions import Column, Condition, Held, parse_condition
 from sim.documents import Document
 from sim.errors import InputError, inside, unknown
 from sim.tools.tool import Payload, Tool
@@ -56,7 +56,7 @@ class Trigger:
         self.timer = entry.timer
         self.repeat_ms = entry.repeat
         self.columns = {
-            name: replace(column, unit=entry.units.get(name, ""), ordered=self._scale(column.choices) is not None)
+            name: replace(column, unit=entry.units.get(name, ""), ordered=self._has_levels(column))
             for name, column in tool.fields.items()
         }
         self.reads: set[str] = set()
@@ -119,6 +119,14 @@ class Trigger:
     def _scale(self, choices: Iterable[str]) -> Mapping[str, int] | None:
         levels = set(choices) - {"unknown"}
         return next((scale for scale in self._scales if scale.keys() == levels), None)
+
+    def _has_levels(self, column: Column) -> bool:
+        """Levels compare by their place in the enum, so `high` must not come before `low`."""
+        levels = [choice for choice in column.choices if choice != "unknown"]
+        scale = self._scale(levels)
+        if scale is not None and levels not in map(list, self._scales):
+            raise InputError(f"the enum of {column.name} holds levels; list them in their order: {', '.join(scale)}")
+        return scale is not None
 
     def _condition(self, text: str | None, *place: str) -> Condition | None:
         if text is None:

@@ -82,6 +82,7 @@ def test_an_own_entry_replaces_one_tools_rule_and_leaves_the_rest(tmp_path):
         ('"minimum"', '"minimun"', r"json:\d+: .*Did you mean 'minimum'"),
         ('["value", "level"]', '["value", "levl"]', r"json:\d+: .*required.*Did you mean 'level'"),
         ('"get_tyre_pressure"', '"get_lka_status"', r"json:\d+: .*already a tool named get_lka_status"),
+        ('["low", "mid", "high"]', '["high", "low", "mid"]', r"get_tyre_pressure: .*of level .*order: low, mid, high"),
         ('"enum": ["low", "mid", "high"]', '"pattern": "(low"', r"json:\d+: .*pattern"),
     ],
 )
