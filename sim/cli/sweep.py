@@ -1,14 +1,12 @@
 """sim sweep."""
 
-import os
-import shlex
 from pathlib import Path
-from subprocess import list2cmdline
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import sim
+from sim.analysis.commands import command_line
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
@@ -86,9 +84,9 @@ def sweep(
         scenario["name"]: ["sim", "run", source, *shared, *_settings_for(scenario["file"], settings or [])]
         for source, scenario in zip(scenarios, recording.manifest["scenarios"], strict=True)
     }
-    summary, quote = summarise(recording), list2cmdline if os.name == "nt" else shlex.join
+    summary = summarise(recording)
     for failure in summary["failed"]:
-        failure["command"] = quote([*runs[failure["scenario"]], "--replicate", str(failure["replicate"])])
+        failure["command"] = command_line([*runs[failure["scenario"]], "--replicate", str(failure["replicate"])])
     (print_json if as_json else _print_summary)(summary)
     if summary["failed"]:
         raise Exit(FAILED)

@@ -1,15 +1,13 @@
 """What `check` found."""
 
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from sim.analysis.commands import plot_command
 from sim.analysis.expectations import Status, Tally, Verdict
 from sim.durations import format_duration
 
-MARGIN_MS = 10_000
-"""How much a failure's plot shows before and after it."""
 LONGEST_LEAD_UP_MS = 120_000
 
 
@@ -25,15 +23,11 @@ class Failure:
     @classmethod
     def of(cls, verdict: Verdict, recording: Path, end_ms: int) -> "Failure":
         t_ms = verdict.t_ms or 0
-        from_ms = max((verdict.from_ms or 0) - MARGIN_MS, t_ms - LONGEST_LEAD_UP_MS, 0)
+        from_ms = max(verdict.from_ms or 0, t_ms - LONGEST_LEAD_UP_MS)
         if verdict.from_ms == 0 and t_ms == end_ms:  # It was due at any time, so all of the episode is of interest.
             from_ms = 0
-        words = ["sim", "plot", str(recording), "--episode", str(verdict.episode)]
-        if from_ms:
-            words += ["--from", format_duration(from_ms)]
-        if t_ms + MARGIN_MS < end_ms:
-            words += ["--until", format_duration(t_ms + MARGIN_MS)]
-        return cls(verdict.episode, verdict.scenario, t_ms, verdict.detail, shlex.join(words))
+        plot = plot_command(recording, verdict.episode, from_ms, t_ms, end_ms)
+        return cls(verdict.episode, verdict.scenario, t_ms, verdict.detail, plot)
 
     def __str__(self) -> str:
         return f"episode {self.episode} ({self.scenario}) at {format_duration(self.t_ms)}: {self.came}"

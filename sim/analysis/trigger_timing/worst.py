@@ -1,16 +1,14 @@
 """The episodes that most deserve a look."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from polars import col
 
-from sim.durations import format_duration
+from sim.analysis.commands import plot_command
 
 MOST_OF_A_KIND = 3
-AROUND_MS = 10_000
 
 
 def worst_episodes(path: Path, episodes: pl.DataFrame, chain: pl.DataFrame) -> list[dict[str, Any]]:
@@ -54,13 +52,6 @@ def worst_episodes(path: Path, episodes: pl.DataFrame, chain: pl.DataFrame) -> l
                 "scenario": row["scenario"],
                 "t_ms": row[instant],
                 "why": why.format_map(row),
-                "command": _plot_command(path, row["episode"], row[instant], row["duration_ms"]),
+                "command": plot_command(path, row["episode"], row[instant], row[instant], row["duration_ms"]),
             }
     return list(named.values())
-
-
-def _plot_command(path: Path, episode: int, t_ms: int, duration_ms: int) -> str:
-    folder = f"./{path}" if str(path).startswith("-") else str(path)
-    from_ms, until_ms = max(t_ms - AROUND_MS, 0), min(t_ms + AROUND_MS, duration_ms)
-    window = ["--from", format_duration(from_ms), "--until", format_duration(until_ms)] if from_ms < until_ms else []
-    return shlex.join(["sim", "plot", folder, "--episode", str(episode), *window])

@@ -1,0 +1,27 @@
+"""Commands that a report offers to its reader, to be pasted into a shell."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from subprocess import list2cmdline
+
+from sim.durations import format_duration
+
+AROUND_MS = 10_000
+"""How much a plot shows before and after what it is to show."""
+
+
+def command_line(words: Sequence[str]) -> str:
+    return list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def plot_command(recording: Path, episode: int, from_ms: int, until_ms: int, end_ms: int) -> str:
+    """Shows a stretch of an episode that ends at `end_ms`, and what lies around it."""
+    folder = f"./{recording}" if str(recording).startswith("-") else str(recording)
+    words = ["sim", "plot", folder, "--episode", str(episode)]
+    if from_ms > AROUND_MS:
+        words += ["--from", format_duration(from_ms - AROUND_MS)]
+    if until_ms + AROUND_MS < end_ms:
+        words += ["--until", format_duration(until_ms + AROUND_MS)]
+    return command_line(words)
