@@ -1,7 +1,7 @@
 """Writing an output so that nothing of the user's is lost, and nothing half written is left."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
@@ -17,9 +17,8 @@ def check_replaceable(path: Path, signature: bytes, overwrite: bool) -> None:
         return
     if not path.is_file():
         raise InputError("this exists and is not a file; choose another path", path)
-    with path.open("rb") as file:
-        if not re.search(signature, file.read(_HEAD_BYTES)):
-            raise InputError("this is not a file of the kind to be written, so it is left alone", path)
+    if not re.search(signature, _head(path)):
+        raise InputError("this is not a file of the kind to be written, so it is left alone", path)
     if not overwrite:
         raise InputError("this file exists; choose another path, or replace it with --overwrite", path)
 
@@ -39,6 +38,24 @@ def new_file(path: Path, signature: bytes, overwrite: bool) -> Iterator[Path]:
             staged.replace(path)
         finally:
             staged.unlink(missing_ok=True)
+
+
+def stamp(path: Path) -> str:
+    """What a file that we named ourselves says in its metadata. A copy under another name is the user's."""
+    return f"Named and kept up to date by das-sim: <{path.name}>"
+
+
+def remove_stamped(paths: Iterable[Path]) -> None:
+    """Remove those of `paths` that have their own `stamp`."""
+    for path in paths:
+        with suppress(OSError):
+            if path.is_file() and stamp(path).encode(errors="replace") in _head(path):
+                path.unlink()
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from sim.errors import InputError, unknown
-from sim.outputs import check_replaceable, new_file
+from sim.outputs import check_replaceable, new_file, stamp
 
 DPI = 144
 
@@ -63,10 +63,14 @@ def check_target(path: Path, overwrite: bool) -> None:
     check_replaceable(path, _signature(path), overwrite)
 
 
-def save(figure: Figure, path: Path, overwrite: bool) -> Path:
-    """Write PNG, SVG or PDF, by the ending of `path`. The same figure gives the same bytes."""
+def save(figure: Figure, path: Path, overwrite: bool, *, stamped: bool = False) -> Path:
+    """Write PNG, SVG or PDF, by the ending of `path`. The same figure gives the same bytes.
+
+    A PNG that is `stamped` may be removed once what it shows has been replaced.
+    """
+    metadata = {"Comment": stamp(path)} if stamped else _UNDATED.get(path.suffix.lower())
     with new_file(path, _signature(path), overwrite) as staged:
-        figure.savefig(staged, metadata=_UNDATED.get(path.suffix.lower()))
+        figure.savefig(staged, metadata=metadata)
     return path
 
 

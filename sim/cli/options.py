@@ -14,6 +14,7 @@ Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A scenario file, or
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output of the same kind.")]
 Episode = Annotated[int, Option("--episode", min=0, metavar="N", help="Which episode, from 0.")]
+AnEpisode = Annotated[int | None, Option("--episode", min=0, metavar="N", help="Which episode. [default: 0]")]
 AnyEpisode = Annotated[int | None, Option("--episode", min=0, metavar="N", help="Only this episode, from 0.")]
 From = Annotated[str | None, Option("--from", metavar="TIME", help="Begin here, such as 90s.")]
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="End here, such as 2min.")]

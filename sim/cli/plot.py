@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+import sim
 from sim.cli import options
 from sim.cli.app import app
 
@@ -19,19 +20,21 @@ def plot(
     from_: options.From = None,
     until: options.Until = None,
     only: options.Only = None,
-    episode: options.Episode = 0,
+    episode: options.AnEpisode = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a recording's timeline: signals above, animations and calls below."""
-    from sim.analysis import timeline
+    from sim.cli.replay import say_what_is_left_out
 
-    path = timeline.plot(
-        rec,
+    recording = sim.load(rec)
+    path = sim.plot(
+        recording,
         out,
-        episode=episode,
+        episode=episode or 0,
         from_ms=options.time_of(from_, "--from"),
         until_ms=options.time_of(until, "--until"),
         only=options.names_of(only),
         overwrite=overwrite,
     )
+    say_what_is_left_out(recording, episode, truth=False)
     print(path)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
+import sim
 from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import print_json
@@ -15,6 +16,4 @@ def schema(
     tools: options.Tools = None,
 ) -> None:
     """Print the JSON Schema with which an editor completes scenario or policy files."""
-    from sim.scenario.json_schema import json_schema
-
-    print_json(json_schema(kind, tools))
+    print_json(sim.json_schema(kind, tools))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import sim
 from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import print_json, print_table, say
@@ -27,14 +28,13 @@ def timing(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Measure latency, misses, false alarms and chatter."""
-    from sim.analysis import trigger_timing
     from sim.analysis.report.tables import timing_tables
 
     if report or plots:
         from sim.analysis.report import files
 
         files.check_targets(report, plots, overwrite)
-    result = trigger_timing.timing(rec, episode=episode, only=options.names_of(only))
+    result = sim.timing(rec, episode=episode, only=options.names_of(only))
     if plots:
         written = files.write_plots(result, plots, overwrite=overwrite)
         say(*([f"Wrote {path}" for path in written] or ["There are no hazards to plot."]))
@@ -62,14 +62,13 @@ def compare(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compare two recordings pair by pair, with confidence intervals."""
-    from sim.analysis import comparison
     from sim.analysis.report.tables import comparison_tables
 
     if report:
         from sim.analysis.report import files
 
         files.check_targets(report, None, overwrite)
-    result = comparison.compare(a, b, episode=episode, only=options.names_of(only))
+    result = sim.compare(a, b, episode=episode, only=options.names_of(only))
     if report:
         say(f"Wrote {files.write_report(result, report, overwrite=overwrite)}")
     data = result.to_dict()

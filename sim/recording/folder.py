@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sim.errors import InputError
-from sim.outputs import refusing_unwritable, tidy_folders
+from sim.outputs import refusing_unwritable, remove_stamped, tidy_folders
 from sim.recording.manifest import FILE, Manifest, part_path, read_manifest
 from sim.recording.tables import TABLES
 
@@ -31,9 +31,10 @@ class Folder:
         """Move closed parts into the table folders, and name them in the manifest, all or none."""
         if self._replacing:
             # The old recording is kept until there is something whole to put in its place.
+            (self.path / PICTURE).unlink(missing_ok=True)
+            remove_stamped(self.path.glob("*.png"))
             self.save_manifest()
             self.remove_unnamed_parts()
-            (self.path / PICTURE).unlink(missing_ok=True)
             self._replacing = False
         for number in numbers:
             self.move_in(number, TABLES, staging)

@@ -199,6 +199,23 @@ def test_a_zoom_never_replaces_the_overview(command, tmp_path):
     assert len({path.read_bytes() for path in folder.glob("*.png")}) == 3
 
 
+def test_replacing_a_recording_removes_the_pictures_that_we_named_and_no_others(simulate):
+    folder = simulate({"duration": "9s"}, plot=True).path
+    zoom = plot(folder, from_ms=1500.0)
+    kept = [shutil.copy(zoom, folder / "timeline-2s-9s.png"), plot(folder, folder / "timeline-3s-9s.png", from_ms=3000)]
+    assert len(list(folder.glob("*.png"))) == 4
+    simulate({"duration": "5s"}, out=folder, overwrite=True)
+    assert sorted(folder.glob("*.png")) == kept
+
+
+def test_the_command_says_what_the_picture_leaves_out(command, tmp_path):
+    recording = written(tmp_path, [], 1000, episodes=3)
+    assert "This is episode 0 of 3" in command("plot", recording.path).err
+    assert command("plot", recording.path, "--episode", 0).err == ""
+    (recording.path / "manifest.json").write_text(json.dumps(recording.manifest | {"complete": False}))
+    assert "The recording is incomplete" in command("plot", recording.path, "--episode", 2).err
+
+
 def test_a_named_file_is_replaced_only_on_request_and_only_if_it_is_a_picture(command, tmp_path):
     folder = written(tmp_path, [], 1000).path
     assert command("plot", folder, "--out", "a.png").status == 0

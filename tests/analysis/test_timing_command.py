@@ -64,9 +64,10 @@ def test_the_report_is_one_file_in_which_text_stays_text(command, rec, tmp_path)
     assert command(*words[1:], "--out", "worst.png").status == 0
 
 
-def test_plots_are_replaced_only_on_request(command, rec, tmp_path):
+def test_plots_are_replaced_only_on_request_and_then_all_of_them(command, rec, tmp_path):
     arguments = ("timing", rec, "--episode", 1, "--only", "get_forward_collision_risk", "--plots", "plots")
-    assert command(*arguments).status == 0
+    assert "outcome.png" in command("timing", rec, "--plots", "plots").err
+    assert command(*arguments, "--overwrite").status == 0
     pictures = sorted((tmp_path / "plots").iterdir())
     assert [it.name for it in pictures] == ["chain.png", "latency.png", "raster.png"]
     assert all(matplotlib.image.imread(it).std() > 0.05 for it in pictures)

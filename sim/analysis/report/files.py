@@ -11,7 +11,7 @@ from sim.analysis.report import episode_plots, hazard_plots, page
 from sim.analysis.report.tables import comparison_tables, timing_tables
 from sim.analysis.trigger_timing import Timing
 from sim.errors import InputError, unknown
-from sim.outputs import check_replaceable, new_file
+from sim.outputs import check_replaceable, new_file, remove_stamped
 
 _CAPTIONS = {
     "latency": ("Latency", "Shares are of all hazards, so a curve stops short by those that never reached its step."),
@@ -38,8 +38,11 @@ def check_targets(report: Path | None, plots: Path | None, overwrite: bool) -> N
 def write_plots(timing: Timing, folder: Path | str, *, overwrite: bool = False) -> list[Path]:
     """Write latency.png, chain.png and raster.png if there are hazards, and outcome.png if a parameter was swept."""
     check_targets(None, Path(folder), overwrite)
+    paths = {name: Path(folder, f"{name}.png") for name in _CAPTIONS}
     with figures.style():
-        return [figures.save(figure, Path(folder, f"{name}.png"), overwrite) for name, figure in _plots(timing)]
+        written = [figures.save(figure, paths[name], overwrite, stamped=True) for name, figure in _plots(timing)]
+    remove_stamped(set(paths.values()) - set(written))  # They would pass for plots of this recording.
+    return written
 
 
 def write_report(result: Timing | Comparison, path: Path | str, *, overwrite: bool = False) -> Path:

@@ -27,14 +27,14 @@ def plot(
     """Draw an episode, or a stretch of it, as PNG, SVG or PDF by the ending of `out`. Returns the picture's path.
 
     With no `out` the picture goes in the recording's folder, under a name that tells what it shows, and is redrawn
-    without `overwrite`.
+    without `overwrite`. It is removed when the recording is replaced.
     """
     window = window_of(load(recording), episode, from_ms, until_ms, only)
-    if out is None:
-        out, overwrite = window.recording.path / _name(window), True
-    figures.check_target(Path(out), overwrite)
+    ours = out is None
+    path = window.recording.path / _name(window) if out is None else Path(out)
+    figures.check_target(path, overwrite or ours)
     with figures.style():
-        return figures.save(draw(window), Path(out), overwrite)
+        return figures.save(draw(window), path, overwrite or ours, stamped=ours)
 
 
 def _name(window: Window) -> str:

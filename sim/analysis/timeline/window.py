@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import ceil, floor
 
 import numpy as np
 import pyarrow as pa
@@ -63,7 +64,7 @@ def window_of(
 ) -> Window:
     """The window that a user asked for, checked. One that reaches past the episode's end stops there."""
     row = recording.episode(episode)
-    from_ms, end_ms = from_ms or 0, max(row.duration_ms, 1)
+    from_ms, end_ms = floor(from_ms or 0), max(row.duration_ms, 1)
     if min(from_ms, until_ms or 0) < 0:
         raise InputError("times count from the episode's start, and cannot be negative")
     if from_ms >= end_ms:
@@ -77,7 +78,7 @@ def window_of(
         )
     names = [only] if isinstance(only, str) else only or ()
     tools = sorted({recording.registry.tool(name).name for name in names})
-    return Window(recording, row, from_ms, min(until_ms or end_ms, end_ms), tuple(tools))
+    return Window(recording, row, from_ms, min(ceil(until_ms or end_ms), end_ms), tuple(tools))
 
 
 def runs(flags: Flags) -> NDArray[np.int64]:
