@@ -1,9 +1,8 @@
 """Logs as people and spreadsheets save them: their encoding, and the header among a CSV file's first lines."""
 
 import csv
-import re
+import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import islice
@@ -15,9 +14,6 @@ MOST_TITLE_LINES = 200
 SEPARATORS = ",;\t|"
 MISSING = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"]
 LONGEST_LINE = 1_000_000
-_BLOCK_BYTES = 1 << 16
-_SIGNS = {"utf_16": rb"\0", "utf_16_le": rb"\0", "cp949": rb"[\xa1-\xc8][\xa1-\xfe]", "cp1252": b""}
-"""What a log in each encoding has. For cp949 that is an everyday syllable or symbol: its rare ones include `°C`."""
 
 
 @dataclass(frozen=True)
@@ -28,27 +24,9 @@ class Header:
 
 
 def encoding_of(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    sample = _sample(path)
-    with suppress(UnicodeError):  # From a few odd characters, a guess can take even valid UTF-8 for something else.
-        sample.decode()
-        return "utf-8-sig"
-    possible = [encoding for encoding, sign in _SIGNS.items() if re.search(sign, sample)]
-    if match := from_bytes(sample, cp_isolation=possible, threshold=1.0).best():
-        return match.encoding
-    raise InputError("expected text. Save the log in UTF-8", path)
-
-
-def _sample(path: Path) -> bytes:
-    """The first lines that are not plain ASCII, since only they say anything of the encoding."""
+    """UTF-8, -16 or -32, with or without a byte-order mark. A code page is never guessed: most fit the same bytes."""
     with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline(4 * LONGEST_LINE):
-            if b"\0" in block:  # UTF-16, in which a line ends a byte later
-                return block + file.read(len(block) % 2)
-            if not block.isascii():
-                return b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
-    return b""
+        return json.detect_encoding(file.read(4))
 
 
 def fold(name: str) -> str:

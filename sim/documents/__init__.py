@@ -39,8 +39,9 @@ class Document:
             text = content.decode(json.detect_encoding(content))
         except OSError as error:
             raise InputError(f"cannot read the file: {error.strerror}", path) from None
-        except UnicodeError:
-            raise InputError("the file is not Unicode text; save it as UTF-8", path) from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise InputError("the file is not Unicode text; save it as UTF-8", path, line) from None
         return cls.parse(text, path)
 
     @classmethod

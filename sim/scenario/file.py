@@ -73,3 +73,5 @@ class TraceEntry(Strict):
     """Read only the rows that have these values."""
     time_unit: str | None = None
     date_order: str | None = None
+    encoding: Annotated[str, Field(pattern=r"^[\w -]+$")] | None = None
+    """Of a log that is not in Unicode, such as cp949 or cp1252."""

@@ -34,7 +34,6 @@ def resave(path, *, encoding="utf-8", separator=",", cell=str, header=str, title
     [
         {"separator": ";", "cell": lambda cell: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell)},
         {"separator": "\t", "encoding": "utf-16"},
-        {"encoding": "cp949"},
         {"header": str.upper, "cell": lambda cell: cell.upper() if re.fullmatch("[a-z_2]+", cell) else cell},
         {"title": [["Drive of 4 February"], []], "between": [[], [""] * 9]},
         {"cell": lambda cell: cell or "-"},
@@ -71,34 +70,15 @@ def test_a_bad_or_ambiguous_cell_is_named(imported, tmp_path, row, message):
         imported(path)
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        *(("cp1252", text) for text in ("25 °C", "it\N{RIGHT SINGLE QUOTATION MARK}s", "Fußgänger", "Arrêt")),
-        *(("cp949", text) for text in ("25 °C", "25 ℃", "예", "커피숖 앞")),
-    ],
-)
-def test_a_few_characters_are_read_in_their_encoding(imported, tmp_path, encoding, text):
+@pytest.mark.parametrize(("encoding", "text"), [("cp1252", "25 °C"), ("cp1250", "łoś"), ("cp949", "정지")])
+def test_a_code_page_is_refused_and_not_guessed(imported, tmp_path, encoding, text):
     path = tmp_path / "log.csv"
     path.write_text(f"t_ms,type,tool,arguments.message,arguments.level\n0,action,{HUD},{text},info\n", encoding)
-    assert imported(path).recording.state(0).actions[HUD]["message"] == text
-
-
-def test_a_short_korean_title_is_not_taken_for_utf_16(imported, tmp_path):
-    path = tmp_path / "log.csv"
-    path.write_bytes(f"time,속도\nt_ms,type,tool,state.value\n0,context,{SPEED},5\n".encode("cp949"))
-    assert imported(path).recording.state(0).context == {SPEED: {"value": 5}}
+    with pytest.raises(sim.InputError, match=r"log\.csv.* Save .*UTF-8"):
+        imported(path)
 
 
 def test_another_layout_is_told_which_columns_it_lacks(imported, tmp_path):
     (path := tmp_path / "log.csv").write_text("t_ms,speed\n0,5\n")
     with pytest.raises(sim.InputError, match="1: expected the layout of `sim export`; the header lacks type, tool"):
         imported(path)
-
-
-def test_korean_far_into_a_file_is_read_in_its_encoding(imported, tmp_path):
-    path = tmp_path / "log.csv"
-    filler = f"0,context,{SPEED},5,,\n" * 3000
-    header = "t_ms,type,tool,state.value,arguments.message,arguments.level\n"
-    path.write_text(f"{header}{filler}1,action,{HUD},,정지,info\n", encoding="cp949")
-    assert imported(path).recording.state(1).actions[HUD]["message"] == "정지"

@@ -30,7 +30,7 @@ from sim.engine import make_plan
         ("parameters: {unused: .nan}", ":2: parameters.unused: expected a finite number"),
         ("parameters: {unused: !!binary YQ==}", ":2: parameters.unused: expected a text, a number"),
         ('description: "\\ud83d"', ":2: description: .*half a character"),
-        ("description: 야간".encode("cp949"), "save it as UTF-8"),
+        ("description: 야간".encode("cp949"), ":2: .*save it as UTF-8"),
     ],
 )
 def test_a_slip_is_named(tmp_path, text, message):

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
@@ -15,8 +14,8 @@ from sim.scenario.speed_log import read_speed_log, table
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("logs") / "drive.csv"
 
-    def read(text, encoding="utf-8", **options):
-        path.write_bytes(text.encode(encoding))
+    def read(text, saved_as="utf-8", **options):
+        path.write_bytes(text.encode(saved_as))
         return read_speed_log(path, **{"time": "t", "speed": "v", "unit": "m/s", **options})
 
     return read
@@ -44,14 +43,35 @@ def at(*times):
 )
 def test_files_as_people_save_them(read, text):
     log = read(text)
-    assert (log.t_s.tolist(), log.speed_mps.tolist(), log.start) == ([0, 0.5, 2], [1.5, 2, 0], None)
+    assert (log.t_s.tolist(), log.speed_mps.tolist()) == ([0, 0.5, 2], [1.5, 2, 0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp949"])
-def test_korean_text(read, encoding):
+@pytest.mark.parametrize(
+    ("saved_as", "encoding"),
+    [("utf-8", None), ("utf-8-sig", None), ("utf-8-sig", "UTF-8"), ("utf-16", None), ("cp949", "cp949")],
+)
+def test_korean_text(read, saved_as, encoding):
     text = "주행 기록\n시간,속도\n2024. 3. 5. 오전 11:59:59,1\n2024. 3. 5. 오후 12:00:01,2\n"
-    log = read(text, encoding, time="시간", speed="속도")
-    assert (log.t_s.tolist(), log.start) == ([0, 2], datetime(2024, 3, 5, 11, 59, 59))
+    assert read(text, saved_as, time="시간", speed="속도", encoding=encoding).t_s.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("saved_as", ["cp949", "cp1252", "cp1251", "shift_jis"])
+def test_a_code_page_does_not_matter_outside_the_columns_that_are_read(read, saved_as):
+    assert read("At 25 °C\nt,°C,v\n0,25°,1\n2,26°,3\n", saved_as).speed_mps.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "saved_as", "options", "line"),
+    [
+        ("t,속도\n0,1\n1,2\n", "cp949", {"speed": "속도"}, 1),
+        ("t,v\n오전 1:00:00,1\n오후 1:00:01,2\n", "cp949", {}, 2),
+        ("t,v\nµs,m/s\n0,1\n10,2\n", "cp1252", {}, 2),
+        ("t,id,v\n0,a,1\n1,속도,2\n", "cp949", {"where": {"id": "속도"}}, 3),
+    ],
+)
+def test_a_code_page_is_asked_for_where_it_matters(read, text, saved_as, options, line):
+    with pytest.raises(InputError, match=f"Line {line} is not in UTF-8. .*give its `encoding`"):
+        read(text, saved_as, **options)
 
 
 @pytest.mark.parametrize(("unit", "mps"), [("M/S", 90), ("km/h", 25), ("KPH", 25), ("kmh", 25), ("mph", 40.2336)])
@@ -65,43 +85,34 @@ def test_where_picks_rows_of_a_long_log(read):
     assert (log.t_s.tolist(), log.speed_mps.tolist()) == ([0, 2], [10, 20])
 
 
-EVENING = datetime(2024, 3, 25, 23, 59, 59)
-
-
 @pytest.mark.parametrize(
-    ("first", "second", "options", "start"),
+    ("first", "second", "options"),
     [
-        ("1711411199", "1711411201", {}, EVENING.replace(tzinfo=UTC)),
-        ("1711411199000", "1711411201000", {"time_unit": "ms"}, EVENING.replace(tzinfo=UTC)),
-        ("999.5", "1,001.5", {}, None),
-        ("1.999,5", "2.001,5", {}, None),
-        ("999", "1\xa0001", {}, None),
-        ("11.125", "13.125", {}, None),
-        ("23:59:59", "0:00:01", {}, None),
-        ("23:59:59,25", "24:00:01.25", {}, None),
-        ("11:59:59 PM", "12:00:01 a.m.", {}, None),
-        ("12:59:59pm", "1:00:01pm", {}, None),
-        ("09:59.5", "10:01.5", {}, None),
-        ("09:59", "10:01", {"time_unit": "s"}, None),
-        ("2024-03-25T23:59:59", "2024-03-26T00:00:01.000", {}, EVENING),
-        ("20240325T235959Z", "20240326T000001Z", {}, EVENING.replace(tzinfo=UTC)),
-        (
-            "2024-03-25 23:59:59-0330",
-            "2024-03-26T03:30:01Z",
-            {},
-            EVENING.replace(tzinfo=timezone(-timedelta(hours=3.5))),
-        ),
-        ("25.03.2024 23:59:59", "26.03.2024 00:00:01", {}, EVENING),
-        ("3/25/2024 11:59:59 PM", "3/26/2024 12:00:01 AM", {}, EVENING),
-        ("25-Mar-2024 23:59:59 CET", "26-Mar-2024 00:00:01 CET", {}, EVENING),
-        ("Mon Mar 25 23:59:59 GMT+00:00 2024", "Tue Mar 26 00:00:01 GMT+00:00 2024", {}, EVENING.replace(tzinfo=UTC)),
-        ("01/02/2024 08:00:00", "01/02/2024 08:00:02", {}, None),
-        ("01/02/2024 23:59:59", "02/02/2024 00:00:01", {"date_order": "DMY"}, datetime(2024, 2, 1, 23, 59, 59)),
+        ("1711411199", "1711411201", {}),
+        ("1711411199000", "1711411201000", {"time_unit": "ms"}),
+        ("999.5", "1,001.5", {}),
+        ("1.999,5", "2.001,5", {}),
+        ("999", "1\xa0001", {}),
+        ("11.125", "13.125", {}),
+        ("23:59:59", "0:00:01", {}),
+        ("23:59:59,25", "24:00:01.25", {}),
+        ("11:59:59 PM", "12:00:01 a.m.", {}),
+        ("12:59:59pm", "1:00:01pm", {}),
+        ("09:59.5", "10:01.5", {}),
+        ("09:59", "10:01", {"time_unit": "s"}),
+        ("2024-03-25T23:59:59", "2024-03-26T00:00:01.000", {}),
+        ("20240325T235959Z", "20240326T000001Z", {}),
+        ("2024-03-25 23:59:59-0330", "2024-03-26T03:30:01Z", {}),
+        ("25.03.2024 23:59:59", "26.03.2024 00:00:01", {}),
+        ("3/25/2024 11:59:59 PM", "3/26/2024 12:00:01 AM", {}),
+        ("25-Mar-2024 23:59:59 CET", "26-Mar-2024 00:00:01 CET", {}),
+        ("Mon Mar 25 23:59:59 GMT+00:00 2024", "Tue Mar 26 00:00:01 GMT+00:00 2024", {}),
+        ("01/02/2024 08:00:00", "01/02/2024 08:00:02", {}),
+        ("01/02/2024 23:59:59", "02/02/2024 00:00:01", {"date_order": "DMY"}),
     ],
 )
-def test_times_two_seconds_apart(read, first, second, options, start):
-    log = read(at(first, second), **options)
-    assert (log.t_s.tolist(), log.start) == ([0, 2], start)
+def test_times_two_seconds_apart(read, first, second, options):
+    assert read(at(first, second), **options).t_s.tolist() == [0, 2]
 
 
 def test_one_second_stamps_keep_the_loggers_rate(read):
@@ -145,6 +156,7 @@ def test_times_rise_strictly_and_stay_within_a_tick_of_their_stamps(read, steps)
         ("t_ms,v\n0,1\n10,2\n", {"time": "t_ms"}, ":1: t_ms: .*Set `time_unit: ms`"),
         ('t,v\n0,1\n"1,000",2\n', {}, ":3: t: cannot tell a decimal comma from a thousands separator"),
         (at(0, 1), {"unit": "km/s"}, "unit: unknown unit 'km/s'"),
+        (at(0, 1), {"encoding": "ansi-ish"}, "encoding: unknown encoding 'ansi-ish'"),
         (at(0, 1), {"speed": "T"}, "two different columns"),
         (at(0, 2, 1), {}, ":4: t: time goes backwards: expected '2' or later, found '1'"),
         (at(0, "1.000"), {"time_unit": "ms"}, ":3: t: cannot tell a decimal point from a thousands separator"),

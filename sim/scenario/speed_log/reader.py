@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +18,10 @@ TOP_SPEED_MPS = 100.0
 
 @dataclass(frozen=True, eq=False)
 class SpeedLog:
-    """Two or more speeds. `t_s` rises strictly from 0, which is at `start` if the log tells the date and time."""
+    """Two or more speeds. `t_s` rises strictly from 0."""
 
     t_s: NDArray[np.float64]
     speed_mps: NDArray[np.float64]
-    start: datetime | None = None
 
 
 def read_speed_log(
@@ -35,6 +33,7 @@ def read_speed_log(
     where: Mapping[str, str] = {},
     time_unit: str | None = None,
     date_order: str | None = None,
+    encoding: str | None = None,
 ) -> SpeedLog:
     """Read the columns `time` and `speed` of the rows that have both and match `where`.
 
@@ -44,15 +43,15 @@ def read_speed_log(
     time_unit = None if time_unit is None else choose("time_unit", time_unit, TIME_UNITS)
     date_order = None if date_order is None else choose("date_order", date_order, DATE_ORDERS)
 
-    times, speeds = read_columns(path, time, speed, where)
+    times, speeds = read_columns(path, time, speed, where, encoding)
     if len(speeds.cells) < 2:
         problem = f"expected at least 2 rows with a time and a speed, found {len(speeds.cells)}"
         raise InputError(problem, path, field=speeds.name)
     speed_mps = _read_speeds(speeds, unit)
-    t_s, start = read_times(times, time_unit, date_order)
+    t_s = read_times(times, time_unit, date_order)
     if t_s[-1] == 0:
         raise times.error(-1, "expected at least 2 different times")
-    return SpeedLog(*spread_repeats(t_s, speed_mps), start)
+    return SpeedLog(*spread_repeats(t_s, speed_mps))
 
 
 def _read_speeds(column: Column, unit: str) -> NDArray[np.float64]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MOST_MEGABYTES = 200
 MOST_ROWS = 5_000_000
 
+_UNREAD = "\N{REPLACEMENT CHARACTER}"
+
 
 @dataclass(frozen=True)
 class Column:
@@ -55,11 +57,32 @@ class Column:
         return values
 
 
-def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str]) -> tuple[Column, Column]:
-    """Return the time and speed columns of the rows that match `where` and have a value in both."""
+def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str], encoding: str | None) -> list[Column]:
+    """Return the time and speed columns of the rows that match `where` and have a value in both.
+
+    Bytes in another encoding matter only in these columns: a title or another column may have them.
+    """
+    text = _read_text(path, encoding)
+    try:
+        columns = _columns(path, io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), time, speed, where)
+        for column in columns:
+            column.refuse(column.cells.str.contains(_UNREAD), "expected readable text")
+            for label, line in column.labels.items():
+                if _UNREAD in label:
+                    raise InputError(f"expected readable text, found {label[:60]!r}", path, line, column.name)
+    except InputError as error:
+        if _UNREAD not in text:
+            raise
+        line = text.count("\n", 0, text.index(_UNREAD)) + 1
+        advice = "Save the log as CSV in UTF-8, or give its `encoding`, such as cp949 (Korean) or cp1252 (Western)"
+        problem = f"{error.problem}. Line {line} is not in {encoding or 'UTF-8'}. {advice}"
+        raise InputError(problem, path, error.line, error.field) from None
+    return columns
+
+
+def _columns(path: Path, text: Iterator[str], time: str, speed: str, where: Mapping[str, str]) -> list[Column]:
     import polars as pl
 
-    text = _open(path)
     header = find_header(path, text, [time, speed, *where])
     time_at, speed_at, *where_at = (column_position(path, header, name) for name in (time, speed, *where))
     if time_at == speed_at:
@@ -87,25 +110,24 @@ def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str]) ->
     for at in where_at + unit_at:
         labels[speed_at].update(table.unique(str(at), keep="first").select(cell(at), "line").sort("line").iter_rows())
 
-    times, speeds = (
+    return [
         Column(path, header.names[at], header.separator, labels[at], table[str(at)], table["line"]) for at in labels
-    )
-    return times, speeds
+    ]
 
 
-def _open(path: Path) -> io.TextIOWrapper:
+def _read_text(path: Path, encoding: str | None) -> str:
     try:
         if not path.is_file():
             neighbours = sorted(file.name for file in path.parent.glob("*.[cCtT][sSxX][vVtT]") if file.is_file())
             raise InputError(unknown("file", path.name, neighbours), path)
         if path.stat().st_size > MOST_MEGABYTES * 1e6:
             raise InputError(f"a log may have at most {MOST_MEGABYTES} MB. Keep only its time and speed columns", path)
-        text = path.read_text(encoding_of(path))
+        return path.read_text(encoding or encoding_of(path), errors="replace").removeprefix("\ufeff")
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", path) from error
-    except UnicodeError:
-        raise InputError("expected CSV text in one encoding. Save the log as CSV in UTF-8", path) from None
-    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    except LookupError:
+        problem = f"unknown encoding {encoding!r}; expected a name such as cp949 or cp1252"
+        raise InputError(problem, field="encoding") from None
 
 
 def _read_rows(path: Path, text: Iterator[str], header: Header, positions: set[int]) -> pl.DataFrame:

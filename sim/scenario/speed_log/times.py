@@ -1,7 +1,6 @@
 """Turn a column of numbers, clock times or timestamps into elapsed seconds."""
 
 import re
-from datetime import UTC, datetime, time, timedelta, timezone
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,24 +12,24 @@ from sim.scenario.speed_log.units import TIME_UNITS, check_labels
 Floats = NDArray[np.float64]
 
 DAY_S = 86_400
-UNIX_TIMES_S = (9e8, 5e9)  # 1998 to 2128
+LATEST_S = 5e9  # As a Unix time, that is in 2128.
 LIKELY_STEPS_S = (0.0009, 90.0)  # Outside these, numbers without a unit are more likely days or milliseconds.
 CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9])?(?:[.,][0-9]+)?"
 COMPACT_STAMP = r"^([0-9]{8})[T_ ]([0-9]{2})([0-9]{2})([0-9]{2})"
 EXPECTED = "expected seconds, a clock time such as 08:30:05 or a timestamp such as 2024-03-05 08:30:05"
 
 
-def read_times(column: Column, time_unit: str | None, date_order: str | None) -> tuple[Floats, datetime | None]:
-    """Return seconds since the first row, which never fall, and that row's date and time if they are certain."""
+def read_times(column: Column, time_unit: str | None, date_order: str | None) -> Floats:
+    """Return seconds since the first row, which never fall."""
     if re.fullmatch(r"[+-]?[\d.,\s]+([eE][+-]?\d+)?", column.cells[0]) and not re.match(COMPACT_STAMP, column.cells[0]):
-        seconds, start = _read_numbers(column, time_unit)
+        seconds = _read_numbers(column, time_unit)
     else:
-        seconds, start = _read_clock_times(column, time_unit, date_order)
+        seconds = _read_clock_times(column, time_unit, date_order)
     t_s = np.round(seconds - seconds[0], 6)
     if (falls := np.flatnonzero(np.diff(t_s) < 0)).size:
         row = int(falls[0])
         raise column.error(row + 1, f"time goes backwards: expected {column.cells[row]!r} or later")
-    return t_s, start
+    return t_s
 
 
 def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, Floats]:
@@ -51,18 +50,18 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, Floats]:
     return spread - spread[0], values
 
 
-def _read_numbers(column: Column, time_unit: str | None) -> tuple[Floats, datetime | None]:
+def _read_numbers(column: Column, time_unit: str | None) -> Floats:
     labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS)
     _refuse_doubtful_thousands(column)
     seconds = column.numbers() * TIME_UNITS[time_unit or "s"]
     advice = f"Set `time_unit` to one of: {', '.join(TIME_UNITS)}"
-    column.refuse(abs(seconds) > UNIX_TIMES_S[1], f"expected a time in {time_unit or 's'}, and a smaller one", advice)
+    column.refuse(abs(seconds) > LATEST_S, f"expected a time in {time_unit or 's'}, and a smaller one", advice)
     steps = np.diff(seconds)
     if not (time_unit or labelled) and steps.any() and steps.min() >= 0:
         step = np.median(steps[steps > 0])
         if step > LIKELY_STEPS_S[1] or steps.mean() < LIKELY_STEPS_S[0]:
             raise column.error(1, f"expected seconds, but the rows are about {step:g} apart", advice)
-    return seconds, datetime.fromtimestamp(seconds[0], UTC) if seconds[0] > UNIX_TIMES_S[0] else None
+    return seconds
 
 
 def _refuse_doubtful_thousands(column: Column) -> None:
@@ -75,7 +74,7 @@ def _refuse_doubtful_thousands(column: Column) -> None:
         column.refuse(marked, f"cannot tell a decimal {name} from a thousands separator", "Write 1.2340 or 1234")
 
 
-def _read_clock_times(column: Column, time_unit: str | None, date_order: str | None) -> tuple[Floats, datetime | None]:
+def _read_clock_times(column: Column, time_unit: str | None, date_order: str | None) -> Floats:
     cells = column.cells
     if re.match(COMPACT_STAMP, cells[0]):
         cells = cells.str.replace(COMPACT_STAMP, "$1 $2:$3:$4")
@@ -100,10 +99,10 @@ def _read_clock_times(column: Column, time_unit: str | None, date_order: str | N
     if days[0].half_day_h is not None:
         column.refuse(hours > 12, "expected an hour of at most 12 with AM or PM")
         hours = hours % 12 + np.array([day.half_day_h for day in days])[run]
-    clock_s = hours * 3600 + minutes * 60 + np.nan_to_num(seconds)
-    offset_s = np.array([day.offset_s or 0 for day in days])[run]
+    clock_s: Floats = hours * 3600 + minutes * 60 + np.nan_to_num(seconds)
+    offset_s: Floats = np.array([day.offset_s or 0 for day in days], float)[run]
     if days[0].dates:
-        return _add_dates(column, days, run, clock_s, offset_s, date_order)
+        return _days_since_first(column, days, run, date_order) * DAY_S + clock_s - offset_s
 
     if days[0].half_day_h is None and (short := np.isnan(seconds)).any():
         if time_unit == "s" or (time_unit is None and (minutes % 1).any()):
@@ -113,16 +112,14 @@ def _read_clock_times(column: Column, time_unit: str | None, date_order: str | N
             column.refuse(short, "cannot tell minutes:seconds from hours:minutes", advice)
     clock_s -= offset_s
     midnights = np.cumsum(np.diff(clock_s, prepend=clock_s[0]) < -DAY_S / 2)
-    return clock_s + midnights * DAY_S, None
+    return clock_s + midnights * DAY_S
 
 
 def _kind(day: Day) -> tuple[bool, bool, bool, str]:
     return bool(day.dates), day.half_day_h is None, day.offset_s is None, day.zone
 
 
-def _add_dates(
-    column: Column, days: list[Day], run: NDArray[np.uint32], clock_s: Floats, offset_s: Floats, date_order: str | None
-) -> tuple[Floats, datetime | None]:
+def _days_since_first(column: Column, days: list[Day], run: NDArray[np.uint32], date_order: str | None) -> Floats:
     orders = [date_order] if date_order else list(DATE_ORDERS)
     for index, day in enumerate(days):
         if not (fitting := [order for order in orders if order in day.dates]):
@@ -131,9 +128,4 @@ def _add_dates(
     readings = np.array([[(day.dates[order] - days[0].dates[order]).days for day in days] for order in orders])
     advice = f"Set `date_order` to {' or '.join(orders)}"
     column.refuse((readings != readings[0]).any(axis=0)[run], "cannot tell the day from the month", advice)
-
-    start = None
-    if len({days[0].dates[order] for order in orders}) == 1:
-        zone = None if days[0].offset_s is None else timezone(timedelta(seconds=days[0].offset_s))
-        start = datetime.combine(days[0].dates[orders[0]], time(), zone) + timedelta(seconds=clock_s[0])
-    return readings[0][run] * DAY_S + clock_s - offset_s, start
+    return np.asarray(readings[0][run], float)
