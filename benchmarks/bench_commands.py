@@ -1,19 +1,11 @@
 """How soon the light commands answer, and how each command's time grows on inputs that nothing was tuned to."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from benchmarks.harness import SIM, best_s, quietly, report
-
-DENSE = [
-    {"every": "250ms", "do": "traffic.overtake"},
-    {"every": "1s", "do": "driver.look", "for": "400ms"},
-    {"every": "700ms", "call": "trigger_steering_vibration", "with": {"level": "low", "duration_ms": 300}},
-]
+from benchmarks.inputs import write_inputs
 
 
 def seconds(*arguments: object, tries: int = 1) -> float:
@@ -29,13 +21,7 @@ def light(folder: Path) -> None:
 
 def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     """Each command, on `times` its usual input."""
-    folder.mkdir()
-    (folder / "dense.json").write_text(json.dumps({"duration": f"{20 * times}min", "timeline": DENSE}))
-    t_s = np.arange(0, 8640 * times, 0.1)
-    log = np.column_stack((t_s, 20 + 8 * np.sin(t_s / 40)))
-    np.savetxt(folder / "log.csv", log, "%.2f", ",", header="t,v", comments="")
-    trace = {"file": "log.csv", "time": "t", "speed": "v", "unit": "m/s"}
-    (folder / "trace.json").write_text(json.dumps({"setup": {"lead": {"trace": trace}}}))
+    write_inputs(folder, times)
 
     def run(scenario: object, out: str, *options: object) -> list[object]:
         return ["run", scenario, "--no-plot", "--out", folder / out, *options]
@@ -43,7 +29,7 @@ def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     commute, drive = ("daily_commute", "--duration", f"{times}h"), folder / "drive"
     yield "run, 1 h", run(commute[0], "drive", *commute[1:])
     yield "run, 1 h at a 10 ms tick", run(commute[0], "fine", *commute[1:], "--set", "tick=10ms")
-    yield "run, 1 h with a Python policy", run(commute[0], "own", *commute[1:], "--policy", f"{__spec__.name}:policy")
+    yield "run, 1 h with a Python policy", run(commute[0], "own", *commute[1:], "--policy", "benchmarks.inputs:policy")
     yield "run, 20 min at 6 steps a second", run(folder / "dense.json", "dense")
     yield "run, a trace of 2.4 h at 10 Hz", run(folder / "trace.json", "traced")
     for name in ("info", "plot", "timing", "check"):
@@ -63,10 +49,6 @@ def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     yield "dataset build, 300 rows from it", ["dataset", "build", folder / "default", *rows]
     yield "dataset audit", ["dataset", "audit", folder / "rows"]
     yield "dataset score", ["dataset", "score", folder / "rows", folder / "rows" / "test.jsonl"]
-
-
-def policy(observation: object) -> None:
-    """The cheapest of Python policies, so that the time is the product's."""
 
 
 def growth(folder: Path) -> None:

@@ -25,7 +25,7 @@ def read_times(column: Column, time_unit: str | None, date_order: str | None) ->
         seconds = _read_numbers(column, time_unit)
     else:
         seconds = _read_clock_times(column, time_unit, date_order)
-    t_s = np.round(seconds - seconds[0], 6)
+    t_s: Floats = np.round(seconds - seconds[0], 6)
     if (falls := np.flatnonzero(np.diff(t_s) < 0)).size:
         row = int(falls[0])
         raise column.error(row + 1, f"time goes backwards: expected {column.cells[row]!r} or later")

@@ -1,0 +1,113 @@
+"""Each call of docs/python.md, warm and in one process, on a usual input and on one ten times as large.
+
+`sim.view` is in bench_viewer, and the time of a `sim.ModelPolicy` is its model's.
+"""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sim
+from benchmarks.harness import best_s
+from benchmarks.inputs import DENSE, policy, write_inputs
+
+HOURS, EPISODES = 1, 500
+QUICK_S = 0.2
+"""A call that is quicker than this is timed again."""
+
+Timed = Iterator[tuple[str, Callable[[], object]]]
+
+
+def making(folder: Path, times: float) -> Timed:
+    write_inputs(folder, times)
+    (folder / "steps.json").write_text(json.dumps({"duration": "1s", "timeline": DENSE * round(30 * times)}))
+    yield "validate, 90 steps", partial(sim.validate, folder / "steps.json")
+    yield "validate, a trace of 2.4 h", partial(sim.validate, folder / "trace.json")
+
+    def run(scenario: object, out: str, **options: object) -> Callable[[], object]:
+        return partial(sim.run, scenario, out=folder / out, plot=False, overwrite=True, **options)
+
+    commute = partial(run, "daily_commute", duration=f"{HOURS * times}h")
+    yield f"run, a drive of {HOURS} h", commute("drive")
+    yield "run, the same with the cautious policy", commute("drive-b", policy="cautious")
+    yield "run, the same with a Python policy", commute("own", policy=policy)
+    yield "run, the same at a 10 ms tick", commute("fine", settings={"tick": "10ms"})
+    yield "run, 20 min at 6 steps a second", run(folder / "dense.json", "dense")
+    yield "run, a trace of 2.4 h", run(folder / "trace.json", "traced")
+    sweep = partial(sim.sweep, "crossing_pedestrian", round(EPISODES * times), workers=1, overwrite=True)
+    yield f"sweep, {EPISODES} episodes", partial(sweep, folder / "sweep")
+    yield "sweep, the same with the cautious policy", partial(sweep, folder / "sweep-b", policy="cautious")
+
+
+def reading(path: Path) -> Timed:
+    """Each call opens the recording anew. One that takes an episode or an instant gets the last."""
+    opened, out = sim.load(path), path.with_name(f"{path.name}-out")
+    episode = opened.row_count("episodes") - 1
+    end_ms = opened.episode(episode).duration_ms
+    yield "load", partial(sim.load, path)
+    members: dict[str, Callable[[sim.Recording], object]] = {
+        "registry": lambda it: it.registry.columns,
+        "episode": lambda it: it.episode(episode),
+        "table, all of context": lambda it: it.table("context"),
+        "table, the last 10 s": lambda it: it.table("context", episode=episode, from_ms=end_ms - 10_000),
+        "frame, all of truth": lambda it: it.frame("truth"),
+        "batches, one column": lambda it: deque(it.batches("truth", ["speed_kph"]), 0),
+        "spans": lambda it: it.spans(),
+        "state": lambda it: it.state(end_ms, episode),
+        "observation": lambda it: it.observation(end_ms, episode),
+        "observations, each second": lambda it: deque(it.observations(range(0, end_ms, 1000), episode), 0),
+    }
+    for what, member in members.items():
+        yield f"Recording.{what}", lambda member=member: member(sim.load(path))
+    yield "info", partial(sim.info, path)
+    yield "plot", partial(sim.plot, path, episode=episode)
+    yield "timing", lambda: sim.timing(path).to_dict()
+    yield "compare", lambda: sim.compare(path, f"{path}-b").to_dict()
+    yield "write_report", partial(sim.write_report, sim.timing(path), out / "report.html", overwrite=True)
+    yield "check", partial(sim.check, path)
+    yield "replay", lambda: deque(sim.replay(path, episode=episode, rate="max"), 0)
+    yield "export", partial(sim.export, path, out / "log.jsonl", episode=episode, overwrite=True)
+    yield "import_log", partial(sim.import_log, out / "log.jsonl", out / "imported", overwrite=True)
+
+
+def calls(folder: Path, times: float) -> Timed:
+    yield from making(folder, times)
+    for name in ("drive", "sweep"):
+        yield from ((f"{what}: the {name}", call) for what, call in reading(folder / name))
+    rows = folder / "rows"
+    build = partial(sim.dataset.build, folder / "sweep", rows, rows=round(300 * times), overwrite=True)
+    yield "dataset.build, 300 rows from the sweep", build
+    yield "dataset.audit", partial(sim.dataset.audit, rows)
+    yield "dataset.score", partial(sim.dataset.score, rows, rows / "test.jsonl")
+
+
+def of_one_size() -> Timed:
+    yield "scenarios", sim.scenarios
+    yield "json_schema", partial(sim.json_schema, "scenario")
+    yield "load_registry, from a folder", partial(sim.load_registry, Path(__file__).parents[1] / "ToolSchema")
+    yield "load_policy", sim.load_policy
+    check = sim.load_registry().tool("trigger_hud_warning").check
+    yield "Tool.check, 1,000 times", lambda: [check({"message": "Brake", "level": "danger"}) for _ in range(1000)]
+
+
+def milliseconds(call: Callable[[], object]) -> float:
+    taken_s = best_s(call, tries=1)
+    return 1000 * (taken_s if taken_s > QUICK_S else min(taken_s, best_s(call, tries=2)))
+
+
+def main(folder: Path) -> None:
+    for _, call in calls(folder / "warm-up", 0.1):
+        call()
+    for what, call in of_one_size():
+        print(f"{what:<56} {milliseconds(call):9,.1f} ms", flush=True)
+    for (what, usual), (_, large) in zip(calls(folder / "1", 1), calls(folder / "10", 10), strict=True):
+        usual_ms, large_ms = milliseconds(usual), milliseconds(large)
+        print(f"{what:<56} {usual_ms:9,.1f} ms, and at ten times the size {large_ms:9,.1f} ms", flush=True)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch))
