@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,6 +13,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The kernels allocate nothing, and counting references to their arrays would cost more than the physics.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _pending: list[Callable[..., Any]] = []
+_kernels: dict[Callable[..., Any], Any] = {}
 _log = logging.getLogger("sim")
 
 
@@ -23,9 +23,14 @@ def compiled(function: Function) -> Function:
     return function
 
 
-def kernel(entry: Function, what: str) -> Function:
-    """Compile `entry`, or load it from the cache. All that it calls must be in its own package."""
-    return cast(Function, _kernel(entry, what))
+def kernel(entry: Function, what: str, *arguments: object) -> Function:
+    """Compile `entry` for arguments like these, or load it from the cache. All that it calls must be in its package.
+
+    Every later call must pass the same types. They are not checked, which would take longer than many a call.
+    """
+    if entry not in _kernels:
+        _kernels[entry] = _compile(entry, what, arguments)
+    return cast(Function, _kernels[entry])
 
 
 def fresh(table: Any) -> Any:
@@ -33,8 +38,7 @@ def fresh(table: Any) -> Any:
     return np.frombuffer(bytearray(table.tobytes()), table.dtype)
 
 
-@cache
-def _kernel(entry: Callable[..., Any], what: str) -> Any:
+def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) -> Any:
     import numba
     from numba.extending import register_jitable
 
@@ -45,7 +49,7 @@ def _kernel(entry: Callable[..., Any], what: str) -> Any:
     entry.__qualname__ += f"_{_digest(sources)}"
     dispatcher = numba.njit(cache=True, **_OPTIONS)(entry)
     numba.core.event.register("numba:compile", _announcer(dispatcher, what))
-    return dispatcher
+    return dispatcher.compile(tuple(map(numba.typeof, arguments)))
 
 
 def _digest(sources: Iterable[Path]) -> str:

@@ -31,12 +31,12 @@ class StatusLayer:
         self._plan = _Plan(registry)
         self._probes = fresh(self._plan.probes)
         self._animators = [Animator(tool, journal) for tool in registry.context.values()]
-        self._find_changes = kernel(find_changes, "the animation scan")
 
     def scan(self, samples: Samples, first_row: int, before_ms: int) -> None:
         """Animate the filled rows from `first_row`. No later sample may come before `before_ms`."""
         room = np.empty((samples.filled - first_row) * len(self._probes), CHANGE)
-        count = self._find_changes(samples.values, samples.steady, first_row, samples.filled, self._probes, room)
+        arguments = samples.values, samples.steady, first_row, samples.filled, self._probes, room
+        count = kernel(find_changes, "the animation scan", *arguments)(*arguments)
         changes = room[:count]
         # The changes come probe by probe, so each tool's lie together.
         ends = np.searchsorted(changes["probe"], self._plan.probe_ends).tolist()

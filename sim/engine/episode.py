@@ -67,7 +67,7 @@ class Episode:
         live = Live(
             clock=self.clock,
             states=machine.states,
-            sensors=machine.sensors,
+            stuck=machine.stuck,
             pool=self.recorder.samples.pool,
             key=key,
             start=script.start,

@@ -13,7 +13,7 @@ from sim.world.sensing.catalogue import SENSORS
 _KINDS = [(tool, sensor.hazard) for tool, sensor in SENSORS.items() if sensor.hazard]
 _FROM_END = {column.name: position - len(TRUTH) for position, column in enumerate(TRUTH)}
 _TESTS = np.array(
-    [(_FROM_END[it.quantity], 1 if it.operator == ">=" else -1, it.threshold, False) for _, it in _KINDS],
+    [(_FROM_END[it.quantity], it.sign, it.threshold, False) for _, it in _KINDS],
     [("column", "i8"), ("sign", "f8"), ("threshold", "f8"), ("passed", "?")],
 )
 
@@ -36,13 +36,13 @@ class HazardFinder:
 
     def __init__(self, episode: int) -> None:
         self._episode, self._tests = episode, fresh(_TESTS)
-        self._find_edges = kernel(_find_edges, "the search for hazards")
         self._open: dict[int, Hazard] = {}
 
     def scan(self, samples: Samples, first_row: int) -> list[Hazard]:
         """Those that begin in the filled rows from `first_row`, in order. Their ends are filled in when found."""
         edges = np.empty((samples.filled - first_row) * len(_KINDS), np.int64)
-        count = self._find_edges(samples.values, samples.steady, first_row, samples.filled, self._tests, edges)
+        arguments = samples.values, samples.steady, first_row, samples.filled, self._tests, edges
+        count = kernel(_find_edges, "the search for hazards", *arguments)(*arguments)
         begun = []
         for edge in sorted(edges[:count].tolist()):
             row, kind = divmod(edge, len(_KINDS))

@@ -12,7 +12,7 @@ from sim.recording.part import Part
 from sim.recording.tables import EpisodeRow
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples
-from sim.world import QUANTITIES, TRUTH
+from sim.world import TRUTH
 from sim.world.machine import cells_by_name
 from sim.world.sensing.settings import Settings
 from sim.world.sensing.tables import SensorTables
@@ -36,7 +36,7 @@ class Recorder:
         self.sensor_tables = lru_cache(maxsize=16)(self._sensor_tables)
 
     def _sensor_tables(self, settings: tuple[Settings, ...], tick_ms: int) -> SensorTables:
-        return SensorTables(self.registry, QUANTITIES, settings, tick_ms, self.samples.pool)
+        return SensorTables(self.registry, settings, tick_ms, self.samples.pool)
 
     def flush(self) -> None:
         """Write the block. Call it once more after the last episode."""

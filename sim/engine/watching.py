@@ -10,7 +10,7 @@ import numpy as np
 from sim.conditions import MISSING, OPERATORS, Compare, Condition, Held
 from sim.tools.samples import Pool
 from sim.world.core.clock import SENSORS, Alarm, Clock
-from sim.world.kernel import ANY_CHANGE, WATCH
+from sim.world.watches import ANY_CHANGE, WATCH
 
 _FIELDS = WATCH.names or ()
 _WORDS, _HOLDS, _HEEDED = len(_FIELDS), _FIELDS.index("holds"), _FIELDS.index("heeded")

@@ -146,6 +146,8 @@ def test_a_share_of_misses_comes_back_even_when_hazards_are_shorter_and_closer_t
         pytest.param(hands_off((29_700, 100), sensor={"delay": "1s"}), ["cut_off"], [None], 0, id="over, not yet due"),
         pytest.param(hands_off((5000, 60_000), sensor={"misses": 1}), ["missed"], [None], 0, id="missed to the end"),
         pytest.param(hands_off((5000, 2000), sensor={"rate_hz": 1}), ["detected"], [1000], 0, id="slow sensor"),
+        # At 3 Hz a reading is due at 20,667 ms, and is taken at the next tick.
+        pytest.param(hands_off((20_200, 2000), sensor={"rate_hz": 3}), ["detected"], [500], 0, id="between ticks"),
         pytest.param(hands_off((5000, 200), sensor={"rate_hz": 1}), ["missed"], [None], 0, id="between readings"),
         pytest.param(
             hands_off((5000, 2000), (7100, 3000), sensor={"rate_hz": 1}),

@@ -11,15 +11,14 @@ from sim.recording import Recording
 from sim.scenario.file import Timing as Clockwork
 from sim.scenario.file import as_sensors_section
 from sim.tools import Registry
-from sim.tools.samples import Pool
 from sim.validation import validate
-from sim.world import QUANTITIES
+from sim.world.sensing.catalogue import SENSORS
 from sim.world.sensing.settings import read_sensor_settings
-from sim.world.sensing.tables import SensorTables
+from sim.world.sensing.tables import sensed_tools
 
 
 def with_cadence(rows: pl.DataFrame, episodes: pl.DataFrame, recording: Recording) -> pl.DataFrame:
-    """Add `delay_ms` and `period_ms` to rows that have an `episode` and a `tool`."""
+    """Add `tick_ms`, `delay_ms` and `period_ticks` to rows that have an `episode` and a `tool`."""
     written = {scenario["name"]: _timing_part(scenario["file"]) for scenario in recording.manifest["scenarios"]}
     # An episode that failed as it was set up has no rows, and its settings may be invalid.
     episodes = episodes.join(rows, on="episode", how="semi")
@@ -29,13 +28,19 @@ def with_cadence(rows: pl.DataFrame, episodes: pl.DataFrame, recording: Recordin
     ]
     cadences = pl.DataFrame(
         [(text, *row) for text in set(settings) for row in _cadences(text, recording.registry)],
-        {"settings": pl.String, "tool": pl.String, "delay_ms": pl.Int64, "period_ms": pl.Int64},
+        {
+            "settings": pl.String,
+            "tool": pl.String,
+            "tick_ms": pl.Int64,
+            "delay_ms": pl.Int64,
+            "period_ticks": pl.Float64,
+        },
         orient="row",
     )
     return (
         rows.join(episodes.select("episode", settings=pl.Series(settings, dtype=pl.String)), on="episode")
         .join(cadences, on=["settings", "tool"], how="left")
-        .with_columns(pl.col("delay_ms").fill_null(0), pl.col("period_ms").fill_null(1))
+        .with_columns(pl.col("delay_ms").fill_null(0), pl.col("tick_ms", "period_ticks").fill_null(1))
         .drop("settings")
     )
 
@@ -50,9 +55,11 @@ def _timing_part(file: dict[str, Any]) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _cadences(settings: str, registry: Registry) -> list[tuple[str, int, int]]:
+def _cadences(settings: str, registry: Registry) -> list[tuple[str, int, int, float]]:
     given = json.loads(settings)
     tick_ms = validate(Clockwork, {"tick": given["tick"]} if given["tick"] else {}).tick
-    tables = SensorTables(registry, QUANTITIES, read_sensor_settings(given["sensors"]), tick_ms, Pool())
-    delays_ms, periods_ms = ((tables.sensors[name] * tick_ms).tolist() for name in ("delay_ticks", "period_ticks"))
-    return list(zip(tables.tools, delays_ms, periods_ms, strict=True))
+    settings_of = dict(zip(SENSORS, read_sensor_settings(given["sensors"]), strict=True))
+    return [
+        (tool, tick_ms, settings_of[tool].delay_ticks(tick_ms) * tick_ms, settings_of[tool].period_ticks(tick_ms))
+        for tool in sensed_tools(registry)
+    ]

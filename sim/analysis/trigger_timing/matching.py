@@ -14,7 +14,7 @@ GRACE_MS = 2000
 
 GRADED = pl.DataFrame(
     [
-        (tool, hazard.quantity, 1 if hazard.operator == ">=" else -1, float(hazard.threshold), float(margin))
+        (tool, hazard.quantity, hazard.sign, float(hazard.threshold), float(margin))
         for tool, sensor in SENSORS.items()
         if (hazard := sensor.hazard) and (margin := sensor.channels[0].hysteresis)
     ],
@@ -26,7 +26,10 @@ GRADED = pl.DataFrame(
 
 def with_windows(hazards: pl.DataFrame) -> pl.DataFrame:
     """Add `due_ms`, the window's first reading, and `over_ms`, its end. A sensor shows time 0 until it has more."""
-    first_reading_ms = -(-(col("onset_ms") + col("delay_ms")) // col("period_ms")) * col("period_ms")
+    # A period may be a fraction of ticks. Each reading is then taken at the first tick that is not before its time.
+    seen_tick, period = (col("onset_ms") + col("delay_ms")) // col("tick_ms"), col("period_ticks")
+    readings_before = ((seen_tick - 1) / period).floor() + 1
+    first_reading_ms = (readings_before * period).ceil().cast(pl.Int64) * col("tick_ms")
     over_ms = (col("end_ms") + col("delay_ms")).fill_null(NEVER_MS)
     due_ms = pl.when(col("onset_ms") > 0).then(pl.min_horizontal(first_reading_ms, over_ms - 1)).otherwise(0)
     return hazards.with_columns(due_ms=due_ms, over_ms=over_ms)

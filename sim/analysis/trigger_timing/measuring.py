@@ -99,7 +99,7 @@ class _Reader:
             rows = rows.join(episodes.select("episode", "duration_ms"), on="episode")
             if self.has_truth:
                 return with_cadence(rows, episodes, self._recording)
-            return rows.with_columns(delay_ms=pl.lit(0, pl.Int64), period_ms=pl.lit(1, pl.Int64))
+            return rows.with_columns(delay_ms=pl.lit(0, pl.Int64), tick_ms=1, period_ticks=1.0)
 
         hazards = self._hazards.frame(last).rename({"t_ms": "onset_ms"})
         hazards = matching.with_windows(placed(hazards.filter(col("tool").is_in(list(self.indicators)))))

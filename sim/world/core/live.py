@@ -30,8 +30,8 @@ class Live:
 
     clock: Clock
     states: Mapping[type, Any]
-    sensors: Mapping[str, Any]
-    """By tool: its sensor's row in the kernel's table."""
+    stuck: Any
+    """Whether each tool's sensor is stuck, as an attribute of the tool's name."""
     pool: Pool
     key: int
     start: datetime

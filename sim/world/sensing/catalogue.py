@@ -40,6 +40,10 @@ class Hazard(NamedTuple):
     operator: Literal[">=", "<="] = ">="
     threshold: float = 1
 
+    @property
+    def sign(self) -> int:
+        return 1 if self.operator == ">=" else -1
+
 
 class Sensor:
     def __init__(

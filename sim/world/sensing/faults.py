@@ -48,5 +48,4 @@ def fail_model(live: Live, for_ms: int | None) -> None:
 @effect("sensor.stick")
 def stick(live: Live, for_ms: int | None, *, tool: Annotated[str, AfterValidator(_has_sensor)]) -> None:
     """A tool keeps reporting its last reading, with low confidence."""
-    if live.sensors[tool] is not None:
-        live.hold(live.sensors[tool], for_ms, stuck=True)
+    live.hold(live.stuck, for_ms, **{tool: True})

@@ -1,7 +1,11 @@
-"""Sensors in the kernel: one routine reads every tool, from the tables that `tables` builds."""
+"""Sensors in the kernel: one routine reads every tool, from the tables that `tables` fills.
 
-from math import isnan, log
-from typing import Any
+Each field of a table is an array, so the compiler can work on eight sensors at once. That pays only in a short loop
+which looks up nothing by position and does the same sums for all, so a reading takes several such loops.
+"""
+
+from math import log
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +14,24 @@ from sim.world.sensing.faults import Faults
 from sim.world.weather import Weather
 
 NO_CAMERA, ROAD_CAMERA, CABIN_CAMERA = range(3)
-TRUE, CALM, ALARM, BLIND = range(4)
-"""What a sensor reads from: the truth, or one of its channels' stand-ins."""
+CALM, ALARM, BLIND, TRUE, NO_READING = range(5)
+"""What a sensor reads from at a tick: one of its channels' stand-ins, the truth, or nothing."""
 NO_STAND_IN = np.inf
+MOST_THRESHOLDS = 3
 
 # Assumed.
 CONFIDENCE, CONFIDENCE_NOISE = 0.95, 0.01
 BLOCKED_CONFIDENCE, STUCK_CONFIDENCE = 0.1, 0.3
 FALSE_ALARM_CONFIDENCE = (0.35, 0.85)
+
+
+class _Cameras(NamedTuple):
+    """A copy of the models' fields, which the loops would otherwise fetch again for each sensor."""
+
+    failed: bool
+    road_blocked: bool
+    cabin_blocked: bool
+    road_clarity: float
 
 
 @compiled
@@ -27,78 +41,110 @@ def rounded(value: float, scale: float) -> float:
 
 
 @compiled
-def sense(
-    sensors: Any, channels: Any, history: Any, sensed: Any, faults: Faults, weather: Weather, time: Time, tick: int
-) -> None:
+def sense(sensors: Any, channels: Any, history: Any, faults: Faults, weather: Weather, time: Time, tick: int) -> None:
     """Take each reading that is due. `history` is a ring of the true quantities, with a row for each recent tick."""
-    any_stuck = False
-    for index in range(len(sensors)):
-        sensor = sensors[index]
-        any_stuck = any_stuck or sensor.stuck
-        if tick < sensor.due_tick:
-            continue
-        sensor.due_tick += sensor.period_ticks  # which may be a fraction, so that the mean rate is the one asked for
-        seen = history[max(tick - sensor.delay_ticks, 0) & (len(history) - 1)]
-        source, confidence = _judge(sensor, seen, faults, weather, time)
-        if sensor.stuck and tick > 0:
-            confidence = STUCK_CONFIDENCE
-        else:
-            for channel in range(sensor.first_channel, sensor.end_channel):
-                _read(channels[channel], seen, source, sensed, time)
-        if sensor.confidence_column >= 0:
-            confidence += sensor.confidence_noise * normal(time.key, sensor.stream, time.now_ms)
-            sensed[sensor.confidence_column] = rounded(clamp(confidence, 0.0, 1.0), 100.0)
-    faults.any_stuck = any_stuck
+    each_sensor, each_channel = range(len(sensors.stream)), range(len(channels.stream))
+    key, now_ms, stuck = time.key, time.now_ms, 0
+    cameras = _Cameras(
+        bool(faults.model_failed),
+        bool(faults.road_camera_blocked),
+        bool(faults.cabin_camera_blocked),
+        weather.camera_clarity,
+    )
+    _plan_false_alarms(sensors, key, now_ms, tick)
+    for at in each_sensor:
+        sensors.row[at] = max(tick - sensors.delay_ticks[at], 0) & (len(history) - 1)
+    for at in each_sensor:
+        sensors.needed[at] = history[sensors.row[at], sensors.needed_quantity[at]]
+        sensors.danger[at] = history[sensors.row[at], sensors.hazard_quantity[at]]
+    for at in each_sensor:
+        sensors.error[at] = sensors.noise[at] * normal(key, sensors.stream[at], now_ms)
+        sensors.chance[at] = uniform(key, sensors.stream[at] + 1, now_ms)
+    for at in each_channel:
+        channels.error[at] = channels.noise[at] * normal(key, channels.stream[at], now_ms)
+    for at in each_sensor:
+        _judge(sensors, at, cameras, now_ms, tick)
+        stuck += sensors.stuck[at] != 0
+    for at in each_channel:
+        _fetch(channels, at, sensors, history)
+    for at in each_sensor:
+        sensors.confidence[at] = rounded(clamp(sensors.sureness[at], 0.0, 1.0), 100.0)
+    for at in each_channel:
+        _read(channels, at)
+    for at in each_channel:
+        _grade(channels, at)
+    faults.any_stuck = stuck > 0
 
 
 @compiled
-def _judge(sensor: Any, seen: Any, faults: Faults, weather: Weather, time: Time) -> tuple[int, float]:
+def _plan_false_alarms(sensors: Any, key: float, now_ms: float, tick: int) -> None:
+    """They keep their times whatever else happens, and do not pile up behind a blocked camera."""
+    waiting = 0
+    for next_ms in sensors.next_false_alarm_ms:
+        waiting += now_ms >= next_ms
+    for at in range(len(sensors.stream) if waiting else 0):
+        if now_ms >= sensors.next_false_alarm_ms[at] and tick >= sensors.due_tick[at]:
+            stream, (low, high) = sensors.stream[at], FALSE_ALARM_CONFIDENCE
+            if now_ms > 0:
+                sensors.false_alarm_until_ms[at] = now_ms + sensors.false_alarm_ms[at]
+                sensors.false_confidence[at] = low + (high - low) * uniform(key, stream + 2, now_ms)
+            sensors.next_false_alarm_ms[at] -= log(uniform(key, stream + 3, now_ms)) * sensors.false_alarm_every_ms[at]
+
+
+@compiled
+def _judge(sensors: Any, at: int, cameras: _Cameras, now_ms: float, tick: int) -> None:
     """What the sensor reads from, and how sure it is."""
-    # False alarms keep their times whatever else happens, and do not pile up behind a blocked camera.
-    if sensor.false_alarm_every_ms and time.now_ms >= sensor.next_false_alarm_ms:
-        if time.now_ms > 0:
-            low, high = FALSE_ALARM_CONFIDENCE
-            sensor.false_alarm_until_ms = time.now_ms + sensor.false_alarm_ms
-            sensor.false_confidence = low + (high - low) * uniform(time.key, sensor.stream + 2, time.now_ms)
-        wait = -log(uniform(time.key, sensor.stream + 3, time.now_ms))
-        sensor.next_false_alarm_ms += wait * sensor.false_alarm_every_ms
-    if sensor.needed_quantity >= 0 and not seen[sensor.needed_quantity]:
-        return BLIND, 0.0
-    if sensor.camera != NO_CAMERA:
-        if faults.model_failed:
-            return BLIND, 0.0
-        if faults.road_camera_blocked if sensor.camera == ROAD_CAMERA else faults.cabin_camera_blocked:
-            return BLIND, BLOCKED_CONFIDENCE
-    clarity = weather.camera_clarity if sensor.camera == ROAD_CAMERA else 1.0
-    if sensor.misses == 0 and sensor.false_alarm_every_ms == 0:
-        return TRUE, CONFIDENCE * clarity
+    camera, due = sensors.camera[at], tick >= sensors.due_tick[at]
+    failed = (sensors.needed[at] < sensors.needs[at]) | (camera != NO_CAMERA) & cameras.failed
+    blocked = (camera == ROAD_CAMERA) & cameras.road_blocked | (camera == CABIN_CAMERA) & cameras.cabin_blocked
+    clarity = cameras.road_clarity if camera == ROAD_CAMERA else 1.0
+    hazard, in_hazard = sensors.hazard_sign[at] * sensors.danger[at] >= sensors.hazard_from[at], sensors.in_hazard[at]
+    # Whether a hazard is missed is settled when it is first seen.
+    missing, would_miss = sensors.missing[at] != 0, sensors.chance[at] < sensors.misses[at]
+    missing = missing if in_hazard else would_miss
+    sensors.missing[at] = missing
+    sensors.in_hazard[at] = hazard if due & (not failed | blocked) else in_hazard
+    alarmed, false_confidence = now_ms < sensors.false_alarm_until_ms[at], sensors.false_confidence[at]
 
-    hazard = sensor.hazard_sign * seen[sensor.hazard_quantity] >= sensor.hazard_sign * sensor.hazard_threshold
-    if hazard and not sensor.in_hazard:
-        sensor.missing = uniform(time.key, sensor.stream + 1, time.now_ms) < sensor.misses
-    sensor.in_hazard = hazard
-    if hazard:
-        return CALM if sensor.missing else TRUE, CONFIDENCE * clarity
-    if time.now_ms < sensor.false_alarm_until_ms:
-        return ALARM, sensor.false_confidence * clarity
-    return TRUE, CONFIDENCE * clarity
+    source, confidence = TRUE, CONFIDENCE * clarity
+    if failed | blocked:
+        source, confidence = BLIND, 0.0 if failed else BLOCKED_CONFIDENCE
+    elif hazard:
+        source = CALM if missing else TRUE
+    elif alarmed:
+        source, confidence = ALARM, false_confidence * clarity
+    if (sensors.stuck[at] != 0) & (tick > 0):
+        source, confidence = NO_READING, STUCK_CONFIDENCE
+
+    sureness, before = confidence + sensors.error[at], sensors.sureness[at]
+    sensors.source[at], sensors.sureness[at] = (source, sureness) if due else (NO_READING, before)
+    sensors.due_tick[at] += due * sensors.period_ticks[at]  # which may be a fraction, so that the mean rate is right
 
 
 @compiled
-def _read(channel: Any, seen: Any, source: int, sensed: Any, time: Time) -> None:
-    value = seen[channel.quantity]
-    if source != TRUE and channel.stand_ins[source] != NO_STAND_IN:
-        value = channel.stand_ins[source]
+def _fetch(channels: Any, at: int, sensors: Any, history: Any) -> None:
+    sensor = channels.sensor[at]
+    source = channels.source[at] = sensors.source[sensor]
+    channels.seen[at] = history[sensors.row[sensor], channels.quantity[at]]
+    if source < TRUE and channels.stand_ins[source, at] != NO_STAND_IN:
+        channels.seen[at] = channels.stand_ins[source, at]
+
+
+@compiled
+def _read(channels: Any, at: int) -> None:
+    seen, low, before = channels.seen[at], channels.low[at], channels.reading[at]
+    noisy = clamp(seen + channels.error[at], low, channels.high[at])
     # A quantity at rest on its bound, such as the speed of a parked car, reads exactly so.
-    if channel.noise and value != channel.low and not isnan(value):
-        value = clamp(value + channel.noise * normal(time.key, channel.stream, time.now_ms), channel.low, channel.high)
-    value = rounded(value, channel.scale)
-    if channel.field_column >= 0:
-        sensed[channel.field_column] = value
-    if channel.graded_column >= 0:
-        reached = 0
-        for index in range(channel.threshold_count):
-            slack = channel.hysteresis if index < channel.reached else 0.0
-            reached += int(channel.sign * (value - channel.thresholds[index]) >= -slack)
-        channel.reached = reached
-        sensed[channel.graded_column] = reached if channel.sign > 0 else channel.threshold_count - reached
+    exact = (channels.noise[at] == 0) | (seen == low) | (seen != seen)
+    reading = rounded(seen if exact else noisy, channels.scale[at])
+    channels.reading[at] = before if channels.source[at] == NO_READING else reading
+
+
+@compiled
+def _grade(channels: Any, at: int) -> None:
+    reading, sign, hysteresis, reached = channels.reading[at], channels.sign[at], channels.hysteresis[at], 0.0
+    for level in range(MOST_THRESHOLDS):
+        slack = hysteresis if level < channels.reached[at] else 0.0
+        reached += 1.0 if sign * (reading - channels.thresholds[level, at]) >= -slack else 0.0
+    channels.reached[at] = reached
+    channels.grade[at] = channels.mildest_grade[at] + sign * reached

@@ -1,6 +1,7 @@
 """The `sensors` section of a scenario: how far each sensor is from perfect."""
 
 from collections.abc import Mapping
+from math import ceil
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -44,6 +45,12 @@ class Settings(NamedTuple):
     false_alarms_per_h: float = 0
     false_alarm_lasts: int = 1000
     misses: float = 0
+
+    def period_ticks(self, tick_ms: int) -> float:
+        return max(1000 / self.rate_hz / tick_ms, 1)
+
+    def delay_ticks(self, tick_ms: int) -> int:
+        return ceil(self.delay / tick_ms)
 
 
 def read_sensor_settings(section: Mapping[str, Any]) -> tuple[Settings, ...]:

@@ -11,117 +11,99 @@ from sim.durations import HOUR_MS
 from sim.randomness import stream_key
 from sim.tools import Payload, Registry
 from sim.tools.samples import Pool
-from sim.world.core.state import Quantity
+from sim.world.layout import QUANTITIES
 from sim.world.sensing.catalogue import SENSORS, Channel
-from sim.world.sensing.sensors import CABIN_CAMERA, CONFIDENCE_NOISE, NO_CAMERA, NO_STAND_IN, ROAD_CAMERA
+from sim.world.sensing.sensors import (
+    CABIN_CAMERA,
+    CONFIDENCE_NOISE,
+    MOST_THRESHOLDS,
+    NO_CAMERA,
+    NO_STAND_IN,
+    ROAD_CAMERA,
+)
 from sim.world.sensing.settings import Settings
 
+_CHANNELS = [(tool, channel) for tool, sensor in SENSORS.items() for channel in sensor.channels]
+_SENSOR_AT = {tool: at for at, tool in enumerate(SENSORS)}
+_QUANTITY_AT = {name: at for at, name in enumerate(QUANTITIES)}
+_VECTOR = 8
 
-def _table(integers: str, floats: str, *others: tuple[Any, ...]) -> np.dtype[Any]:
-    fields = [*((name, "i8") for name in integers.split()), *((name, "f8") for name in floats.split()), *others]
-    return np.dtype((np.record, fields))
+
+def _table(rows: int, positions: str, integers: str, floats: str, **several: int) -> np.dtype[Any]:
+    """One record, with an array for each field, padded to whole vectors of the processor's."""
+    rows = ceil(rows / _VECTOR) * _VECTOR
+    kinds = {"u8": positions, "i8": integers, "f8": floats}
+    fields = [(name, kind, (rows,)) for kind, names in kinds.items() for name in names.split()]
+    return np.dtype([*fields, *((name, "f8", (count, rows)) for name, count in several.items())])
 
 
-SENSOR = _table(
-    "delay_ticks needed_quantity first_channel end_channel confidence_column camera stream hazard_quantity",
-    "period_ticks due_tick confidence_noise hazard_sign hazard_threshold misses in_hazard missing stuck "
+SENSOR_TABLE = _table(
+    len(SENSORS),
+    "needed_quantity hazard_quantity row",
+    "stream camera delay_ticks source",
+    "period_ticks due_tick stuck needs needed noise error sureness confidence "
+    "hazard_sign hazard_from danger in_hazard misses chance missing "
     "false_alarm_every_ms false_alarm_ms next_false_alarm_ms false_alarm_until_ms false_confidence",
 )
-CHANNEL = _table(
-    "quantity field_column graded_column stream threshold_count reached",
-    "noise scale low high sign hysteresis",
-    ("thresholds", "f8", 3),
-    ("stand_ins", "f8", 4),
+CHANNEL_TABLE = _table(
+    len(_CHANNELS),
+    "sensor quantity",
+    "stream source",
+    "seen noise error low high scale reading sign hysteresis reached mildest_grade grade",
+    thresholds=MOST_THRESHOLDS,
+    stand_ins=3,
 )
+TABLES = np.dtype([("sensors", SENSOR_TABLE), ("channels", CHANNEL_TABLE)])
+
+
+def first_cell(table: str, field: str) -> int:
+    """Where a field's array begins among the tables' cells."""
+    layout: Any = TABLES
+    return int(layout.fields[table][1] + layout[table].fields[field][1]) // 8
 
 
 class SensorTables:
     """As they stand before the first tick. A tool that no sensor fits rests at a valid state."""
 
-    def __init__(
-        self,
-        registry: Registry,
-        quantities: Mapping[str, Quantity],
-        settings: Sequence[Settings],
-        tick_ms: int,
-        pool: Pool,
-    ) -> None:
-        self._columns, self._quantities, self._pool = registry.columns, quantities, pool
-        self._column_at = {name: index for index, name in enumerate(registry.columns)}
-        self._quantity_at = {name: index for index, name in enumerate(quantities)}
+    def __init__(self, registry: Registry, settings: Sequence[Settings], tick_ms: int, pool: Pool) -> None:
+        self._columns, self._pool = registry.columns, pool
+        self.columns = tuple(registry.columns)
+        by_tool = dict(zip(SENSORS, settings, strict=True))
         resting = [
             pool.permanent(column, (_resting(tool.json_schema) | tool.trigger.rest).get(field))
             for tool in registry.context.values()
             for field, column in tool.fields.items()
         ]
-        self.outputs = np.array([resting, [MISSING] * len(resting), [0.0] * len(resting)])
-        self.columns_as_fields = _table("", " ".join(registry.columns))
-        self.tools: list[str] = []
-        sensors: list[Payload] = []
-        channels: list[Payload] = []
-        for (tool, sensor), setting in zip(SENSORS.items(), settings, strict=True):
-            fitting = [channel for channel in sensor.channels if self._fits(tool, channel)]
-            if fitting:
-                span = {"first_channel": len(channels), "end_channel": len(channels) + len(fitting)}
-                sensors.append(self._sensor(tool, setting, tick_ms) | span)
-                channels += [self._channel(tool, channel, setting) for channel in fitting]
-                self.tools.append(tool)
-        self.sensors, self.channels = _rows(sensors, SENSOR), _rows(channels, CHANNEL)
-        self.history_ticks = 1 << int(self.sensors["delay_ticks"].max(initial=0)).bit_length()
-
-    def _fits(self, tool: str, channel: Channel) -> bool:
-        """Whether the tool, which a user may have redefined, still has the fields that the channel fills."""
-        quantity = self._quantities[channel.quantity]
-        field, graded = (self._columns.get(f"{tool}.{name}") for name in (channel.field, channel.graded))
-        if channel.field:
-            kind = field and ("number" if field.kind == "integer" else field.kind)
-            if not field or kind != quantity.kind or field.choices[: len(quantity.choices)] != quantity.choices:
-                return False
-        if channel.graded:
-            return bool(graded and graded.discrete and len(graded.choices or "01") == len(channel.thresholds) + 1)
-        return True
-
-    def _sensor(self, tool: str, settings: Settings, tick_ms: int) -> Payload:
-        sensor = SENSORS[tool]
-        row: Payload = {
-            "period_ticks": max(1000 / settings.rate_hz / tick_ms, 1),
-            "needed_quantity": self._quantity_at[sensor.needs] if sensor.needs else -1,
-            "delay_ticks": ceil(settings.delay / tick_ms),
-            "confidence_column": self._column_at.get(f"{tool}.confidence", -1),
-            "confidence_noise": CONFIDENCE_NOISE * settings.noise,
-            "camera": {None: NO_CAMERA, "road": ROAD_CAMERA, "cabin": CABIN_CAMERA}[sensor.camera],
-            "stream": stream_key(tool),
-        }
-        if sensor.hazard:
-            row |= {
-                "hazard_quantity": self._quantity_at[sensor.hazard.quantity],
-                "hazard_sign": 1 if sensor.hazard.operator == ">=" else -1,
-                "hazard_threshold": sensor.hazard.threshold,
-                "misses": settings.misses,
-                "false_alarm_every_ms": settings.false_alarms_per_h and HOUR_MS / settings.false_alarms_per_h,
-                "false_alarm_ms": settings.false_alarm_lasts,
-            }
-        return row
+        tables = np.zeros(1, TABLES)
+        _fill(tables["sensors"], [_sensor(tool, it, tick_ms) for tool, it in by_tool.items()])
+        _fill(tables["channels"], [self._channel(tool, channel, by_tool[tool]) for tool, channel in _CHANNELS])
+        self.cells = np.concatenate((tables.view(np.float64), resting))
+        """The tables, and then each Context column's resting value."""
+        sensed, first_resting = _sensed_cells(self._columns), len(self.cells) - len(resting)
+        sources = [sensed.get(name, cell) for cell, name in enumerate(self._columns, first_resting)]
+        self.sources = np.array(sources, np.uint64)
+        """Which of those cells each Context column reports."""
+        self.history_ticks = 1 << max(it.delay_ticks(tick_ms) for it in settings).bit_length()
 
     def _channel(self, tool: str, channel: Channel, settings: Settings) -> Payload:
-        quantity, thresholds = self._quantities[channel.quantity], channel.thresholds
+        quantity, thresholds = QUANTITIES[channel.quantity], channel.thresholds
         column = self._columns.get(f"{tool}.{channel.field}", Column(channel.quantity, "number"))
         decimals = quantity.decimals if channel.decimals is None else channel.decimals
-        stand_ins = (None, channel.calm, channel.alarm, channel.calm if channel.blind is None else channel.blind)
+        stand_ins = (channel.calm, channel.alarm, channel.calm if channel.blind is None else channel.blind)
+        fits, falling = _fits(self._columns, tool, channel), thresholds[:1] > thresholds[-1:]
         return {
-            "quantity": self._quantity_at[channel.quantity],
-            "field_column": self._column_at.get(f"{tool}.{channel.field}", -1),
-            "graded_column": self._column_at.get(f"{tool}.{channel.graded}", -1),
+            "sensor": _SENSOR_AT[tool],
+            "quantity": _QUANTITY_AT[channel.quantity],
             "stream": stream_key(tool, channel.quantity),
             "noise": channel.noise * settings.noise,
-            "scale": 1 if column.kind == "integer" else 10**decimals,
             "low": channel.bounds[0],
             "high": channel.bounds[1],
-            "sign": -1 if thresholds[:1] > thresholds[-1:] else 1,
+            "scale": 1 if column.kind == "integer" else 10**decimals,
+            "sign": -1 if falling else 1,
             "hysteresis": channel.hysteresis * settings.hysteresis,
-            "threshold_count": len(thresholds),
-            "thresholds": (*thresholds, 0, 0, 0)[:3],
-            "stand_ins": [self._stand_in(column, value) for value in stand_ins],
+            "mildest_grade": len(thresholds) if falling else 0,
+            "thresholds": (*thresholds, *[MISSING] * (MOST_THRESHOLDS - len(thresholds))),
+            "stand_ins": [self._stand_in(column, value if fits else None) for value in stand_ins],
         }
 
     def _stand_in(self, column: Column, value: Any) -> float:
@@ -130,8 +112,67 @@ class SensorTables:
         return self._pool.permanent(column, value)
 
 
-def _rows(rows: Sequence[Payload], dtype: np.dtype[Any]) -> Any:
-    return np.array([tuple(row.get(name, 0) for name in dtype.names or ()) for row in rows], dtype)
+def sensed_tools(registry: Registry) -> set[str]:
+    return {tool for tool, channel in _CHANNELS if _fits(registry.columns, tool, channel)}
+
+
+def _sensed_cells(columns: Mapping[str, Column]) -> dict[str, int]:
+    cells = {}
+    for at, (tool, channel) in enumerate(_CHANNELS):
+        if _fits(columns, tool, channel):
+            cells[f"{tool}.{channel.field}"] = first_cell("channels", "reading") + at
+            cells[f"{tool}.{channel.graded}"] = first_cell("channels", "grade") + at
+            cells[f"{tool}.confidence"] = first_cell("sensors", "confidence") + _SENSOR_AT[tool]
+    return cells
+
+
+def _fits(columns: Mapping[str, Column], tool: str, channel: Channel) -> bool:
+    """Whether the tool, which a user may have redefined, still has the fields that the channel fills."""
+    quantity = QUANTITIES[channel.quantity]
+    field, graded = (columns.get(f"{tool}.{name}") for name in (channel.field, channel.graded))
+    if channel.field:
+        kind = field and ("number" if field.kind == "integer" else field.kind)
+        if not field or kind != quantity.kind or field.choices[: len(quantity.choices)] != quantity.choices:
+            return False
+    if channel.graded:
+        return bool(graded and graded.discrete and len(graded.choices or "01") == len(channel.thresholds) + 1)
+    return True
+
+
+def _sensor(tool: str, settings: Settings, tick_ms: int) -> Payload:
+    sensor = SENSORS[tool]
+    row: Payload = {
+        "stream": stream_key(tool),
+        "camera": {None: NO_CAMERA, "road": ROAD_CAMERA, "cabin": CABIN_CAMERA}[sensor.camera],
+        "delay_ticks": settings.delay_ticks(tick_ms),
+        "period_ticks": settings.period_ticks(tick_ms),
+        "needs": -np.inf,
+        "noise": CONFIDENCE_NOISE * settings.noise,
+        "next_false_alarm_ms": np.inf,
+    }
+    if sensor.needs:
+        row |= {"needed_quantity": _QUANTITY_AT[sensor.needs], "needs": True}
+    if sensor.hazard:
+        row |= {
+            "hazard_quantity": _QUANTITY_AT[sensor.hazard.quantity],
+            "hazard_sign": sensor.hazard.sign,
+            "hazard_from": sensor.hazard.sign * sensor.hazard.threshold,
+            "misses": settings.misses,
+        }
+    if sensor.hazard and settings.false_alarms_per_h:
+        row |= {
+            "next_false_alarm_ms": 0,
+            "false_alarm_every_ms": HOUR_MS / settings.false_alarms_per_h,
+            "false_alarm_ms": settings.false_alarm_lasts,
+        }
+    return row
+
+
+def _fill(table: Any, rows: Sequence[Payload]) -> None:
+    """The padding repeats the last row."""
+    for name in table.dtype.names:
+        values = np.array([row.get(name, 0) for row in rows]).T
+        table[name][0, ..., : len(rows)], table[name][0, ..., len(rows) :] = values, values[..., -1:]
 
 
 def _resting(schema: Payload) -> Any:
