@@ -1,21 +1,25 @@
 """Animations for a log of Context states and Action calls that was made elsewhere."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.animation.actions import ActionLayer
 from sim.animation.journal import END, RESPONSES, TIMERS, Animation, Happening, Journal, Reason, Rows
 from sim.animation.status import StatusLayer
-from sim.conditions import MISSING
+from sim.conditions import MISSING, Column
 from sim.errors import InputError
 from sim.tools import Call, CheckedCall, Payload, Registry, load_registry
-from sim.tools.samples import BLOCK_ROWS, Samples
+from sim.tools.samples import BLOCK_ROWS, Pool, Samples
+
+MOST_ENTRIES_A_BLOCK = 4 * BLOCK_ROWS
 
 
 class Reported(NamedTuple):
-    """A Context tool's whole state, which must be valid."""
+    """A Context tool's whole state, which must be valid. A state that recurs costs least as one and the same object."""
 
     t_ms: int
     tool: str
@@ -26,6 +30,7 @@ class Called(NamedTuple):
     t_ms: int
     tool: str
     arguments: Any
+    """As they were given or, so that they are not checked again, as a CheckedCall."""
     cause: str | None = None
     observed_ms: int | None = None
     error: str | None = None
@@ -54,9 +59,11 @@ def animate(
     entries: Iterable[Entry], end_ms: int, registry: Registry | None = None, block_rows: int = BLOCK_ROWS
 ) -> list[Animation]:
     """The animation events that the trigger rules call for, given entries in order of time."""
-    player = LogAnimator(registry or load_registry(), block_rows)
-    animations = [animation for block in player.feed(entries) for animation in block.rows.animations()]
-    return [*animations, *player.end(end_ms).rows.animations()]
+    animator = LogAnimator(registry or load_registry(), block_rows)
+    # States are read at the end of their block, and the caller may change one from each entry to the next.
+    copies = (it._replace(state=dict(it.state)) if isinstance(it, Reported) else it for it in entries)
+    animations = [animation for block in animator.feed(copies) for animation in block.rows.animations()]
+    return [*animations, *animator.end(end_ms).rows.animations()]
 
 
 class LogAnimator:
@@ -68,28 +75,34 @@ class LogAnimator:
         self._status = StatusLayer(registry, self._journal)
         self._actions = ActionLayer(registry, self._journal)
         self._samples = Samples(list(registry.columns.values()), block_rows)
-        self._column_of = {name: index for index, name in enumerate(registry.columns)}
-        self._state = np.full(len(registry.columns), MISSING)
+        self._latest = np.full(len(registry.columns), MISSING)
+        """The last sample of the blocks so far."""
+        self._reports: dict[str, list[Any]] = defaultdict(list)
+        """Each tool's reports in this block, their fields in one flat list."""
         self._now_ms = 0
-        self._reported = False
-        self._entries_in_block = 0
 
     def feed(self, entries: Iterable[Entry]) -> Iterator[Block]:
-        for entry in entries:
+        reports, instants, block_began = self._reports, 1, 0
+        for count, entry in enumerate(entries):
             if entry.t_ms != self._now_ms:
                 self._move_to(entry.t_ms)
-                if self._samples.filled == self._samples.capacity or self._entries_in_block >= 8 * BLOCK_ROWS:
-                    self._status.scan(self._samples, 0, entry.t_ms)
+                if instants == self._samples.capacity or count - block_began >= MOST_ENTRIES_A_BLOCK:
+                    self._animate(entry.t_ms)
                     yield Block(self._samples, self._journal.drain(entry.t_ms))
-                    self._samples.filled = self._entries_in_block = 0
-                    self._samples.pool.keep_only(self._state.tolist())
-            self._apply(entry)
-            self._entries_in_block += 1
+                    instants, block_began = 0, count
+                instants += 1
+            if type(entry) is Reported:
+                reports[entry.tool] += entry
+            elif type(entry) is Happening:
+                self._journal.phase = RESPONSES
+                self._journal.add(entry)
+            else:
+                self._act(entry)
 
     def end(self, t_ms: int) -> Block:
         """The last block, in which all that still runs stops."""
         self._move_to(t_ms)
-        self._status.scan(self._samples, 0, t_ms + 1)
+        self._animate(t_ms + 1)
         self._journal.phase = END
         self._actions.end(t_ms)
         self._status.end(t_ms)
@@ -98,28 +111,62 @@ class LogAnimator:
     def _move_to(self, t_ms: int) -> None:
         if t_ms < self._now_ms:
             raise InputError(f"time goes back from {self._now_ms} ms to {t_ms} ms")
-        samples = self._samples
-        if self._reported:
-            samples.t_ms[samples.filled], samples.values[:, samples.filled] = self._now_ms, self._state
-            samples.filled += 1
-        self._now_ms, self._reported = t_ms, False
-        self._journal.phase = TIMERS
-        self._actions.expire(t_ms)
+        self._now_ms = t_ms
 
-    def _apply(self, entry: Entry) -> None:
+    def _expire(self) -> None:
+        self._journal.phase = TIMERS
+        self._actions.expire(self._now_ms)
+
+    def _animate(self, before_ms: int) -> None:
+        self._expire()
+        self._sample()
+        self._status.scan(self._samples, 0, before_ms)
+
+    def _sample(self) -> None:
+        """Fill the samples from the reports, a column at a time."""
+        samples = self._samples
+        samples.pool.keep_only(self._latest.tolist())
+        times_ms = {name: np.array(fields[0::3], np.int64) for name, fields in self._reports.items()}
+        instants_ms = np.unique(np.concatenate([samples.t_ms[:0], *times_ms.values()]))
+        samples.filled = count = len(instants_ms)
+        samples.t_ms[:count], samples.values[:, :count] = instants_ms, self._latest[:, None]
+        column_of = {name: index for index, name in enumerate(self._registry.columns)}
+        for name, fields in self._reports.items():
+            states, positions = _distinct(fields[2::3])
+            rows = instants_ms.searchsorted(times_ms[name])
+            held = positions.repeat(np.diff(rows, append=count))
+            for field, column in self._registry.context_tool(name).fields.items():
+                codes = _codes(column, [state.get(field) for state in states], samples.pool)
+                samples.values[column_of[f"{name}.{field}"], rows[0] : count] = codes[held]
+        if count:
+            self._latest = samples.values[:, count - 1].copy()
+        self._reports.clear()
+
+    def _act(self, entry: Entry) -> None:
+        self._expire()
         self._journal.phase = RESPONSES
         match entry:
-            case Reported(_, tool, state):
-                for field, column in self._registry.context_tool(tool).fields.items():
-                    self._state[self._column_of[f"{tool}.{field}"]] = self._samples.pool.code(column, state.get(field))
-                self._reported = True
             case Called(t_ms, tool, arguments, cause, observed_ms, str(error)):
                 self._actions.reject(t_ms, Call(tool, arguments, cause), observed_ms, error)
+            case Called(t_ms, _, CheckedCall() as call, cause, observed_ms):
+                self._actions.accept(t_ms, call, cause, observed_ms)
             case Called(t_ms, tool, arguments, cause, observed_ms):
-                call = self._actions.check(t_ms, Call(tool, arguments, cause), observed_ms)
-                if isinstance(call, CheckedCall):
-                    self._actions.accept(t_ms, call, cause, observed_ms)
+                checked = self._actions.check(t_ms, Call(tool, arguments, cause), observed_ms)
+                if isinstance(checked, CheckedCall):
+                    self._actions.accept(t_ms, checked, cause, observed_ms)
             case Ended(t_ms, tool, reason):
                 self._actions.stop(t_ms, tool, reason)
-            case Happening():
-                self._journal.add(entry)
+
+
+def _distinct(states: list[Payload]) -> tuple[list[Payload], NDArray[np.intp]]:
+    """The different objects among the states, in their order, and each state's position among them."""
+    identities = np.fromiter(map(id, states), np.uintp, len(states))
+    _, firsts, kinds = np.unique(identities, return_index=True, return_inverse=True)
+    in_order = np.sort(firsts)
+    return [states[at] for at in in_order.tolist()], in_order.searchsorted(firsts)[kinds]
+
+
+def _codes(column: Column, values: list[Any], pool: Pool) -> NDArray[np.float64]:
+    if column.choices or not column.scalar:
+        values = [pool.code(column, value) for value in values]
+    return np.array(values, np.float64)  # None becomes NaN, which is MISSING.

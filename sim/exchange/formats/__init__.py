@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
@@ -12,8 +12,12 @@ from sim.extras import require_extra
 from sim.playback.messages import Messages
 from sim.tools import Registry
 
-Lines = Iterator[tuple[int, Any]]
-"""A log's messages, unchecked, each with the number of its line."""
+REPEATS_KEPT = 1 << 14
+"""Sensors repeat themselves, and most messages differ from an earlier one only in time. So many are remembered."""
+
+Checked = TypeVar("Checked")
+Lines = Iterator[tuple[int, Any, Checked]]
+"""For each message of a log: the number of its line, its `t_ms` as it stands there, and what `check` made of it."""
 
 Tell = Callable[[int], None]
 """Is told now and then how many bytes have been read."""
@@ -31,8 +35,9 @@ class Format(NamedTuple):
     def write(self, path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
         import_module(self.writer, __name__).write(path, messages, frames)
 
-    def read(self, path: Path, registry: Registry, tell: Tell) -> Lines:
-        lines: Lines = import_module(str(self.reader), __name__).read(path, registry, tell)
+    def read(self, path: Path, registry: Registry, check: Callable[[Any], Checked], tell: Tell) -> Lines[Checked]:
+        """`check` must not mind a message's `t_ms`. It is not called again for a message that is remembered."""
+        lines: Lines[Checked] = import_module(str(self.reader), __name__).read(path, registry, check, tell)
         return lines
 
 

@@ -2,156 +2,73 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
-from sim.conditions import Column
-from sim.errors import InputError, inside, unknown
-from sim.exchange.formats import Lines, Tell
-from sim.exchange.formats.csv_writer import GUARD
+from sim.errors import InputError
+from sim.exchange.formats import REPEATS_KEPT, Checked, Lines, Tell
+from sim.exchange.formats.csv_rows import Rows
 from sim.exchange.formats.text import text_lines
-from sim.log_files import LONGEST_LINE, MISSING, column_position, find_header
-from sim.playback.messages import Message
+from sim.log_files import LONGEST_LINE, Header, column_position, find_header
 from sim.tools import Registry
 
 _REQUIRED = ["t_ms", "type", "tool"]
-_OWN_COLUMNS = [
-    *(Column(name, "enum") for name in ("event", "reason", "layer")),
-    *(Column(name, "text") for name in ("cause", "error", "name", "start")),
-    *(Column(name, "object") for name in ("arguments", "detail")),
-    *(Column(name, "integer") for name in ("severity", "observed_ms")),
-    *(Column(name, "boolean") for name in ("emphasis", "scripted")),
-]
-_PAYLOADS = {"context": "state", "action": "arguments"}
-_BLANK = [mark for mark in MISSING if not any(map(str.isalpha, mark))]
-"""What is missing even where a text belongs. `none` is a text there."""
-
-_NUMBER = re.compile(r"[+-]?(?=[.,]?\d)\d*([.,]?)\d*(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def read(path: Path, registry: Registry, tell: Tell) -> Lines:
+def read(path: Path, registry: Registry, check: Callable[[Any], Checked], tell: Tell) -> Lines[Checked]:
     text = text_lines(path, tell)
+    header = _header(path, text)
+    separator, time_at = header.separator, column_position(path, header, "t_ms")
+    rows, rows_in = Rows(header, registry), partial(csv.reader, delimiter=separator, skipinitialspace=True, strict=True)
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+
+    @lru_cache(REPEATS_KEPT)
+    def of_cells(*cells: str) -> Checked:
+        return check(rows.message(cells))
+
+    @lru_cache(REPEATS_KEPT)
+    def after_the_time(rest: str) -> Checked | None:
+        """None if the row does not end with this line."""
+        try:
+            return check(rows.message(next(rows_in([separator + rest]))))
+        except csv.Error:
+            return None
+
+    last_line = header.line
+    try:
+        for line in text:
+            number = last_line = last_line + 1
+            time, _, rest = line.partition(separator)
+            if not time_at and time.isdecimal() and len(time) < 20 and (checked := after_the_time(rest)) is not None:
+                yield number, int(time), checked
+                continue
+            row = next(reader := rows_in(chain([line], text)))
+            last_line += reader.line_num - 1
+            time = row[time_at].strip() if len(row) > time_at else ""
+            if any(map(str.strip, row)) and time.casefold() != "t_ms":
+                yield number, _time(time), of_cells(*row[:time_at], "", *row[time_at + 1 :])
+    except csv.Error as error:
+        raise InputError(f"expected a CSV row; is a quote left open? ({error})", path, number) from None
+    except InputError as error:
+        raise error if error.file else InputError(error.problem, path, number, error.field) from None
+
+
+def _header(path: Path, text: Iterator[str]) -> Header:
     header = find_header(path, text, _REQUIRED)
     names = [name.casefold() for name in header.names]
     if absent := [name for name in _REQUIRED if name not in names]:
-        raise InputError(
-            f"expected the layout of `sim export`; the header lacks {', '.join(absent)}", path, header.line
-        )
+        problem = f"expected the layout of `sim export`; the header lacks {', '.join(absent)}"
+        raise InputError(problem, path, header.line)
     for name in filter(None, header.names):
         column_position(path, header, name)  # Refuses a name that comes twice.
-    time_at = column_position(path, header, "t_ms")
-    message_of: Callable[[tuple[str, ...]], Message] = lru_cache(maxsize=1 << 14)(
-        _Rows(names, header.separator, registry).message
-    )
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    rows = csv.reader(text, delimiter=header.separator, skipinitialspace=True, strict=True)
-    next_line = header.line + 1
-    try:
-        for row in rows:
-            line, next_line = next_line, header.line + rows.line_num + 1
-            time = row[time_at].strip() if len(row) > time_at else ""
-            if time.isdecimal() and len(time) < 20:
-                t_ms = int(time)
-            elif not any(map(str.strip, row)) or time.casefold() == "t_ms":
-                continue
-            else:
-                t_ms = _time(time)
-            row[time_at] = ""
-            yield line, {"t_ms": t_ms, **message_of(tuple(row))}
-    except csv.Error as error:
-        raise InputError(f"expected a CSV row; is a quote left open? ({error})", path, next_line) from None
-    except InputError as error:
-        raise error if error.file else InputError(error.problem, path, line, error.field) from None
+    return header
 
 
 def _time(cell: str) -> int:
-    if whole := re.fullmatch(r"(\d{1,19})[.,]00?", cell):
+    if whole := re.fullmatch(r"(\d{1,19})([.,]00?)?", cell):
         return int(whole[1])
     advice = "with no separator for thousands and no exponent"
     raise InputError(f"expected whole milliseconds, {advice}, got {cell[:60]!r}", field="t_ms")
-
-
-class _Rows:
-    """Reads each cell as the type that its tool's schema gives it."""
-
-    def __init__(self, names: list[str], separator: str, registry: Registry) -> None:
-        self._names, self._registry = names, registry
-        self._decimal_mark = "." if separator == "," else None
-
-    def message(self, row: tuple[str, ...]) -> Message:
-        """All but its time."""
-        if any(map(str.strip, row[len(self._names) :])):
-            advice = "Use one separator throughout, and quote numbers that have a decimal comma"
-            raise InputError(f"expected {len(self._names)} cells as in the header, found {len(row)}. {advice}")
-        cells = {
-            name: cell for name, cell in zip(self._names, row, strict=False) if cell and cell.strip() not in _BLANK
-        }
-        message: Message = {"type": cells.pop("type", "").strip().lower()}
-        message |= self._take(cells, "", {column.name: column for column in _OWN_COLUMNS})
-        if "tool" in cells:
-            name = _text(cells.pop("tool"))
-            message["tool"] = name if "error" in message else _spelled_as(name, self._registry.tools)
-        if (key := _PAYLOADS.get(message["type"])) and key not in message and "tool" in message:
-            with inside("tool"):
-                tool = (self._registry.context_tool if key == "state" else self._registry.action)(message["tool"])
-            message[key] = self._take(cells, f"{key}.", tool.fields)
-            for name, cell in cells.items():
-                if name.startswith(("state.", "arguments.")) and cell.strip().lower() not in MISSING:
-                    raise InputError(unknown(f"field of {tool.name}", name.partition(".")[2], tool.fields), field=name)
-        if message["type"] == "snapshot" and isinstance(detail := message.pop("detail", None), dict):
-            message |= detail
-        return message
-
-    def _take(self, cells: dict[str, str], prefix: str, columns: dict[str, Column]) -> dict[str, Any]:
-        values = {}
-        for field, column in columns.items():
-            if (cell := cells.pop(prefix + field.casefold(), None)) is None:
-                continue
-            word = cell.strip().lower()
-            if word not in MISSING or not column.scalar or word in map(str.lower, column.choices):
-                try:
-                    values[field] = self._value(column, cell)
-                except InputError as error:
-                    raise InputError(f"{error.problem}, got {cell[:60]!r}", field=prefix + field) from None
-        return values
-
-    def _value(self, column: Column, cell: str) -> Any:
-        text = _text(cell)
-        match column.kind:
-            case "text":
-                return text
-            case "enum":
-                return _spelled_as(text, column.choices) if column.choices else text.lower()
-            case "boolean" if text.lower() in ("true", "false"):
-                return text.lower() == "true"
-            case "boolean":
-                raise InputError("expected true or false")
-            case "number" | "integer":
-                number = self._number(text)
-                return int(number) if column.kind == "integer" and number.is_integer() else number
-        try:
-            return from_json(text)
-        except ValueError:
-            raise InputError("expected JSON text") from None
-
-    def _number(self, text: str) -> float:
-        if not (number := _NUMBER.fullmatch(text)):
-            raise InputError("expected a number such as 1234.5 or 1234,5")
-        if not _MAYBE_THOUSANDS.fullmatch(text):
-            self._decimal_mark = number[1] or self._decimal_mark
-        elif self._decimal_mark not in (None, number[1]):
-            raise InputError("this may mark thousands or decimals; expected no separator for thousands")
-        return float(text.replace(",", "."))
-
-
-def _text(cell: str) -> str:
-    return cell.removeprefix(GUARD) if cell.startswith(GUARD) else cell.strip()
-
-
-def _spelled_as(name: str, valid: Iterable[str]) -> str:
-    return name if name in valid else next((it for it in valid if it.casefold() == name.casefold()), name)

@@ -6,15 +6,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from heapq import merge
 from operator import attrgetter
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
+
+import polars as pl
 
 from sim.exchange.importing.pairing import pair
 from sim.recording import Recording
 from sim.tools import Registry
 
+if TYPE_CHECKING:
+    from sim.exchange.importing.lines import AnimationLine
+
 TOLERANCE_MS = 100
 REACH_MS = 2000
 """An event that is this much further off than the tolerance is no longer early or late, but missing and extra."""
+_BATCH = 4096
 
 
 class Shown(NamedTuple):
@@ -69,18 +75,24 @@ class Testimony:
     """The log's animation events, kept in a scratch file until the recording is there to compare them with."""
 
     def __init__(self, scratch: IO[bytes]) -> None:
-        self._scratch, self._count = scratch, 0
+        self._scratch, self._batches = scratch, 0
+        self._latest: list[tuple[Any, ...]] = []
         self.gaps: list[Gap] = []
         self.animates = False
         """Whether there is more than the stops that the world made."""
 
-    def add(self, event: Shown) -> None:
-        pickle.dump(tuple(event), self._scratch)
-        self._count += 1
+    def add(self, t_ms: int, event: "AnimationLine", line: int, by_world: bool) -> None:
+        self.animates |= not by_world
+        self._latest.append((t_ms, event.tool, event.event, event.severity, event.emphasis, event.reason, line))
+        if len(self._latest) == _BATCH:
+            pickle.dump(self._latest, self._scratch)
+            self._latest, self._batches = [], self._batches + 1
 
     def __iter__(self) -> Iterator[Shown]:
         self._scratch.seek(0)
-        return (Shown(*pickle.load(self._scratch)) for _ in range(self._count))
+        for _ in range(self._batches):
+            yield from map(Shown._make, pickle.load(self._scratch))
+        yield from map(Shown._make, self._latest)
 
 
 def judge(recording: Recording, testimony: Testimony, tolerance_ms: int) -> Conformance:
@@ -88,9 +100,11 @@ def judge(recording: Recording, testimony: Testimony, tolerance_ms: int) -> Conf
     if not verdict.judged:
         return verdict
     batches = recording.batches("animations", Shown._fields[:-1])
-    expected = (Shown(**row) for rows in batches for row in rows.to_pylist())
+    expected = (Shown(*row) for rows in batches for row in pl.DataFrame(rows).iter_rows())
     open_tools: set[str] = set()
-    events = _certain(expected, testimony, recording.registry, open_tools)
+    events: Iterable[Shown] = merge(expected, testimony, key=attrgetter("t_ms"))
+    if testimony.gaps:
+        events = _certain(events, testimony.gaps, recording.registry, open_tools)
     end_ms = recording.episode().duration_ms
     for burst in _bursts(events, tolerance_ms + REACH_MS):
         verdict.expected += sum(event.line is None and event.reason != "end" for event in burst)
@@ -100,18 +114,16 @@ def judge(recording: Recording, testimony: Testimony, tolerance_ms: int) -> Conf
     return verdict
 
 
-def _certain(
-    expected: Iterable[Shown], testimony: Testimony, registry: Registry, open_tools: set[str]
-) -> Iterator[Shown]:
-    """Both sides' events by time, without those that depend on what a gap hides. Their tools go to `open_tools`.
+def _certain(events: Iterable[Shown], gaps: list[Gap], registry: Registry, open_tools: set[str]) -> Iterator[Shown]:
+    """Both sides' events, without those that depend on what a gap hides. Their tools go to `open_tools`.
 
     A snapshot does not say when a running timer ends, nor the value from which a number's next step counts.
     """
     by_rules: set[str] = set()
     by_log: set[str] = set()
     in_doubt: set[str] = set()
-    gaps, steps_lost = list(reversed(testimony.gaps)), False
-    for event in merge(expected, testimony, key=attrgetter("t_ms")):
+    gaps, steps_lost = gaps[::-1], False
+    for event in events:
         while gaps and gaps[-1].t_ms < event.t_ms:
             gap = gaps.pop()
             by_log, steps_lost = set(gap.running), steps_lost or gap.t_ms > 0

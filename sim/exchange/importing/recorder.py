@@ -9,6 +9,7 @@ from typing import Any
 from sim.errors import InputError
 from sim.exchange.formats import format_of
 from sim.exchange.importing.conformance import TOLERANCE_MS, Conformance, Finding, Testimony, judge
+from sim.garbage import collecting_only_new_garbage
 from sim.recording import Recording
 from sim.recording.folder import claim
 from sim.recording.manifest import new_manifest
@@ -56,6 +57,7 @@ def import_log(
     read, of how many. A bad line raises InputError, and leaves `out` as it was.
     """
     from sim.animation.log import LogAnimator
+    from sim.exchange.importing.checking import Checker
     from sim.exchange.importing.entries import Log
     from sim.scenario.file import DEFAULT_START
 
@@ -69,10 +71,10 @@ def import_log(
         raise InputError(f"cannot read the file: {error.strerror}", path) from None
     registry, size = tools if isinstance(tools, Registry) else load_registry(tools), path.stat().st_size
     manifest = new_manifest(registry, truth=[], seed=None, scenarios=[], imported_from=path.name)
-    with TemporaryFile() as scratch:
+    with TemporaryFile() as scratch, collecting_only_new_garbage():
         testimony = Testimony(scratch)
         log, animator = Log(path, registry, testimony), LogAnimator(registry)
-        lines = format_.read(path, registry, lambda done: progress(done, size) if progress else None)
+        lines = format_.read(path, registry, Checker(registry), lambda done: progress(done, size) if progress else None)
         with claim(Path(out), manifest, overwrite=overwrite) as folder:
             # There is no checkpoint, so that a fault on the last line still leaves nothing behind.
             writer = Writer(folder, list(registry.columns.values()), [])
