@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
+import pyarrow as pa
 
 from sim.conditions import Column
 from sim.durations import format_duration
@@ -24,7 +25,7 @@ Reason = Literal["begin", "connect", "seek", "lag"]
 SCHEMA = pl.Schema({"t_ms": pl.Int64, "type": pl.String, "tool": pl.String, "line": pl.String, "state": pl.String})
 """Of a frame of messages. `line` is the whole message as JSON text, and `state` that of a context or truth message."""
 
-FIRST_ROWS, MOST_ROWS = 256, 8192
+FIRST_ROWS, MOST_ROWS = 1024, 4096
 """Rows encoded at once: few at first, so that a seek answers soon, then enough to spread the cost of a query."""
 
 
@@ -110,9 +111,10 @@ class Messages:
 
     def _pieces(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
         size = FIRST_ROWS
-        for rows in self.recording.batches(
-            table, columns, episode=self.episode.episode, from_ms=after_ms + 1, until_ms=self.until_ms
-        ):
+        span: dict[str, Any] = {"episode": self.episode.episode, "from_ms": after_ms + 1, "until_ms": self.until_ms}
+        for number, rows in enumerate(self.recording.batches(table, columns, **span)):
+            if number:  # Arrow would keep the memory of several row groups.
+                pa.default_memory_pool().release_unused()
             while rows.num_rows:
                 yield pl.DataFrame(rows.slice(0, size))
                 rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, MOST_ROWS)
@@ -129,7 +131,9 @@ class Messages:
     def _samples(
         self, table: str, fields: dict[str | None, dict[str, Column]], after_ms: int
     ) -> Iterator[pl.DataFrame]:
-        columns = ["t_ms", *(column.name for of_tool in fields.values() for column in of_tool.values())]
+        names = [column.name for of_tool in fields.values() for column in of_tool.values()]
+        # A recording keeps the last row group that was read whole. Better the one in use than an earlier one too.
+        columns = None if self.only is None else ["t_ms", *names]
         encode = sample_encoder(table, fields)
         before = pl.DataFrame(last_sample(self.recording, table, after_ms, self.episode.episode, columns))
         if before.is_empty():
@@ -137,16 +141,6 @@ class Messages:
         for samples in self._pieces(table, columns, after_ms):
             yield encode(pl.concat([before, samples], rechunk=True))
             before = samples.tail(1)
-
-
-def frames(recording: Recording | Path | str, **selection: Any) -> Iterator[pl.DataFrame]:
-    """An episode's messages as frames of SCHEMA. The selection is that of `Messages`, and is checked at once."""
-    return Messages(recording, **selection).frames()
-
-
-def snapshot(recording: Recording | Path | str, t_ms: int, reason: Reason = "seek", **selection: Any) -> Message:
-    """The snapshot message at `t_ms`. The selection is that of `Messages`."""
-    return Messages(recording, **selection).snapshot(t_ms, reason)
 
 
 def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,5 @@
 """The one player: it decides which messages are due, and the targets only carry them."""
 
-import json
 import reprlib
 import time
 from collections import deque
@@ -9,6 +8,8 @@ from numbers import Real
 from pathlib import Path
 from threading import RLock
 from typing import Self
+
+from pydantic_core import from_json
 
 from sim.errors import InputError
 from sim.playback.cursor import Cursor
@@ -143,7 +144,7 @@ class Player:
                 if not self._unread:
                     self._unread += self.take(1)
                 if self._unread:
-                    message: Message = json.loads(self._unread.popleft())
+                    message: Message = from_json(self._unread.popleft())
                     return message
             if self.finished:
                 raise StopIteration
@@ -154,7 +155,7 @@ class Player:
         with self._lock:
             lines = [*self._unread, *self.take()]
             self._unread.clear()
-        return list(map(json.loads, lines))
+        return list(map(from_json, lines))
 
     def batches(self) -> Iterator[list[str]]:
         """The messages as JSON text, as they fall due."""

@@ -1,7 +1,8 @@
 """The messages that a broker keeps, one for each tool, so that a late subscriber has the whole state."""
 
-import json
 from collections.abc import Iterable, Iterator
+
+from pydantic_core import from_json
 
 from sim.playback.messages import Message
 from sim.tools.calls import to_json
@@ -19,7 +20,7 @@ class Retained:
 
     def changes(self, line: str) -> Iterator[tuple[str, str]]:
         """The topics that a message changes, each with its new payload."""
-        message = json.loads(line)
+        message = from_json(line)
         if message["type"] == "snapshot":
             parts = {_topic(part): part for part in _parts(message)}
             yield from ((topic, CLEARED) for topic in sorted(self._topics - parts.keys()))

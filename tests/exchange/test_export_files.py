@@ -4,6 +4,7 @@ import csv
 import json
 import struct
 from datetime import datetime
+from itertools import groupby
 
 import duckdb
 import jsonschema
@@ -36,6 +37,14 @@ def test_duckdb_filters_the_csv(busy, tmp_path):
     table = duckdb.read_csv(str(path), all_varchar=True).filter(f"tool = '{SPEED}' and type = 'context'")
     assert table.project('t_ms::int, "state.value"::double').fetchall() == speed_changes(busy)
     assert path.read_bytes().startswith(b"\xef\xbb\xbf")
+
+
+@pytest.mark.parametrize("only", [None, []])
+def test_the_csv_has_each_true_quantity_in_its_column(busy, tmp_path, only):
+    path = sim.export(busy, tmp_path / "drive.csv", truth=True, only=only)
+    names = busy.schema("truth").names[2:]
+    table = duckdb.read_csv(str(path)).filter("type = 'truth'").project(", ".join(f'"truth.{it}"' for it in names))
+    assert table.fetchall() == [row for row, _ in groupby(rows(busy, "truth", *names))]
 
 
 def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(imported, tmp_path):

@@ -11,7 +11,7 @@ from sim.animation import Called, Reported
 from sim.animation.log import LogAnimator
 from sim.errors import InputError
 from sim.playback import messages as stream
-from sim.playback.messages import frames, snapshot
+from sim.playback.messages import Messages
 from sim.recording import load
 from sim.recording.folder import claim
 from sim.recording.manifest import new_manifest
@@ -24,7 +24,11 @@ SPEED, HUD, NOTE = "get_vehicle_speed", "trigger_hud_warning", "get_note"
 
 
 def read(recording, **selection):
-    return [json.loads(line) for frame in frames(recording, **selection) for line in frame["line"]]
+    return [json.loads(line) for frame in Messages(recording, **selection).frames() for line in frame["line"]]
+
+
+def snapshot(recording, t_ms, **selection):
+    return Messages(recording, **selection).snapshot(t_ms, "seek")
 
 
 @pytest.fixture(scope="module")
@@ -81,8 +85,8 @@ def test_only_keeps_some_tools_and_truth_and_events_are_on_request(braking, ever
     assert {it["type"] for it in middle} == {"context", "action", "animation"}
 
 
-def test_frames_repeat_each_lines_keys_and_split_no_instant(braking):
-    body = list(frames(braking))[1:-1]
+def test_frames_repeat_each_lines_keys_and_split_no_instant(commute):
+    body = list(Messages(commute, until_ms=200_000).frames())[1:-1]
     assert len(body) > 1
     assert all(before["t_ms"].max() < after["t_ms"].min() for before, after in pairwise(body))
     for t_ms, type_, tool, line, state in (row for frame in body for row in frame.iter_rows()):
@@ -112,7 +116,7 @@ def test_messages_pass_the_published_schema(everything):
 )
 def test_a_bad_selection_is_refused_at_once(braking, selection, problem):
     with pytest.raises(InputError, match=problem):
-        frames(braking, **selection)
+        Messages(braking, **selection)
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,8 @@ from typing import Any
 
 import polars as pl
 
+from sim.conditions import Column
+from sim.exchange.formats import REPEATS_KEPT
 from sim.playback.messages import Message, Messages
 from sim.recording.manifest import truth_columns
 from sim.tools import Tool, to_json
@@ -28,48 +30,66 @@ _PLAIN_TEXT = re.compile(
 
 
 def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
-    header = _header(messages)
+    truth = truth_columns(messages.recording.manifest) if messages.truth else []
+    header = [*_header(messages), *(f"truth.{column.name}" for column in truth)]
+    position = {name: index for index, name in enumerate(header)}
 
-    def row(cells: dict[str, Any]) -> str:
-        """All but the time, which is the one cell that differs between repeats of a state."""
-        text = io.StringIO()
-        csv.writer(text).writerow(_cell(cells.get(name)) for name in header[1:])
-        return text.getvalue()
+    def row(message: Message) -> str:
+        """With the first cell, the time, left empty."""
+        cells = [""] * len(header)
+        for name, value in _flat(message).items():
+            if value is not None and position.get(name):
+                cells[position[name]] = _cell(value)
+        return _text_of(cells)
 
-    @lru_cache(maxsize=1 << 15)
-    def context_row(tool: str, state: str) -> str:
-        return row(_flat({"type": "context", "tool": tool, "state": json.loads(state)}))
+    @lru_cache(REPEATS_KEPT)
+    def row_of_untimed(line: str) -> str:
+        return row(json.loads(line))
 
-    # Without the byte-order mark, Excel does not take the file for UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerow(header)
+    snapshot = json.loads(next(frames)["line"][0])
+    opening = [_text_of(header), *(f"{snapshot['t_ms']}{row(message)}" for message in _unfolded(snapshot))]
+    with path.open("wb") as file:
+        file.write("".join(opening).encode("utf-8-sig"))  # Without that mark, Excel does not take it for UTF-8.
         for frame in frames:
-            for t_ms, type_, tool, line, state in frame.select("t_ms", "type", "tool", "line", "state").iter_rows():
-                if type_ == "context":
-                    file.write(f"{t_ms},{context_row(tool, state)}")
-                else:
-                    file.writelines(f"{t_ms},{row(_flat(message))}" for message in _unfolded(json.loads(line)))
+            is_truth = frame["type"] == "truth"
+            untimed = frame["line"].str.replace(r',"t_ms":\d+', "")
+            distinct = untimed.filter(~is_truth).unique()
+            rows = untimed.replace_strict(distinct, list(map(row_of_untimed, distinct)), default="")
+            if is_truth.any():
+                before = f",truth{',' * (len(header) - len(truth) - 1)}"
+                rows.scatter(is_truth.arg_true(), before + _truth_cells(frame["state"].filter(is_truth), truth))
+            timed = frame.select(pl.concat_str("t_ms", rows))
+            timed.write_csv(file, include_header=False, quote_style="never", line_terminator="")
+
+
+def _truth_cells(states: pl.Series, columns: list[Column]) -> pl.Series:
+    """A column at a time, since the truth never repeats. Its only texts are plain words."""
+    types = {"number": pl.Float64, "integer": pl.Int64, "boolean": pl.Boolean, "enum": pl.String}
+    values = states.str.json_decode(pl.Struct({it.name: types[it.kind] for it in columns})).struct.unnest()
+    return pl.Series(values.write_csv(include_header=False, line_terminator="\r\n").splitlines(keepends=True))
+
+
+def _text_of(cells: list[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerow(cells)
+    return text.getvalue()
 
 
 def _header(messages: Messages) -> list[str]:
     def fields(prefix: str, tools: Iterable[Tool]) -> Iterable[str]:
         return dict.fromkeys(f"{prefix}.{field}" for it in tools if messages.wants(it.name) for field in it.fields)
 
-    registry, manifest = messages.recording.registry, messages.recording.manifest
-    truth = [f"truth.{column.name}" for column in truth_columns(manifest) if messages.truth]
+    registry = messages.recording.registry
     states, arguments = fields("state", registry.context.values()), fields("arguments", registry.actions.values())
-    return [*_FIRST, *states, *arguments, *_LAST, *truth]
+    return [*_FIRST, *states, *arguments, *_LAST]
 
 
-def _unfolded(message: Message) -> Iterator[Message]:
+def _unfolded(snapshot: Message) -> Iterator[Message]:
     """A snapshot's states get rows of their own, so that a filter on one tool shows its first value too."""
-    if message["type"] != "snapshot":
-        yield message
-        return
-    yield message | {"detail": {"actions": message["actions"], "animations": message["animations"]}}
-    yield from ({"type": "context", "tool": tool, "state": state} for tool, state in message["context"].items())
-    if message.get("truth"):
-        yield {"type": "truth", "state": message["truth"]}
+    yield snapshot | {"detail": {"actions": snapshot["actions"], "animations": snapshot["animations"]}}
+    yield from ({"type": "context", "tool": tool, "state": state} for tool, state in snapshot["context"].items())
+    if snapshot.get("truth"):
+        yield {"type": "truth", "state": snapshot["truth"]}
 
 
 def _flat(message: Message) -> dict[str, Any]:
@@ -81,8 +101,6 @@ def _flat(message: Message) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> str:
-    if value is None:
-        return ""
     if isinstance(value, str):
         return value if _PLAIN_TEXT.fullmatch(value) else GUARD + value
     return to_json(value)
