@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from sim.conditions.arrow import listed
 from sim.recording import Recording, load
 from sim.recording.tables import TABLES
 
@@ -18,8 +19,8 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
 
     def counted(table: str, *columns: str) -> Counter[tuple[Any, ...]]:
         counts: Counter[tuple[Any, ...]] = Counter()
-        for rows in recording.batches(table, columns, episode=episode):
-            counts.update(zip(*rows.to_pydict().values(), strict=True))
+        for rows in recording.batches(table, columns, episode=episode, encoded=True):
+            counts.update(zip(*map(listed, rows.columns), strict=True))
         return counts
 
     def row_count(table: str) -> int:

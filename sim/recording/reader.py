@@ -80,25 +80,29 @@ class Recording:
         from_ms: int | None = None,
         until_ms: int | None = None,
         backwards: bool = False,
+        encoded: bool = False,
     ) -> Iterator[pa.Table]:
-        """A table in pieces, in flat memory. Both times are included. `backwards` gives the last piece first."""
+        """A table in pieces, in flat memory. Both times are included. `backwards` gives the last piece first.
+
+        With `encoded`, texts among `columns` may come as dictionary arrays, which are several times quicker to read.
+        """
         if name not in TABLES or columns:
-            names = self.schema(name).names
-            for column in columns or ():
-                if column not in names:
-                    raise InputError(unknown(f"column of {name}", column, names))
-        return self._row_groups[name].read(columns, episode, from_ms, until_ms, backwards)
+            _refuse_unknown(columns or (), self.schema(name), name)
+        return self._row_groups[name].read(columns, episode, from_ms, until_ms, backwards, encoded)
 
     def table(self, name: str, columns: Sequence[str] | None = None, **selection: Any) -> pa.Table:
         """A table as Arrow. `episode`, `from_ms` and `until_ms` select rows, as for `batches`."""
         if pieces := list(self.batches(name, columns, **selection)):
             return pa.concat_tables(pieces)
+        if name != "episodes" and selection.get("episode") is not None:
+            self.episode(selection["episode"])  # One that is not there must not pass for one in which nothing happened.
         empty = pa.Table.from_batches([], self.schema(name))
         return empty.select(columns) if columns else empty
 
     def frame(self, name: str, columns: Sequence[str] | None = None, **selection: Any) -> "pd.DataFrame":
         """A table, or `spans`, as a pandas frame."""
         table = self.spans(**selection) if name == "spans" else self.table(name, columns, **selection)
+        _refuse_unknown(columns or (), table.schema, name)
         frame: pd.DataFrame = (table.select(columns) if columns else table).to_pandas()
         return frame
 
@@ -127,10 +131,21 @@ class Recording:
         return next(self.observations([t_ms], episode))
 
     def observations(self, times_ms: Iterable[int], episode: int = 0) -> Iterator["Observation"]:
-        """The Observation at each of some times, in order of time, in one pass over the episode."""
+        """The Observation at each of some times, in their order, from one pass over the episode."""
         from sim.recording.moments import observations_at
 
-        return observations_at(self, sorted(times_ms), episode)
+        given = list(times_ms)
+        rising = sorted(given)
+        found = observations_at(self, rising, episode)
+        return found if given == rising else map(dict(zip(rising, found, strict=True)).__getitem__, given)
+
+
+def _refuse_unknown(columns: Sequence[str], schema: pa.Schema, table: str) -> None:
+    if isinstance(columns, str):
+        raise InputError(f"expected a list of columns, such as [{columns!r}]")
+    for column in columns:
+        if schema.get_field_index(column) < 0:
+            raise InputError(unknown(f"column of {table}", column, schema.names))
 
 
 def load(recording: Recording | Path | str) -> Recording:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sim.conditions.arrow import integers
 from sim.errors import InputError
 
 FEW_COLUMNS = 8
@@ -45,6 +46,7 @@ class RowGroups:
         from_ms: int | None,
         until_ms: int | None,
         backwards: bool,
+        encoded: bool,
     ) -> Iterator[pa.Table]:
         wanted = {
             "episode": _ANY if episode is None else (episode, episode),
@@ -57,19 +59,23 @@ class RowGroups:
                 if any(high < wanted[key][0] or low > wanted[key][1] for key, (low, high) in ranges.items()):
                     continue
                 cut_by = [key for key, (low, high) in ranges.items() if low < wanted[key][0] or high > wanted[key][1]]
-                rows = self._group(part, group, columns and list(dict.fromkeys([*columns, *cut_by])))
+                rows = self._group(part, group, columns and list(dict.fromkeys([*columns, *cut_by])), encoded)
                 if cut_by:
                     rows = _cut(rows, {key: wanted[key] for key in cut_by})
                 if rows.num_rows:
                     yield rows.select(columns) if columns else rows
 
-    def _group(self, part: Path, group: int, columns: Sequence[str] | None) -> pa.Table:
+    def _group(self, part: Path, group: int, columns: Sequence[str] | None, encoded: bool) -> pa.Table:
         """The last group that was read whole is kept: a snapshot and the messages after it ask for it three times."""
         kept, rows = self._kept
         if kept == (part, group):
             return rows.select(columns) if columns else rows
-        with _readable(part), pq.ParquetFile(part, metadata=self._footer(part)) as file:
-            rows = file.read_row_group(group, columns, use_threads=not columns or len(columns) > FEW_COLUMNS)
+        threaded = not columns or (len(columns) > FEW_COLUMNS and not encoded)
+        with (
+            _readable(part),
+            pq.ParquetFile(part, metadata=self._footer(part), read_dictionary=columns if encoded else None) as file,
+        ):
+            rows = file.read_row_group(group, columns, use_threads=threaded)
         if not columns:
             self._kept = (part, group), rows
         return rows
@@ -92,7 +98,7 @@ class RowGroups:
 def _cut(rows: pa.Table, wanted: dict[str, Range]) -> pa.Table:
     keep = np.ones(rows.num_rows, np.bool_)
     for key, (low, high) in wanted.items():
-        values = np.from_dlpack(rows[key].combine_chunks())
+        values = integers(rows[key])
         keep &= (values >= low) & (values <= high)
     kept = np.flatnonzero(keep)
     if not len(kept):

@@ -90,7 +90,8 @@ def model_of(schema: Payload) -> type[Strict]:
         f"field_{index}": (_annotation(name, field), Field(... if name in required else None, alias=name))
         for index, (name, field) in enumerate(schema["properties"].items())
     }
-    return create_model("Payload", __base__=Strict, **fields)
+    # To search for source code that is not there would take most of the time.
+    return create_model("Payload", __base__=Strict, __cls_kwargs__={"use_attribute_docstrings": False}, **fields)
 
 
 def _annotation(name: str, schema: Payload) -> Any:

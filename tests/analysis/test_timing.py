@@ -148,6 +148,8 @@ def test_a_share_of_misses_comes_back_even_when_hazards_are_shorter_and_closer_t
         pytest.param(hands_off((5000, 2000), sensor={"rate_hz": 1}), ["detected"], [1000], 0, id="slow sensor"),
         # At 3 Hz a reading is due at 20,667 ms, and is taken at the next tick.
         pytest.param(hands_off((20_200, 2000), sensor={"rate_hz": 3}), ["detected"], [500], 0, id="between ticks"),
+        # Readings fall due every 272.5 ms, and are taken at the next tick: 29.8 s, and then 30 s for 29.973 s.
+        pytest.param(hands_off((29_700, 900), sensor={"rate_hz": 3.67}), ["detected"], [300], 0, id="an odd rate"),
         pytest.param(hands_off((5000, 200), sensor={"rate_hz": 1}), ["missed"], [None], 0, id="between readings"),
         pytest.param(
             hands_off((5000, 2000), (7100, 3000), sensor={"rate_hz": 1}),

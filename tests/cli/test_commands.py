@@ -85,9 +85,22 @@ def test_a_51st_tool_is_driven_from_a_scenario_with_no_code(command, tmp_path):
     assert spans["start_ms"].tolist() == [20_000]
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["list"], ["tools"]])
-def test_light_commands_import_nothing_heavy(arguments):
+@pytest.mark.parametrize(
+    ("words", "needed"),
+    [
+        ("--help", ""),
+        ("list", ""),
+        ("tools", ""),
+        ("validate sudden_braking", "numpy"),
+        ("info REC", "numpy pyarrow"),
+        ("check REC", "numpy pyarrow"),
+        ("plot REC", "numpy pyarrow matplotlib"),
+        ("timing REC", "numpy pyarrow polars"),
+    ],
+)
+def test_a_command_imports_no_heavy_library_that_it_does_not_need(simulate, words, needed):
+    arguments = [simulate("sudden_braking").path if word == "REC" else word for word in words.split()]
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sim", *arguments], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"numpy", "numba", "pyarrow", "pandas", "polars", "matplotlib"}
+    assert run.returncode == 0
+    assert imported & {"numpy", "numba", "pyarrow", "pandas", "polars", "matplotlib"} == set(needed.split())

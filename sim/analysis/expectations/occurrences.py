@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sim.analysis.expectations.samples import FOREVER_MS, Stretch
+from sim.conditions.arrow import integers, listed, rows_with
 from sim.recording import Recording
 from sim.scenario.expectations import Occurrence
 
@@ -88,8 +88,8 @@ class _Reader:
 
     def __init__(self, recording: Recording, table: str, names: Collection[str], episode: int | None) -> None:
         self._columns = _COLUMNS[table]
-        pieces = recording.batches(table, ["episode", *self._columns], episode=episode)
-        kept = (piece.filter(pc.is_in(piece[self._columns[0]], pa.array(list(names)))) for piece in pieces)
+        pieces = recording.batches(table, ["episode", *self._columns], episode=episode, encoded=True)
+        kept = (rows_with(piece, self._columns[0], names) for piece in pieces)
         self._episodes = groupby(chain.from_iterable(map(_runs, kept)), itemgetter(0))
         self._ahead: tuple[int, list[_Run]] = (-1, [])
         self._unpacked: tuple[pa.Table | None, list[Row]] = (None, [])
@@ -100,11 +100,11 @@ class _Reader:
             self._ahead = number, list(runs)
         for _, piece, rows in self._ahead[1] if self._ahead[0] == episode else ():
             if self._unpacked[0] is not piece:
-                self._unpacked = piece, list(zip(*(piece[name].to_pylist() for name in self._columns), strict=True))
+                self._unpacked = piece, list(zip(*(listed(piece[name]) for name in self._columns), strict=True))
             yield from self._unpacked[1][rows]
 
 
 def _runs(piece: pa.Table) -> list[_Run]:
-    episodes, firsts = np.unique(piece["episode"].to_numpy(), return_index=True)
+    episodes, firsts = np.unique(integers(piece["episode"]), return_index=True)
     spans = pairwise([*firsts.tolist(), piece.num_rows])
     return [(episode, piece, slice(*span)) for episode, span in zip(episodes.tolist(), spans, strict=True)]

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from sim.conditions import Condition
+from sim.conditions.arrow import integers, to_codes
 from sim.conditions.series import Floats, Series, Times
 from sim.recording import Recording
-from sim.recording.coding import to_codes
 
 Stretch = tuple[int, int]
 """From when something is so, and from when it no longer is."""
@@ -53,7 +53,7 @@ def scan_samples(recording: Recording, watches_of: Mapping[int, Sequence[Watch]]
     """Show each episode's samples to its watches. Episodes that share a block are judged together."""
     names = {name for watch in set().union(*watches_of.values()) for name in watch.names}
     for block in _blocks(recording, sorted(names), episode):
-        episodes, t_ms = block["episode"].to_numpy(), block["t_ms"].to_numpy()
+        episodes, t_ms = integers(block["episode"]), integers(block["t_ms"])
         firsts = np.flatnonzero(episodes[1:] != episodes[:-1]) + 1
         starts: dict[Watch, int] = {}
         stops: dict[Watch, int] = {}
@@ -74,7 +74,7 @@ def _blocks(recording: Recording, names: Sequence[str], episode: int | None) -> 
         columns[name] = name.removeprefix("truth.")
     for columns in list(stored.values())[:1]:
         columns.update(episode="episode", t_ms="t_ms")
-    readers = [recording.batches(table, list(columns.values()), episode=episode) for table, columns in stored.items()]
+    readers = [recording.batches(table, [*it.values()], episode=episode, encoded=True) for table, it in stored.items()]
     for pieces in zip(*readers, strict=True):
         yield {
             name: piece[column]

@@ -1,13 +1,15 @@
 """Each tool's animations, calls and true hazards, reduced to bins as they stream by."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import eq
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from sim.analysis.timeline.window import BINS, Flags, Window
+from sim.conditions.arrow import integers, mapped
 from sim.tools import Tool
 
 UNGRADED = -1
@@ -56,13 +58,13 @@ class _Cover:
 def read_lanes(window: Window) -> list[Lane]:
     """In the registry's order: a lane for each tool that was asked for or, with none named, that has anything in it."""
     tools = window.recording.registry.tools
-    names = pa.array(list(tools))
-    counts, running, emphasis = _animations(window, names)
+    counts, running, emphasis = _animations(window)
     hazards, calls, rejected = _Cover(window), _Cover(window), _Cover(window)
     for rows in window.batches("hazards", ["tool", "end_ms"], earlier_too=True):
-        hazards.add(_positions(rows, names), rows["t_ms"].to_numpy(), _filled(rows["end_ms"], window.until_ms))
+        hazards.add(_positions(rows, window), integers(rows["t_ms"]), integers(rows["end_ms"], window.until_ms))
     for rows in window.batches("actions", ["tool", "error"]):
-        called, t_ms, accepted = _positions(rows, names), rows["t_ms"].to_numpy(), rows["error"].is_null().to_numpy()
+        called, t_ms = _positions(rows, window), integers(rows["t_ms"])
+        accepted = mapped(rows["error"], lambda error: error is None, np.bool_)
         calls.add(called, t_ms, t_ms, accepted)
         rejected.add(called, t_ms, t_ms, ~accepted)
     lanes = [
@@ -78,9 +80,9 @@ def read_lanes(window: Window) -> list[Lane]:
     return [lane for lane in lanes if (lane.tool.name in window.only if window.only else not lane.empty)]
 
 
-def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _Cover], dict[int, _Cover]]:
+def _animations(window: Window) -> tuple[Integers, dict[int, _Cover], dict[int, _Cover]]:
     """Each `start` or `update` holds until its tool's next event."""
-    counts = np.zeros(len(names), np.int64)
+    counts = np.zeros(len(window.recording.registry.tools), np.int64)
     running, emphasis = ({severity: _Cover(window) for severity in SEVERITIES} for _ in range(2))
 
     def add(events: Integers, ends_ms: Integers) -> None:
@@ -91,12 +93,12 @@ def _animations(window: Window, names: pa.Array) -> tuple[Integers, dict[int, _C
 
     unended = np.empty((0, 5), np.int64)
     for rows in window.batches("animations", ["tool", "event", "severity", "emphasis"], earlier_too=True):
-        tools, t_ms = _positions(rows, names), rows["t_ms"].to_numpy()
-        starts, stops = (pc.equal(rows["event"], event).to_numpy() for event in ("start", "stop"))
+        tools, t_ms = _positions(rows, window), integers(rows["t_ms"])
+        starts, stops = (mapped(rows["event"], partial(eq, event), np.bool_) for event in ("start", "stop"))
         np.add.at(counts, tools[starts], 1)
         if window.from_ms:
             np.subtract.at(counts, tools[stops & (t_ms <= window.from_ms)], 1)
-        columns = (tools, t_ms, _filled(rows["severity"], UNGRADED), _filled(rows["emphasis"], False), ~stops)
+        columns = (tools, t_ms, integers(rows["severity"], UNGRADED), integers(rows["emphasis"]), ~stops)
         events = np.concatenate((unended, np.column_stack(columns)))
         events = events[events[:, 0].argsort(kind="stable")]
         followed, runs_on = np.append(events[1:, 0] == events[:-1, 0], False), events[:, -1] == 1
@@ -111,10 +113,7 @@ def _occurring(covers: dict[int, _Cover], tool: int) -> dict[int, Flags]:
     return {severity: flags for severity, cover in covers.items() if (flags := cover.of(tool)).any()}
 
 
-def _positions(rows: pa.Table, names: pa.Array) -> Integers:
-    """Of each row's tool among `names`, or -1, as for a rejected call of a tool that does not exist."""
-    return _filled(pc.index_in(rows["tool"], names), -1)
-
-
-def _filled(column: pa.ChunkedArray, missing: int) -> Integers:
-    return np.asarray(column.fill_null(missing).to_numpy(), np.int64)
+def _positions(rows: pa.Table, window: Window) -> Integers:
+    """Of each row's tool in the registry, or -1, as for a rejected call of a tool that does not exist."""
+    tools = window.recording.registry.tools
+    return mapped(rows["tool"], lambda name: tools[name].position if name in tools else -1, np.int64)

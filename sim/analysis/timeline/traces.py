@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.analysis.timeline.window import BINS, Flags, Window
-from sim.recording.coding import to_codes
+from sim.conditions.arrow import integers, to_codes
 
 Floats = NDArray[np.float64]
 
@@ -22,7 +22,7 @@ class Trace:
         column, stored = window.recording.columns[name], name.removeprefix("truth.")
         table = "context" if stored == name else "truth"
         for rows in chain(window.row_before(table, [stored]), window.batches(table, [stored])):
-            t_ms = rows["t_ms"].to_numpy()
+            t_ms = integers(rows["t_ms"])
             if t_ms[0] == window.from_ms:
                 self._low[0] = self._high[0] = np.nan  # The row before the window ends as the window begins.
             self._add(window.bins(t_ms), to_codes(column, rows[stored]))

@@ -41,9 +41,9 @@ class Window:
         return np.clip((np.asarray(t_ms, np.int64) - self.from_ms) * BINS // self.length_ms, 0, BINS - 1)
 
     def batches(self, table: str, columns: Sequence[str], *, earlier_too: bool = False) -> Iterator[pa.Table]:
-        from_ms = None if earlier_too else self.from_ms
+        episode, from_ms = self.episode.episode, None if earlier_too else self.from_ms
         return self.recording.batches(
-            table, ["t_ms", *columns], episode=self.episode.episode, from_ms=from_ms, until_ms=self.until_ms
+            table, ["t_ms", *columns], episode=episode, from_ms=from_ms, until_ms=self.until_ms, encoded=True
         )
 
     def row_before(self, table: str, columns: Sequence[str]) -> Iterator[pa.Table]:

@@ -28,7 +28,7 @@ def activity_of(
     animations: Iterable[pa.Table], episodes: pl.DataFrame, alerts: Sequence[str], played: Sequence[str]
 ) -> Activity:
     """Works piece by piece and keeps only counts, since a day's drive has a span for each change of speed."""
-    carried = pl.DataFrame(ROW_SCHEMAS["animations"].empty_table()).select(COLUMNS)
+    carried = pl.DataFrame(pa.Table.from_batches([], ROW_SCHEMAS["animations"])).select(COLUMNS)
     plays, lengths, alert_spans = [carried], [], []
 
     def keep(spans: pl.DataFrame) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from sim.conditions.arrow import floats, integers
 from sim.durations import LONGEST_MS, SECOND_MS
 from sim.recording import Recording
 
@@ -17,16 +18,18 @@ NEVER_MS = 2 * LONGEST_MS
 class Cursor:
     """Some columns of one table, read once from beginning to end."""
 
-    def __init__(self, recording: Recording, table: str, columns: Sequence[str], episode: int | None) -> None:
+    def __init__(
+        self, recording: Recording, table: str, columns: Sequence[str], episode: int | None, encoded: bool
+    ) -> None:
         names = list(dict.fromkeys(["episode", "t_ms", *columns]))
-        self._pieces = recording.batches(table, names, episode=episode)
-        self._empty = recording.schema(table).empty_table().select(names)
+        self._pieces = recording.batches(table, names, episode=episode, encoded=encoded)
+        self._empty = pa.Table.from_batches([], recording.schema(table)).select(names)
         self._held: pa.Table | None = None
 
     def through(self, last_episode: int) -> Iterator[pa.Table]:
         """The unread rows up to the end of an episode, in pieces that are never empty."""
         while (piece := self._held or next(self._pieces, None)) is not None:
-            count = int(np.searchsorted(piece["episode"].to_numpy(), last_episode, side="right"))
+            count = int(np.searchsorted(integers(piece["episode"]), last_episode, side="right"))
             self._held = piece.slice(count)
             if count:
                 yield piece.slice(0, count)
@@ -44,11 +47,11 @@ def sampled(pieces: Iterable[pa.Table], wanted: pl.DataFrame) -> pl.Series:
     rows_of = {name: np.flatnonzero(wanted["quantity"].eq_missing(name)) for name in set(wanted["quantity"]) - {None}}
     values = np.full(len(wanted), np.nan)
     for piece in pieces:
-        sample_keys = piece["episode"].to_numpy() * NEVER_MS + piece["t_ms"].to_numpy()
+        sample_keys = integers(piece["episode"]) * NEVER_MS + integers(piece["t_ms"])
         for quantity, rows in rows_of.items():
             # No tick is longer than a second, so what lies further on belongs to a later piece.
             reached = rows[(keys[rows] >= sample_keys[0]) & (keys[rows] < sample_keys[-1] + SECOND_MS)]
-            values[reached] = piece[quantity].to_numpy()[np.searchsorted(sample_keys, keys[reached], side="right") - 1]
+            values[reached] = floats(piece[quantity])[np.searchsorted(sample_keys, keys[reached], side="right") - 1]
     return pl.Series(values, nan_to_null=True)
 
 

@@ -44,7 +44,7 @@ class _Reader:
         self._causes = calls.causes_of(recording)
 
         def cursor(table: str, *columns: str) -> Cursor:
-            return Cursor(recording, table, columns, episode)
+            return Cursor(recording, table, columns, episode, encoded=table == "context")
 
         self._context = cursor("context", *(it.column.name for it in self.indicators.values()))
         self._animations = cursor("animations", *activity.COLUMNS)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sim.analysis.trigger_timing.blocks import NEVER_MS
 from sim.conditions import Column
-from sim.recording.coding import to_codes
+from sim.conditions.arrow import integers, to_codes
 from sim.tools import Registry
 from sim.world import QUANTITIES
 from sim.world.sensing.catalogue import SENSORS, Channel
@@ -57,7 +57,7 @@ def find_reports(context: Iterable[pa.Table], of_tools: dict[str, Indicator]) ->
     edges = [np.empty((4, 0), np.int64)]
     latest, latest_episode = np.zeros((len(of_tools), 1), np.bool_), -1
     for piece in context:
-        episodes, t_ms = piece["episode"].to_numpy(), piece["t_ms"].to_numpy()
+        episodes, t_ms = integers(piece["episode"]), integers(piece["t_ms"])
         reporting = np.array([_reporting(it, piece) for it in of_tools.values()], np.bool_).reshape(-1, len(t_ms))
         before = np.hstack((latest, reporting[:, :-1])) & (np.diff(episodes, prepend=latest_episode) == 0)
         tools, rows = np.divmod(np.flatnonzero(reporting != before), len(t_ms))
