@@ -1,7 +1,7 @@
 """`$name` in scenarios and rule files, and the faults that come from setting one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sim.errors import InputError, Place, unknown
@@ -22,6 +22,17 @@ def fill(data: Any, parameters: Mapping[str, Any], place: Place = ()) -> Any:
     if isinstance(data, list):
         return [fill(value, parameters, (*place, index)) for index, value in enumerate(data)]
     return data
+
+
+def named_in(data: Any) -> list[str]:
+    """The parameters that `data` may depend on."""
+    return [reference[1:] for reference in _REFERENCE.findall(str(data))]
+
+
+def check_names(parameters: Iterable[str]) -> None:
+    for name in parameters:
+        if not _REFERENCE.fullmatch(f"${name}"):
+            raise InputError("expected a name of letters, digits and _, which begins with no digit", place=(name,))
 
 
 def blame_settings(error: InputError, data: Any, settings: Mapping[str, Any], prefix: str = "") -> InputError:

@@ -1,11 +1,12 @@
 """The top level of a scenario file."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from sim.errors import InputError
+from sim.errors import InputError, inside
+from sim.parameters import check_names
 from sim.scenario.expectations import Entries
 from sim.validation import Period, Strict
 
@@ -58,6 +59,14 @@ class ScenarioFile(Strict):
     sensors: Annotated[dict[str, Any], BeforeValidator(as_sensors_section)] = {}
     timeline: list[Any] = Field([], max_length=MOST_STEPS)
     expect: Entries = Field([], max_length=MOST_STEPS)
+
+    @model_validator(mode="after")
+    def _names_its_parameters_plainly(self) -> Self:
+        with inside("parameters"):
+            check_names(self.parameters)
+            if "duration" in self.parameters and self.duration != "$duration":
+                raise InputError("--duration would set this and not the episode's; rename it", place=("duration",))
+        return self
 
 
 class TraceEntry(Strict):

@@ -44,6 +44,8 @@ def scenario_of(text, **settings):
         ("2026-02-04T23:27:00+09:00", "04/02/2026", r":3: start: expected an ISO-8601 time"),
         ("[3, 8]", "[8, 3]", r":5: parameters.decel.uniform: expected the lower bound first"),
         ("uniform:", "unifrom:", r":5: parameters.decel.unifrom: .*Did you mean 'uniform'"),
+        ("  gap:", "  top-gap:", r":6: parameters.top-gap: expected a name of letters, digits and _"),
+        ("  gap:", "  duration:", r":6: parameters.duration: --duration would set this and not the episode's"),
         ("  car:", "  cra:", r":8: setup.cra: .*Did you mean 'car'"),
         ("car: {speed_kph: 90}", "car: {speed: 90}", r":8: setup.car.speed: .*Did you mean 'speed_kph'"),
         ("car: {speed_kph: 90}", "car: {speed_kph: true}", r":8: setup.car.speed_kph: expected a valid number"),

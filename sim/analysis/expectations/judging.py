@@ -1,7 +1,6 @@
 """Which expectations each episode has, and the one pass that judges them."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from sim.analysis.expectations.windows import judge
 from sim.analysis.unfinished import UNFINISHED
 from sim.conditions import Condition
 from sim.errors import InputError
-from sim.parameters import fill
+from sim.parameters import fill, named_in
 from sim.recording import Recording
 from sim.recording.tables import EpisodeRow
 from sim.scenario.expectations import Expectation, Occurrence, label_of, read_expectation
@@ -72,7 +71,7 @@ class _Expectations:
 
     def __init__(self, recording: Recording, file: Mapping[str, Any]) -> None:
         self._recording = recording
-        self._entries = [(entry, re.findall(r"\$(\w+)", str(entry))) for entry in file.get("expect", ())]
+        self._entries = [(entry, named_in(entry)) for entry in file.get("expect", ())]
         self._cases: dict[tuple[int, str], Case] = {}
 
     def of(self, row: EpisodeRow) -> Iterator[Case]:
