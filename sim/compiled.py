@@ -47,7 +47,7 @@ def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) 
     # Numba's cache sees changes to the entry's own file only, so the name carries a hash of the rest.
     sources = [Path(__file__), *sorted(Path(entry.__code__.co_filename).parent.rglob("*.py"))]
     entry.__qualname__ += f"_{_digest(sources)}"
-    dispatcher = numba.njit(cache=True, **_OPTIONS)(entry)
+    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(entry)
     numba.core.event.register("numba:compile", _announcer(dispatcher, what))
     return dispatcher.compile(tuple(map(numba.typeof, arguments)))
 

@@ -120,7 +120,7 @@ class LogAnimator:
     def _animate(self, before_ms: int) -> None:
         self._expire()
         self._sample()
-        self._status.scan(self._samples, 0, before_ms)
+        self._status.scan(self._samples, range(self._samples.filled), before_ms)
 
     def _sample(self) -> None:
         """Fill the samples from the reports, a column at a time."""

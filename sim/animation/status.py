@@ -32,10 +32,10 @@ class StatusLayer:
         self._probes = fresh(self._plan.probes)
         self._animators = [Animator(tool, journal) for tool in registry.context.values()]
 
-    def scan(self, samples: Samples, first_row: int, before_ms: int) -> None:
-        """Animate the filled rows from `first_row`. No later sample may come before `before_ms`."""
-        room = np.empty((samples.filled - first_row) * len(self._probes), CHANGE)
-        arguments = samples.values, samples.steady, first_row, samples.filled, self._probes, room
+    def scan(self, samples: Samples, rows: range, before_ms: int) -> None:
+        """Animate these rows. No later sample may come before `before_ms`."""
+        room = np.empty(len(rows) * len(self._probes), CHANGE)
+        arguments = samples.values, samples.steady, rows.start, rows.stop, self._probes, room
         count = kernel(find_changes, "the animation scan", *arguments)(*arguments)
         changes = room[:count]
         # The changes come probe by probe, so each tool's lie together.

@@ -16,7 +16,7 @@ from sim.engine.plan import Plan
 from sim.engine.recorder import Recorder, Track
 from sim.engine.timeline import Timeline
 from sim.engine.watching import watches_for_change
-from sim.errors import EpisodeError
+from sim.errors import EpisodeError, InputError
 from sim.policy import Observation, RulePolicy
 from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
@@ -45,6 +45,7 @@ class Episode:
         """Called each time that the policy is consulted, before its calls are made."""
         tables = recorder.sensor_tables(script.sensors, script.tick_ms)
         self.machine = Machine(tables, script.traces, script.tick_ms, recorder.samples)
+        recorder.machines.add(self.machine)
         self.calls = Calls(self)
         self.live = self._set_up_world(stream_key(plan.seed, script.name, replicate or 0))
         self._timeline = Timeline(self)
@@ -56,11 +57,11 @@ class Episode:
         self._first_of_decider = len(REACTIONS) + len(self._timeline.watches)
         self.machine.start((fresh(_reaction_watches(plan.registry)), self._timeline.watches, self.decider.watches))
         self._flipped: list[int] = []
+        self._track: Track | None = None
         self._instant_ms, self._until_ms = -1, 0
         self.clock.after(0, SENSORS, self.look)
         start, parameters = script.start.isoformat(), to_json(script.parameters)
-        row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
-        self._track = Track(recorder, row, self.journal, script.tick_ms)
+        self.row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
 
     def _set_up_world(self, key: int) -> Live:
         script, machine = self.script, self.machine
@@ -92,8 +93,10 @@ class Episode:
                     self.run_until(t_ms)
                     progress(t_ms)
             self.run_until(duration_ms)
-        except EpisodeError as error:
-            self.live.note("error", message=str(error))
+        except OSError:
+            raise  # Nothing more can be recorded.
+        except (Exception, SystemExit) as error:
+            self.live.note("error", message=describe(error))
             self.finish("error")
             raise
         return self.finish()
@@ -101,6 +104,7 @@ class Episode:
     def run_until(self, t_ms: int) -> None:
         """Run everything up to and including `t_ms`, which becomes the present, unless `pause` is called before."""
         clock, machine, tick_ms = self.clock, self.machine, self.script.tick_ms
+        self._begin()
         clock.after(t_ms - clock.now_ms, SENSORS, self.look)
         self._until_ms = t_ms
         while (due_ms := clock.peek()) <= self._until_ms:
@@ -112,6 +116,10 @@ class Episode:
             if due_ms != self._instant_ms:
                 self._instant_ms, self.journal.phase = int(due_ms), phases.STEPS
             clock.step()
+
+    def _begin(self) -> Track:
+        self._track = self._track or self.recorder.begin(self.row, self.journal, self.script.tick_ms)
+        return self._track
 
     def pause(self) -> None:
         """Make `run_until` return once the present instant is over."""
@@ -136,11 +144,10 @@ class Episode:
         self.decider.sensed(of_decider)
 
     def _sample(self, last_tick: int) -> None:
-        machine, samples = self.machine, self.recorder.samples
+        samples = self.recorder.samples
         if samples.filled == samples.capacity:
-            self._track.make_room(machine.next_tick * machine.tick_ms)
-            samples.pool.keep_only(machine.codes_in_use())
-        self._flipped = machine.run(last_tick)
+            self.recorder.make_room()
+        self._flipped = self.machine.run(last_tick)
 
     def observe(self) -> Observation:
         """What a policy sees now."""
@@ -162,8 +169,18 @@ class Episode:
         """End the episode at the present time. All that still runs stops."""
         self.journal.phase = phases.END
         self.calls.layer.end(self.clock.now_ms)
-        self._track.end(self.clock.now_ms, outcome or ("crash" if self.live[Collisions].crashes else "completed"))
-        return self._track.row
+        self._begin().end(self.clock.now_ms, outcome or ("crash" if self.live[Collisions].crashes else "completed"))
+        return self.row
+
+    def close(self) -> None:
+        """Free it now. Its parts refer to each other, and the collector would spend a sixth of a sweep on them."""
+        self.clock.close()
+        vars(self).clear()
+
+
+def describe(error: BaseException) -> str:
+    """Why an episode failed, for its `error` event."""
+    return str(error) if isinstance(error, EpisodeError | InputError) else f"{type(error).__name__}: {error}"
 
 
 @lru_cache(maxsize=8)

@@ -38,10 +38,10 @@ class HazardFinder:
         self._episode, self._tests = episode, fresh(_TESTS)
         self._open: dict[int, Hazard] = {}
 
-    def scan(self, samples: Samples, first_row: int) -> list[Hazard]:
-        """Those that begin in the filled rows from `first_row`, in order. Their ends are filled in when found."""
-        edges = np.empty((samples.filled - first_row) * len(_KINDS), np.int64)
-        arguments = samples.values, samples.steady, first_row, samples.filled, self._tests, edges
+    def scan(self, samples: Samples, rows: range) -> list[Hazard]:
+        """Those that begin in these rows, in order. Their ends are filled in when found."""
+        edges = np.empty(len(rows) * len(_KINDS), np.int64)
+        arguments = samples.values, samples.steady, rows.start, rows.stop, self._tests, edges
         count = kernel(_find_edges, "the search for hazards", *arguments)(*arguments)
         begun = []
         for edge in sorted(edges[:count].tolist()):

@@ -1,7 +1,9 @@
 """The block of samples that episodes fill, one after another, and its way into a recording."""
 
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Protocol
+from weakref import WeakSet
 
 import numpy as np
 
@@ -13,9 +15,11 @@ from sim.recording.tables import EpisodeRow
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples
 from sim.world import TRUTH
-from sim.world.machine import cells_by_name
+from sim.world.machine import Machine, cells_by_name
 from sim.world.sensing.settings import Settings
 from sim.world.sensing.tables import SensorTables
+
+CROWDED_POOL = 1000
 
 
 class Sink(Protocol):
@@ -26,67 +30,88 @@ class Sink(Protocol):
 
 
 class Recorder:
-    """Short episodes share a block, so that the cost of writing one is spread over many."""
+    """Short episodes share a block, so that the cost of writing one is spread over many.
+
+    Any number may be set up ahead, but each must end before the next begins.
+    """
 
     def __init__(self, registry: Registry, sink: Sink | None, block_rows: int = BLOCK_ROWS) -> None:
         """With no sink, episodes run and nothing is kept."""
-        self.registry, self.sink = registry, sink
+        self.registry, self._sink = registry, sink
         self.samples = Samples([*registry.columns.values(), *TRUTH] if sink else [], block_rows)
         self.cell_of = cells_by_name(registry)
         self.sensor_tables = lru_cache(maxsize=16)(self._sensor_tables)
+        self.machines: WeakSet[Machine] = WeakSet()
+        """Those that may hold codes of the samples' pool."""
+        self._tracks: list[Track] = []
 
     def _sensor_tables(self, settings: tuple[Settings, ...], tick_ms: int) -> SensorTables:
         return SensorTables(self.registry, settings, tick_ms, self.samples.pool)
 
+    def begin(self, row: EpisodeRow, journal: Journal, tick_ms: int) -> "Track":
+        """The next samples are this episode's, until its track ends."""
+        if self._sink:
+            self._sink.part.episodes.append(row)
+        else:
+            self._tracks.clear()
+        self._tracks.append(Track(self.registry, row, journal, tick_ms, self.samples.filled))
+        return self._tracks[-1]
+
+    def make_room(self) -> None:
+        """The block is full: write it, with all else that came before the next tick."""
+        self.flush()
+        if self._sink:
+            self._sink.checkpoint()
+        if len(self.samples.pool) > CROWDED_POOL:
+            self.samples.pool.keep_only(chain.from_iterable(machine.codes_in_use() for machine in self.machines))
+
     def flush(self) -> None:
         """Write the block. Call it once more after the last episode."""
-        if self.sink:
-            self.sink.part.add_samples(self.samples)
-        self.samples.restart()
+        samples, tracks = self.samples, self._tracks
+        ends = [*(track.first_row for track in tracks[1:]), samples.filled]
+        for track, end_row in zip(tracks, ends, strict=False):
+            track.hand_over(samples, end_row, self._sink.part if self._sink else None)
+        if self._sink:
+            self._sink.part.add_samples(samples)
+        self._tracks = [track for track in tracks if not track.ended]
+        samples.restart()
 
 
 class Track:
-    """One episode's share of the recording: it works out Context animations and hazards from the new samples."""
+    """One episode's share of the block. Its Context animations and hazards are worked out when the block is written.
 
-    def __init__(self, recorder: Recorder, row: EpisodeRow, journal: Journal, tick_ms: int) -> None:
-        self._recorder, self._journal, self._tick_ms = recorder, journal, tick_ms
-        self.row = row
-        self._hazards = HazardFinder(row.episode)
-        self._first_row, self._ticks_taken = recorder.samples.filled, 0
-        if recorder.sink:
-            recorder.sink.part.episodes.append(row)
+    To do that for all the block's episodes in a row takes a third less time than to do it as each one ends.
+    """
+
+    def __init__(self, registry: Registry, row: EpisodeRow, journal: Journal, tick_ms: int, first_row: int) -> None:
+        self.row, self.first_row, self.ended = row, first_row, False
+        self._registry, self._journal, self._tick_ms, self._next_ms = registry, journal, tick_ms, 0
 
     @cached_property
     def _status(self) -> StatusLayer:
-        return StatusLayer(self._recorder.registry, self._journal)
+        return StatusLayer(self._registry, self._journal)
 
-    def make_room(self, next_tick_ms: int) -> None:
-        """The block is full: write it, with all else that came before the next tick."""
-        self._take(next_tick_ms)
-        self._pass_on(next_tick_ms)
-        self.row.duration_ms = max(next_tick_ms - self._tick_ms, 0)
-        self._recorder.flush()
-        self._first_row = 0
-        if self._recorder.sink:
-            self._recorder.sink.checkpoint()
+    @cached_property
+    def _hazards(self) -> HazardFinder:
+        return HazardFinder(self.row.episode)
 
     def end(self, t_ms: int, outcome: str) -> None:
-        self._take(t_ms + 1)
-        self._status.end(t_ms)
-        self._pass_on(t_ms + 1)
-        self.row.duration_ms, self.row.outcome = t_ms, outcome
+        self.row.duration_ms, self.row.outcome, self.ended = t_ms, outcome, True
 
-    def _take(self, before_ms: int) -> None:
-        samples, sink = self._recorder.samples, self._recorder.sink
-        if sink:
-            rows, ticks = slice(self._first_row, samples.filled), samples.filled - self._first_row
-            samples.episode[rows] = self.row.episode
-            samples.t_ms[rows] = np.arange(self._ticks_taken, self._ticks_taken + ticks) * self._tick_ms
-            self._ticks_taken += ticks
-            self._status.scan(samples, self._first_row, before_ms)
-            sink.part.hazards += self._hazards.scan(samples, self._first_row)
-
-    def _pass_on(self, before_ms: int) -> None:
-        rows = self._journal.drain(before_ms)
-        if self._recorder.sink:
-            self._recorder.sink.part.add_rows(self.row.episode, rows)
+    def hand_over(self, samples: Samples, end_row: int, part: Part | None) -> None:
+        row, rows, first_ms = self.row, range(self.first_row, end_row), self._next_ms
+        self.first_row, self._next_ms = 0, first_ms + len(rows) * self._tick_ms
+        if self.ended:
+            before_ms = row.duration_ms + 1
+        else:
+            before_ms, row.duration_ms = self._next_ms, max(self._next_ms - self._tick_ms, 0)
+        if not part:
+            self._journal.drain(before_ms)
+            return
+        samples.episode[rows.start : rows.stop] = row.episode
+        samples.t_ms[rows.start : rows.stop] = np.arange(first_ms, self._next_ms, self._tick_ms)
+        self._status.scan(samples, rows, before_ms)
+        if self.ended:
+            self._status.end(row.duration_ms)
+        part.hazards += self._hazards.scan(samples, rows)
+        part.add_rows(row.episode, self._journal.drain(before_ms))

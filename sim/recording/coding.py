@@ -14,7 +14,7 @@ from sim.tools.samples import Pool
 
 
 def to_arrow(column: Column, codes: NDArray[np.float64], pool: Pool) -> pa.Array:
-    """Texts come as dictionary arrays, which Parquet takes without hashing every row."""
+    """A copy. Texts come as dictionary arrays, which Parquet takes without hashing every row."""
     validity = None
     if column.nullable and np.isnan(codes.max()):
         present = ~np.isnan(codes)
@@ -28,7 +28,7 @@ def to_arrow(column: Column, codes: NDArray[np.float64], pool: Pool) -> pa.Array
 
     match column.kind:
         case "number":
-            return array(pa.float64(), codes)
+            return array(pa.float64(), codes.copy())
         case "integer":
             return array(pa.int64(), codes.astype(np.int64))
         case "boolean":

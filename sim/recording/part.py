@@ -1,7 +1,7 @@
 """One part of a recording: a Parquet file for each table, written outside the table folders."""
 
-import os
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from math import isnan
 from operator import attrgetter
@@ -10,17 +10,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from sim.animation.journal import Rows
 from sim.conditions import MISSING, Column, Kind
 from sim.recording.coding import to_arrow
 from sim.recording.journal_tables import JournalTables
 from sim.recording.manifest import part_path
+from sim.recording.table_file import KEYS, TableFile
 from sim.recording.tables import INCOMPLETE, ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, schemas
 from sim.tools.samples import BLOCK_ROWS, Pool, Samples
-
-_KEYS = ("episode", "t_ms")
 
 
 class Part:
@@ -35,21 +33,25 @@ class Part:
         self.hazards: list[Hazard] = []
         self.episodes: list[EpisodeRow] = []
         self._columns = {"context": context, "truth": truth}
-        self._writers: dict[str, pq.ParquetWriter] = {}
+        self._files: dict[str, TableFile] = {}
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: list[Future[None]] = []
         self._journals = JournalTables()
 
     def add_samples(self, samples: Samples) -> None:
-        """Write the filled rows. Their columns are the context's, then the truth's."""
+        """Write a copy of the filled rows in the background. Their columns are the context's, then the truth's."""
         if not (count := samples.filled):
             return
         keys = [_integers(samples.episode[:count]), _integers(samples.t_ms[:count])]
         codes = zip(samples.values[:, :count], samples.steady.tolist(), strict=True)
+        self._wait()
         for table, columns in self._columns.items():
             if columns:
                 arrays = [_array(column, *next(codes), samples.pool) for column in columns]
                 fields = [pa.field(it.name, array.type, it.nullable) for it, array in zip(columns, arrays, strict=True)]
-                schema = pa.schema([*((key, pa.int64()) for key in _KEYS), *fields])
-                self._write(table, pa.Table.from_arrays(keys + arrays, schema=schema))
+                schema = pa.schema([*((key, pa.int64()) for key in KEYS), *fields])
+                rows = pa.Table.from_arrays(keys + arrays, schema=schema)
+                self._writing.append(self._thread.submit(self._file(table, rows).write, rows))
         self.samples_written += count
 
     def add_rows(self, episode: int, rows: Rows) -> None:
@@ -60,8 +62,10 @@ class Part:
     def close(self) -> None:
         self._write_journals()
         self._write_objects()
+        self._wait()
+        self._thread.shutdown()
         for table, schema in schemas(*self._columns.values()).items():
-            if table not in self._writers:
+            if table not in self._files:
                 self._write(table, pa.Table.from_batches([], schema))
         self._finish(TABLES)
 
@@ -84,31 +88,23 @@ class Part:
         for table, rows in self._journals.take():
             self._write(table, rows)
 
+    def _file(self, table: str, like: pa.Table) -> TableFile:
+        if table not in self._files:
+            compression = "lz4" if table in self._columns else "zstd"  # a third faster, and half as large again
+            self._files[table] = TableFile(self.staging / part_path(table, self.number), like, compression)
+        return self._files[table]
+
     def _write(self, table: str, rows: pa.Table) -> None:
-        if table not in self._writers:
-            path = self.staging / part_path(table, self.number)
-            path.parent.mkdir(exist_ok=True)
-            encodings = _encodings(rows.schema)
-            self._writers[table] = pq.ParquetWriter(
-                path,
-                rows.schema,
-                compression="lz4" if table in self._columns else "zstd",  # a third faster, and half as large again
-                use_dictionary=[
-                    name for name in rows.column_names if name not in encodings and _wants_dictionary(rows[name])
-                ],
-                column_encoding=encodings,
-                write_statistics=list(_KEYS),
-                write_batch_size=BLOCK_ROWS,
-                max_rows_per_page=BLOCK_ROWS,
-                store_schema=False,  # so that dictionary arrays read back as plain text
-            )
-        self._writers[table].write_table(rows, BLOCK_ROWS)
+        self._file(table, rows).write(rows)
+
+    def _wait(self) -> None:
+        """Until the samples are written. Raises what the writing raised, such as that the disk is full."""
+        while self._writing:
+            self._writing.pop().result()
 
     def _finish(self, tables: tuple[str, ...]) -> tuple[str, ...]:
         for table in tables:
-            self._writers.pop(table).close()
-            with (self.staging / part_path(table, self.number)).open("r+b") as file:
-                os.fsync(file.fileno())
+            self._files.pop(table).close()
         return tables
 
 
@@ -125,21 +121,4 @@ def _constant(kind: Kind, choices: tuple[str, ...], code: float | None, count: i
 
 
 def _integers(values: Any) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values)])
-
-
-def _encodings(schema: pa.Schema) -> dict[str, str]:
-    """Counters are stored as differences. Booleans are only packed: the codec finds their runs faster than RLE does."""
-    counters = {name: "DELTA_BINARY_PACKED" for name in (*_KEYS, "seq") if name in schema.names}
-    return counters | {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
-
-
-def _wants_dictionary(column: pa.ChunkedArray) -> bool:
-    """A dictionary pays for texts, and for numbers that flicker among a few values. For the rest it only costs."""
-    if pa.types.is_dictionary(column.type) or pa.types.is_string(column.type):
-        return True
-    if not len(column):
-        return False
-    head = np.frombuffer(column.chunk(0).buffers()[1], np.int64)[:2048]
-    changes = np.count_nonzero(head[1:] != head[:-1])
-    return bool(changes > len(head) / 8 and len(np.unique(head)) < len(head) / 8)
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values.copy())])

@@ -1,21 +1,26 @@
 """Running one chunk. This is all that a worker does, on this machine or on a cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
 from sim.animation.journal import Happening, Journal
-from sim.conditions import Column
 from sim.engine import Episode, Plan, Recorder, make_plan
-from sim.errors import EpisodeError, InputError, OutageError
+from sim.engine.episode import describe
+from sim.errors import OutageError
 from sim.garbage import collecting_only_new_garbage
-from sim.recording.part import Part
 from sim.recording.tables import EpisodeRow
+from sim.recording.writer import Parts
 from sim.scenario.scenario import Scenario
 from sim.sweeps.chunks import PART_ROWS, Chunk
 from sim.tools import to_json
 from sim.world import TRUTH
+
+SET_UP_AT_ONCE = 32
+"""To set up episodes in a row takes half the time, since that code then stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,16 @@ def stage(plan: Plan, chunk: Chunk, staging: Path) -> Staged:
     """Each try writes to a folder of its own, so one that was given up can harm no other."""
     folder = staging / uuid4().hex
     folder.mkdir()
-    sink = _Parts(folder, chunk.parts, list(plan.registry.columns.values()))
-    recorder = Recorder(plan.registry, sink)
-    for number, replicate in zip(chunk.episodes, chunk.replicates, strict=True):
-        _record(plan, plan.scenarios[chunk.scenario], recorder, sink, number, replicate)
+    parts = Parts(folder, list(plan.registry.columns.values()), TRUTH, PART_ROWS, chunk.parts)
+    recorder = Recorder(plan.registry, parts)
+    set_up = partial(_set_up, plan, plan.scenarios[chunk.scenario], recorder)
+    recordings = map(set_up, chunk.episodes, chunk.replicates)
+    while batch := list(islice(recordings, SET_UP_AT_ONCE)):
+        for record in batch:
+            record()
     recorder.flush()
-    return Staged(folder, sink.close())
+    parts.close()
+    return Staged(folder, range(chunk.parts.start, parts.part.number + 1))
 
 
 def load_kernel() -> None:
@@ -45,45 +54,31 @@ def load_kernel() -> None:
     Episode(plan, plan.scenarios[0], Recorder(plan.registry, None)).run()
 
 
-class _Parts:
-    def __init__(self, folder: Path, numbers: range, context: Sequence[Column]) -> None:
-        self._numbers, self._context = numbers, context
-        self._unsettled: list[Part] = []
-        self.part = Part(folder, numbers.start, context, TRUTH)
-
-    def checkpoint(self) -> None:
-        if self.part.samples_written >= PART_ROWS and self.part.number + 1 in self._numbers:
-            self.close()
-            self.part = Part(self.part.staging, self.part.number + 1, self._context, TRUTH)
-
-    def close(self) -> range:
-        self.part.close()
-        for part in self._unsettled:
-            part.restage_objects()
-        self._unsettled = [part for part in (*self._unsettled, self.part) if part.may_change()]
-        return range(self._numbers.start, self.part.number + 1)
-
-
-def _record(plan: Plan, scenario: Scenario, recorder: Recorder, sink: _Parts, number: int, replicate: int) -> None:
-    """An episode's failure is recorded as its outcome. Only what would fail them all is raised."""
-    episode = None
+def _set_up(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, replicate: int) -> Callable[[], None]:
+    """What records the episode. Its failure is recorded as its outcome, and only what would fail them all is raised."""
     try:
-        episode = Episode(plan, scenario, recorder, number, replicate)
+        return partial(_run, Episode(plan, scenario, recorder, number, replicate))
+    except (OSError, OutageError):
+        raise
+    except Exception as error:
+        start = scenario.script(scenario.parameters()).start.isoformat()
+        parameters = to_json(scenario.parameters(plan.seed, replicate))
+        row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters)
+        return partial(_record_failure, recorder, row, describe(error))
+
+
+def _run(episode: Episode) -> None:
+    try:
         episode.run()
     except (OSError, OutageError):
         raise
-    except EpisodeError:
-        pass  # The episode has recorded that itself.
-    except (Exception, SystemExit) as error:
-        message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        if episode:
-            episode.live.note("error", message=message)
-            episode.finish("error")
-            return
-        start = scenario.script(scenario.parameters()).start.isoformat()
-        parameters = to_json(scenario.parameters(plan.seed, replicate))
-        row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters, outcome="error")
-        sink.part.episodes.append(row)
-        journal = Journal(plan.registry)
-        journal.add(Happening(0, "error", to_json({"message": message})))
-        sink.part.add_rows(number, journal.drain(1))
+    except (Exception, SystemExit):
+        if episode.row.outcome != "error":  # It could not even record that it failed.
+            raise
+    episode.close()
+
+
+def _record_failure(recorder: Recorder, row: EpisodeRow, message: str) -> None:
+    journal = Journal(recorder.registry)
+    journal.add(Happening(0, "error", to_json({"message": message})))
+    recorder.begin(row, journal, tick_ms=1).end(0, "error")

@@ -21,6 +21,9 @@ class Pool:
         self._next_code = 0.0
         self._permanent = {self.add([])}  # so that a field which begins as 0 is an empty list
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def add(self, value: Any) -> float:
         text = to_json(value)
         if text not in self._codes:

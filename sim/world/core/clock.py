@@ -21,8 +21,8 @@ class Alarm(simpy.Event):
     _ok, _value = True, None
     cancelled = False
 
-    def __init__(self, clock: simpy.Environment, ring: Callable[[], None]) -> None:
-        self.env, self.callbacks = clock, [lambda _: ring()]
+    def __init__(self, clock: simpy.Environment) -> None:
+        self.env, self.callbacks = clock, []
 
 
 class Clock(simpy.Environment):
@@ -34,10 +34,17 @@ class Clock(simpy.Environment):
 
     def after(self, delay_ms: int, rank: int, ring: Callable[[], None]) -> Alarm:
         """Nothing rings after the episode's end."""
-        alarm = Alarm(self, ring)
+        alarm = Alarm(self)
         if self._now + delay_ms <= self._end_ms:
+            alarm.callbacks.append(lambda _: ring())
             self.schedule(alarm, rank, delay_ms)  # type: ignore[arg-type]
         return alarm
+
+    def close(self) -> None:
+        """Let go of all that still waits, and of the methods that SimPy binds to each clock."""
+        for *_, event in self._queue:
+            event.callbacks.clear()
+        vars(self).clear()
 
     def peek(self) -> float:
         """SimPy cannot cancel an event, and each one stops the kernel. So those that are cancelled are dropped here."""
