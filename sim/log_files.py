@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from sim.errors import InputError, unknown
 
@@ -30,7 +31,8 @@ def encoding_of(path: Path) -> str:
 
 
 def fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    """Without what a reader would not see as a difference: letter case, spacing, and how a letter is composed."""
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def find_header(path: Path, text: Iterator[str], wanted: list[str]) -> Header:

@@ -29,6 +29,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n"
         ("f.yaml", "[" * 600, "limit of 30 levels"),
         ("f.yaml", "#" * 1_000_001, "limit of 1,000,000 bytes"),
         ("f.json", '{"a": 1,\n"a": 2}', "'a' is given twice"),
+        ("f.json", "\n", "not valid JSON: it is empty"),
         ("f.json", '{"a": 1,\n}', r"f.json:2: not valid JSON"),
     ],
     ids=lambda value: value[:20],

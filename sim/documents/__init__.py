@@ -116,7 +116,9 @@ def _load_json(text: str) -> Any:
     except json.JSONDecodeError as error:
         before, after = text[: error.pos].rstrip(), text[error.pos :]
         problem = error.msg
-        if after.startswith(("//", "/*", "#")):
+        if not (before or after):
+            problem = "it is empty"
+        elif after.startswith(("//", "/*", "#")):
             problem = "it cannot hold comments"
         elif before.endswith(",") and after.startswith(("]", "}")):
             problem = "there is a comma after the last item"

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -77,6 +78,11 @@ def test_a_code_page_is_asked_for_where_it_matters(read, text, saved_as, options
 @pytest.mark.parametrize(("unit", "mps"), [("M/S", 90), ("km/h", 25), ("KPH", 25), ("kmh", 25), ("mph", 40.2336)])
 def test_units(read, unit, mps):
     assert read("t,v\n0,0\n1,90\n", unit=unit).speed_mps == pytest.approx([0, mps])
+
+
+def test_names_match_however_their_letters_are_composed(read):
+    text = normalize("NFD", "t,종류,v\n0,속도,1\n1,속도,2\n")
+    assert read(text, where={"종류": "속도"}).speed_mps.tolist() == [1, 2]
 
 
 def test_where_picks_rows_of_a_long_log(read):
