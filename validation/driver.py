@@ -50,7 +50,7 @@ def evening_sleepiness(axes: Axes, data: Path) -> list[Comparison]:
             rows.append(Comparison(what, ours, rated, "Sleepy Brain data", Basis.INDEPENDENT, (rated - 1, rated + 1)))
             labels.append(f"slept {slept_h} h,\n{which}")
     _beside(axes, labels, rows)
-    axes.set(title="Evening sleepiness (a dot a session)", ylabel="KSS", ylim=(0.8, 9.2))
+    axes.set(title="Evening sleepiness (a dot a real session)", ylabel="KSS", ylim=(0.8, 9.2))
     return rows
 
 
@@ -106,7 +106,7 @@ def reaction_times(axes: Axes) -> list[Comparison]:
             Comparison(f"Mean brake reaction, {case}, s", taken_s.mean(), published_s, "Green 2000", Basis.INPUT)
         )
     _beside(axes, list(cases), rows)
-    axes.set(title="Brake reaction (a dot a run)", ylabel="s", ylim=(0, None))
+    axes.set(title="Brake reaction (a dot a run of ours)", ylabel="s", ylim=(0, None))
     return rows
 
 

@@ -99,7 +99,8 @@ def draw(runs: pd.DataFrame, impacts: Axes, lead_times: Axes) -> None:
         own, speeds_kph = runs[runs.policy == policy], np.linspace(0, 80, 161)
         shares = [100 * np.average(own.impact_kph >= it, weights=own.weight) for it in speeds_kph]
         impacts.plot(speeds_kph, shares, line, color=colour, label=f"policy {policy}")
-    impacts.set(title="Crashes at this impact speed or more", xlabel="km/h", ylabel="% of weight", ylim=(0, 100))
+    impacts.set(title="Crashes at this speed or more", xlabel="Impact speed, km/h", ylabel="% of runs, weighted")
+    impacts.set_ylim(0, 100)
     impacts.legend()
 
     warned = runs.dropna(subset="lead_time_s")
@@ -113,5 +114,6 @@ def draw(runs: pd.DataFrame, impacts: Axes, lead_times: Axes) -> None:
         edgecolor=BLUE,
         label=["still crashes", "crash avoided"],
     )
-    lead_times.set(title="First warning, before the crash with no policy", xlabel="s", ylabel="% of their weight")
+    lead_times.set_title("Runs that crash with no policy, under the default policy")
+    lead_times.set(xlabel="Seconds from the first warning to that crash", ylabel="% of those runs, weighted")
     lead_times.legend()

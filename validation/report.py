@@ -10,12 +10,14 @@ from sim.analysis.figures import save, style
 from validation import driver, quadris, vehicle
 from validation.comparison import Comparison
 
+_APART = {"hspace": 0.08, "wspace": 0.05}
+
 
 def measure(data: Path, images: Path) -> dict[str, str]:
     """Run everything, save the pictures, and give each table by name."""
     with style():
         models = Figure((12, 7), layout="constrained")
-        sleepiness, crossings, reactions, glances, co2, battery = models.subplots(2, 3).flat
+        sleepiness, crossings, reactions, glances, co2, battery = models.subplots(2, 3, gridspec_kw=_APART).flat
         rows = [
             *driver.evening_sleepiness(sleepiness, data),
             *driver.line_crossings(crossings),
