@@ -54,7 +54,7 @@ def _timing_part(file: dict[str, Any]) -> str:
     return json.dumps({"tick": file.get("tick"), "sensors": sensors})
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=4096)  # More than a block has episodes, since its hazards and its reports both ask.
 def _cadences(settings: str, registry: Registry) -> list[tuple[str, int, int, float]]:
     given = json.loads(settings)
     tick_ms = validate(Clockwork, {"tick": given["tick"]} if given["tick"] else {}).tick
