@@ -37,9 +37,17 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
         sender.animations({**running, "t_ms": snapshot["t_ms"], "event": "start"} for running in snapshot["animations"])
         for frame in chain([first_states(snapshot)], frames):
             sender.send(frame)
-            stream.flush()  # or frames would queue in memory faster than they are written
+            _flush(stream)  # or frames would queue in memory faster than they are written
         sender.hold_until(messages.until_ms)
         stream.send_blueprint(blueprint(messages.recording.registry, sender.plots))
+        _flush(stream)
+
+
+def _flush(stream: rr.RecordingStream) -> None:
+    try:
+        stream.flush()
+    except RuntimeError as error:
+        raise OSError(f"Rerun could not write the file: {error}") from None
 
 
 class _Sender:
