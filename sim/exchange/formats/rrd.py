@@ -27,6 +27,13 @@ _COLOURS = {
 
 
 def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
+    try:
+        _write(path, messages, frames)
+    except RuntimeError as error:  # Rerun writes in a thread of its own, and logs the cause there.
+        raise OSError(f"Rerun could not write the file: {error}") from None
+
+
+def _write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
     snapshot = json.loads(next(frames)["line"][0])
     with rr.RecordingStream("das-sim") as stream:
         if not rr.is_enabled(stream):
@@ -37,17 +44,9 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
         sender.animations({**running, "t_ms": snapshot["t_ms"], "event": "start"} for running in snapshot["animations"])
         for frame in chain([first_states(snapshot)], frames):
             sender.send(frame)
-            _flush(stream)  # or frames would queue in memory faster than they are written
+            stream.flush()  # or frames would queue in memory faster than they are written
         sender.hold_until(messages.until_ms)
         stream.send_blueprint(blueprint(messages.recording.registry, sender.plots))
-        _flush(stream)
-
-
-def _flush(stream: rr.RecordingStream) -> None:
-    try:
-        stream.flush()
-    except RuntimeError as error:
-        raise OSError(f"Rerun could not write the file: {error}") from None
 
 
 class _Sender:
