@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from sim.conditions import Column
+from sim.conditions import Column, Kind
 from sim.tools.calls import to_json
 
 _SAMPLE_ORDER = {"context": -2, "truth": -1}
@@ -21,23 +21,22 @@ class SampleEncoder:
         """Each tool's fields are given by their keys in its state. Truth is one tool, None."""
         self._changes, self._states = [], []
         for tool, fields in fields_by_tool.items():
-            values = [pl.col(column.name) for column in fields.values()]
-            changed = pl.any_horizontal(value.ne_missing(value.shift()) for value in values)
-            self._changes.append(changed.slice(1).alias(str(tool)))
-            state = _object(_field(key, column) for key, column in fields.items())
-            self._states.append([pl.col("t_ms"), pl.lit(tool, pl.String).alias("tool"), state.alias("state")])
+            whole, changed = pl.struct(column.name for column in fields.values()), pl.col(name := tool or type_)
+            self._changes.append(whole.ne_missing(whole.shift()).alias(name))
+            state = _object(_field(key, it.kind, pl.col(it.name).filter(changed)) for key, it in fields.items())
+            # As lists, all tools fit in one query. A query for each would take twice as long.
+            self._states.append(pl.struct(pl.col("t_ms").filter(changed), state=state).implode().alias(name))
         # A tool's name is letters, digits and underscores, so it needs no escaping.
         named = [pl.lit(',"tool":"'), pl.col("tool"), pl.lit('"')] if type_ == "context" else []
+        tools = pl.col("tool") if named else _NO_TEXT
         head = pl.lit(f'{{"type":"{type_}","t_ms":')
         line = pl.concat_str(head, "t_ms", *named, pl.lit(',"state":'), "state", pl.lit("}"))
-        self._columns = _columns(type_, pl.lit(_SAMPLE_ORDER[type_], pl.Int64), pl.col("tool"), line, pl.col("state"))
+        self._columns = _columns(type_, pl.lit(_SAMPLE_ORDER[type_], pl.Int64), tools, line, pl.col("state"))
 
     def __call__(self, samples: pl.DataFrame) -> pl.DataFrame:
         """The first sample is only what the second is compared with."""
-        changes, later = samples.select(self._changes), samples.slice(1).lazy()
-        states = (later.filter(changed).select(state) for changed, state in zip(changes, self._states, strict=True))
-        # For so many small queries, this engine is about a tenth faster than the default.
-        return pl.concat(states).select(self._columns).collect(engine="in-memory")
+        lists = samples.with_columns(self._changes).slice(1).select(self._states)
+        return lists.unpivot(variable_name="tool").explode("value").drop_nulls().unnest("value").select(self._columns)
 
 
 def sample_encoder(type_: str, fields_by_tool: Mapping[str | None, Mapping[str, Column]]) -> SampleEncoder:
@@ -83,20 +82,18 @@ def _object(members: Iterable[pl.Expr]) -> pl.Expr:
     return pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
 
 
-def _field(key: str, column: Column) -> pl.Expr:
-    if column.kind in ("enum", "text"):
-        return _text(key, column.name)
-    if column.kind == "number":
-        return pl.when(pl.col(column.name).is_finite()).then(_raw(key, column.name))
-    return _raw(key, column.name)
+def _field(key: str, kind: Kind, value: pl.Expr) -> pl.Expr:
+    if kind in ("enum", "text"):
+        return _text(key, value)
+    return pl.when(value.is_finite()).then(_raw(key, value)) if kind == "number" else _raw(key, value)
 
 
-def _raw(key: str, column: str | None = None) -> pl.Expr:
-    """`"key":value`, for a number, a boolean, or text that is JSON already."""
-    return pl.concat_str(pl.lit(f"{to_json(key)}:"), pl.col(column or key))
+def _raw(key: str, value: pl.Expr | None = None) -> pl.Expr:
+    """`"key":value`, for a number, a boolean, or text that is JSON already. The default is the column `key`."""
+    return pl.concat_str(pl.lit(f"{to_json(key)}:"), pl.col(key) if value is None else value)
 
 
-def _text(key: str, column: str | None = None) -> pl.Expr:
+def _text(key: str, value: pl.Expr | None = None) -> pl.Expr:
     """`"key":"text"`, escaped."""
-    text = pl.col(column or key)
+    text = pl.col(key) if value is None else value
     return pl.when(text.is_not_null()).then(pl.struct(text.alias(key)).struct.json_encode().str.strip_chars("{}"))

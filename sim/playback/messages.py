@@ -111,12 +111,11 @@ class Messages:
 
     def _pieces(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
         size = FIRST_ROWS
-        span: dict[str, Any] = {"episode": self.episode.episode, "from_ms": after_ms + 1, "until_ms": self.until_ms}
-        for number, rows in enumerate(self.recording.batches(table, columns, **span)):
-            if number:  # Arrow would keep the memory of several row groups.
-                pa.default_memory_pool().release_unused()
+        for rows in self.recording.batches(
+            table, columns, episode=self.episode.episode, from_ms=after_ms + 1, until_ms=self.until_ms, encoded=True
+        ):
             while rows.num_rows:
-                yield pl.DataFrame(rows.slice(0, size))
+                yield _spelled_out(rows.slice(0, size))
                 rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, MOST_ROWS)
 
     def _rows(
@@ -131,16 +130,21 @@ class Messages:
     def _samples(
         self, table: str, fields: dict[str | None, dict[str, Column]], after_ms: int
     ) -> Iterator[pl.DataFrame]:
-        names = [column.name for of_tool in fields.values() for column in of_tool.values()]
-        # A recording keeps the last row group that was read whole. Better the one in use than an earlier one too.
-        columns = None if self.only is None else ["t_ms", *names]
+        columns = ["t_ms", *(column.name for of_tool in fields.values() for column in of_tool.values())]
         encode = sample_encoder(table, fields)
-        before = pl.DataFrame(last_sample(self.recording, table, after_ms, self.episode.episode, columns))
+        # Read whole, as for the snapshot, so that the recording keeps the row group for both.
+        before = pl.DataFrame(last_sample(self.recording, table, after_ms, self.episode.episode).select(columns))
         if before.is_empty():
             before = before.clear(1)
         for samples in self._pieces(table, columns, after_ms):
             yield encode(pl.concat([before, samples], rechunk=True))
             before = samples.tail(1)
+
+
+def _spelled_out(rows: pa.Table) -> pl.DataFrame:
+    """A list's text is long and lasts for many samples, so a row group stays in dictionaries, all but one piece."""
+    columns = [it.cast(pa.string()) if pa.types.is_dictionary(it.type) else it for it in rows.columns]
+    return pl.DataFrame(pa.Table.from_arrays(columns, rows.column_names))
 
 
 def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
@@ -151,6 +155,8 @@ def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
         source = min(reached_ms, key=reached_ms.__getitem__)
         if (frame := next(source, None)) is None:
             del reached_ms[source]
+            if reached_ms:  # Sources mostly end together, and one sort then serves them all.
+                continue
         elif frame.height:
             held.append(frame)
             reached_ms[source] = frame["t_ms"].to_numpy().max()
