@@ -1,5 +1,6 @@
 """The action layer: calls are checked, recorded and animated one at a time."""
 
+from functools import lru_cache
 from typing import Any
 
 from sim.animation.animator import Animator, Fields
@@ -39,7 +40,7 @@ class ActionLayer:
         tool = call.tool
         self._journal.add(CallRecord(t_ms, tool.name, call.text, cause, observed_ms, None))
         if tool.name not in self.animators:
-            self.animators[tool.name] = Animator(tool, self._journal, tool.coded(tool.trigger.rest))
+            self.animators[tool.name] = Animator(tool, self._journal, _resting(tool))
         animator = self.animators[tool.name]
         before = animator.fields or Fields()
         moves = [
@@ -61,6 +62,11 @@ class ActionLayer:
     def end(self, t_ms: int) -> None:
         for animator in self.animators.values():
             animator.stop(t_ms, "end")
+
+
+@lru_cache(maxsize=1024)
+def _resting(tool: Tool) -> dict[str, Any]:
+    return tool.coded(tool.trigger.rest)
 
 
 def _text(arguments: Any) -> str:

@@ -1,7 +1,6 @@
 """The status layer: Context animations, worked out from blocks of samples."""
 
 from functools import lru_cache
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +23,13 @@ class _Meaning(NamedTuple):
     is_move: bool
 
 
+class _Followed(NamedTuple):
+    probes_so_far: int
+    only_transitions: bool
+    """As with speed, which makes most of all events: its rule need not be asked about each."""
+    unreported: Fields
+
+
 class StatusLayer:
     """The Context animations of one episode. The samples' first columns must be the registry's."""
 
@@ -35,20 +41,18 @@ class StatusLayer:
     def scan(self, samples: Samples, rows: range, before_ms: int) -> None:
         """Animate these rows. No later sample may come before `before_ms`."""
         room = np.empty(len(rows) * len(self._probes), CHANGE)
-        arguments = samples.values, samples.steady, rows.start, rows.stop, self._probes, room
-        count = kernel(find_changes, "the animation scan", *arguments)(*arguments)
-        changes = room[:count]
+        arguments = samples.t_ms, samples.values, samples.steady, rows.start, rows.stop, self._probes, room
+        changes = room[: kernel(find_changes, "the animation scan", *arguments)(*arguments)].tolist()
         # The changes come probe by probe, so each tool's lie together.
-        ends = np.searchsorted(changes["probe"], self._plan.probe_ends).tolist()
-        times_ms, directions = samples.t_ms[changes["row"]].tolist(), changes["direction"].tolist()
-        columns = times_ms, changes["probe"].tolist(), directions, changes["value"].tolist()
-        begin = 0
-        for position, (animator, end) in enumerate(zip(self._animators, ends, strict=True)):
-            if position in self._plan.only_transitions:
-                animator.play_transitions(sorted(set(compress(times_ms[begin:end], directions[begin:end]))))
+        begin, ends = 0, [0, *self._probes["changes_so_far"].tolist()]
+        for animator, (probes_so_far, only_transitions, unreported) in zip(
+            self._animators, self._plan.tools, strict=True
+        ):
+            end = ends[probes_so_far]
+            if only_transitions:
+                animator.play_transitions(sorted({t_ms for t_ms, _, direction, _ in changes[begin:end] if direction}))
             elif end > begin:
-                own = sorted(zip(*[column[begin:end] for column in columns], strict=True))
-                self._feed(animator, animator.fields or self._plan.unreported[position], own, samples)
+                self._feed(animator, animator.fields or unreported, sorted(changes[begin:end]), samples)
             if animator.running:
                 animator.expire(before_ms - 1)
             begin = end
@@ -80,7 +84,8 @@ class _Plan:
 
     def __init__(self, registry: Registry) -> None:
         column_of = {name: index for index, name in enumerate(registry.columns)}
-        probes, ends = [], []
+        probes = []
+        self.tools: list[_Followed] = []
         self.meanings: list[_Meaning] = []
         for tool in registry.context.values():
             rule = tool.trigger
@@ -88,16 +93,13 @@ class _Plan:
                 column, step = column_of[f"{tool.name}.{field}"], rule.steps.get(field, 0)
                 # A condition must see the exact value, even of a number that has to move a step to count as changed.
                 exact_too = bool(step) and field in rule.compares
-                probes.append((column, step, MISSING))
+                probes.append((column, step, MISSING, 0))
                 self.meanings.append(_Meaning(field, not tool.fields[field].scalar, not exact_too, is_move=True))
                 if exact_too:
-                    probes.append((column, 0, MISSING))
+                    probes.append((column, 0, MISSING, 0))
                     self.meanings.append(_Meaning(field, pooled=False, sets_value=True, is_move=False))
-            ends.append(len(probes))
-        self.probes, self.probe_ends = np.array(probes, PROBE), np.array(ends)
-        self.unreported = [Fields(tool.coded({})) for tool in registry.context.values()]
-        self.only_transitions = {tool.position for tool in registry.context.values() if _fires_on_any_move(tool)}
-        """Tools such as speed, which make most of all events, and whose rule need not be asked about each."""
+            self.tools.append(_Followed(len(probes), _fires_on_any_move(tool), Fields(tool.coded({}))))
+        self.probes = np.array(probes, PROBE)
 
 
 def _fires_on_any_move(tool: Tool) -> bool:
