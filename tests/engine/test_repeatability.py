@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import pytest
@@ -16,7 +17,13 @@ from sim.world import TRUTH
 BUSY = {
     "duration": "90s",
     "sensors": {"preset": "poor", "all": {"false_alarms_per_h": 60}},
-    "setup": {"lead": {}, "signals": {"every_m": 500}, "driver": {"kss": 8.5, "glance_every": "5s"}},
+    "parameters": {"weight": {"uniform": [20, 90]}},
+    "setup": {
+        "lead": {},
+        "cabin": {"passengers": {"rear_right": "$weight"}},
+        "signals": {"every_m": 500},
+        "driver": {"kss": 8.5, "glance_every": "5s"},
+    },
     "timeline": [
         {"every": {"exponential": "9s"}, "do": "lead.brake", "with": {"decel_mps2": {"uniform": [1, 7]}}, "for": "2s"},
         {"every": {"exponential": "7s"}, "do": "road.hazard"},
@@ -37,8 +44,7 @@ def record(path, seed, block_rows, part_rows, stride_ms):
     with claim(path, plan.manifest()) as folder:
         writer = Writer(folder, list(plan.registry.columns.values()), TRUTH, part_rows)
         recorder = Recorder(plan.registry, writer, block_rows)
-        for number in range(2):
-            episode = Episode(plan, plan.scenarios[0], recorder, number, number)
+        for episode in [Episode(plan, plan.scenarios[0], recorder, number, number) for number in range(2)]:
             for t_ms in range(0, 90_000, stride_ms):
                 episode.run_until(t_ms)
             episode.run()
@@ -54,7 +60,8 @@ def test_cutting_a_run_into_other_blocks_parts_and_strides_changes_nothing(
 ):
     folder = tmp_path_factory.mktemp("blocks")
     whole = record(folder / "whole", seed, 32_768, 10**9, 90_000)
-    assert record(folder / "cut", seed, block_rows, part_rows, stride_ms) == whole
+    with patch("sim.engine.recorder.CROWDED_POOL", 0):  # so that each block forgets the lists that it no longer needs
+        assert record(folder / "cut", seed, block_rows, part_rows, stride_ms) == whole
 
     for episode in range(2):
         rows = [row for table in ("actions", "animations", "events") for row in whole[table].to_pylist()]

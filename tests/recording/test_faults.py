@@ -93,6 +93,26 @@ def test_a_killed_run_opens_up_to_its_last_part(tmp_path, reference, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SIM_KILLS", "8")) // 2))
+def test_a_run_killed_as_it_replaces_another_leaves_one_or_the_other(tmp_path, reference, seed):
+    path = sim.run("sudden_braking", out=tmp_path / "rec", plot=False).path
+    (path / "notes.txt").write_text("mine")
+    old = sim.load(path).table("context")
+    with subprocess.Popen([*LONG_RUN, path, "--overwrite"]) as process:
+        while not (path / ".staging" / "episodes").exists():  # The first part is being closed.
+            assert process.poll() is None
+        time.sleep(random.Random(seed).uniform(0, 0.05))
+        process.kill()
+    recording = sim.load(path)
+    if recording.complete:
+        assert recording.table("context") == old
+    elif recording.manifest["parts"]:
+        assert_whole_up_to_its_last_part(path, reference)
+    assert sim.run("sudden_braking", out=path, overwrite=True, plot=False).table("context") == old
+    assert (path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.slow
 def test_a_second_writer_is_refused_and_ctrl_c_keeps_what_was_committed(tmp_path, reference, command):
     require(os.name == "posix", "sends SIGINT")
     with subprocess.Popen([*LONG_RUN, tmp_path / "rec"], stderr=subprocess.PIPE, text=True) as process:
