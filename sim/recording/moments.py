@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sim.animation.actions import in_effect
+from sim.conditions.arrow import integers, rows_with
+from sim.conditions.series import Times
 from sim.durations import format_duration
 from sim.errors import InputError
 from sim.policy import Observation, action_status
-from sim.recording.coding import to_codes, to_payloads
+from sim.recording.coding import to_payloads
 from sim.tools import Payload
 
 if TYPE_CHECKING:
@@ -98,38 +101,51 @@ def _readings(
     """At each time, the payloads of the last sample and how long its enums and booleans have held."""
     registry = recording.registry
     discrete = [column for column in registry.columns.values() if column.discrete]
-    latest_codes, latest_since_ms = np.full((len(discrete), 1), np.nan), np.zeros((len(discrete), 1), np.int64)
+    latest_row, latest_since_ms = dict.fromkeys(registry.columns), [0] * len(discrete)
 
-    def reading(t_ms: int, row: dict[str, Any], since_ms: Any) -> tuple[dict[str, Payload], dict[str, int]]:
-        held = zip(discrete, (t_ms - since_ms).tolist(), strict=True)
-        return to_payloads(row, registry), {it.name: held_ms for it, held_ms in held if row[it.name] is not None}
+    def reading(t_ms: int, row: dict[str, Any], since_ms: Sequence[int]) -> tuple[dict[str, Payload], dict[str, int]]:
+        held = zip(discrete, since_ms, strict=True)
+        return to_payloads(row, registry), {it.name: t_ms - since for it, since in held if row[it.name] is not None}
 
-    done, latest_row = 0, dict.fromkeys(registry.columns)
+    done = 0
     for rows in recording.batches("context", episode=episode, until_ms=times_ms[-1]):
-        sample_ms = rows["t_ms"].to_numpy()
-        codes = np.array([to_codes(column, rows[column.name]) for column in discrete]).reshape(-1, len(sample_ms))
-        changed = codes != np.hstack((latest_codes, codes[:, :-1]))
-        since_ms = np.maximum.accumulate(np.where(changed, sample_ms, latest_since_ms), axis=1)
+        sample_ms = integers(rows["t_ms"])
         first, end = (bisect_left(times_ms, edge_ms) for edge_ms in (sample_ms[0], sample_ms[-1]))
-        yield from (reading(t_ms, latest_row, latest_since_ms[:, 0]) for t_ms in times_ms[done:first])
-        positions = np.searchsorted(sample_ms, times_ms[first:end], side="right") - 1
-        *taken, latest_row = rows.take(np.append(positions, rows.num_rows - 1)).to_pylist()
-        yield from map(reading, times_ms[first:end], taken, since_ms[:, positions].T)
-        done, latest_codes, latest_since_ms = end, codes[:, -1:], since_ms[:, -1:]
-    yield from (reading(t_ms, latest_row, latest_since_ms[:, 0]) for t_ms in times_ms[done:])
+        yield from (reading(t_ms, latest_row, latest_since_ms) for t_ms in times_ms[done:first])
+        positions = np.append(np.searchsorted(sample_ms, times_ms[first:end], side="right"), len(sample_ms)) - 1
+        since_ms = np.empty((len(positions), len(discrete)), np.int64)
+        for at, column in enumerate(discrete):
+            stored = rows[column.name]
+            began_ms = latest_since_ms[at] if stored[0].as_py() == latest_row[column.name] else sample_ms[0]
+            since_ms[:, at] = _run_starts_ms(stored, sample_ms, positions, began_ms)
+        *taken, latest_row = rows.take(positions).to_pylist()
+        *taken_since_ms, latest_since_ms = since_ms.tolist()
+        yield from map(reading, times_ms[first:end], taken, taken_since_ms)
+        done = end
+    yield from (reading(t_ms, latest_row, latest_since_ms) for t_ms in times_ms[done:])
+
+
+def _run_starts_ms(stored: pa.ChunkedArray, sample_ms: Times, positions: Times, began_ms: int) -> Times | int:
+    """When the value at each position began, given when the first row's did."""
+    if stored[1:].equals(stored[:-1]):  # as most columns are, and far quicker to tell than where the runs lie
+        return began_ms
+    ends = integers(pa.chunked_array([pc.run_end_encode(stored.combine_chunks()).run_ends]))
+    return np.append(began_ms, sample_ms[ends[:-1]])[np.searchsorted(ends, positions, side="right")]
 
 
 def _statuses(recording: "Recording", times_ms: Sequence[int], episode: int) -> Iterator[dict[str, Any]]:
     """At each time, the Actions' last calls as they stood before the policy answered."""
 
-    def rows_of(table: str, wanted: pl.Expr) -> Iterator[dict[str, Any]]:
+    def rows_of(table: str) -> Iterator[dict[str, Any]]:
         for rows in recording.batches(table, episode=episode, until_ms=times_ms[-1]):
-            yield from pl.DataFrame(rows).filter(wanted).iter_rows(named=True)
+            if table == "animations":
+                rows = rows_with(rows, "layer", {"action"}).select(["t_ms", "seq", "tool", "event", "reason"])
+            yield from rows.to_pylist()
 
-    calls = rows_of("actions", pl.col("error").is_null())
-    animations = rows_of("animations", (pl.col("layer") == "action") & pl.col("reason").ne_missing("end"))
+    calls = (row for row in rows_of("actions") if row["error"] is None)
+    animations = (row for row in rows_of("animations") if row["reason"] != "end")
     rows = merge(calls, animations, key=itemgetter("seq"))
-    last_calls: dict[str, dict[str, Any]] = {}
+    last_calls: dict[str, tuple[dict[str, Any], Payload, Payload]] = {}
     animating: dict[str, bool] = {}
     row = next(rows, None)
     for t_ms in times_ms:
@@ -137,13 +153,13 @@ def _statuses(recording: "Recording", times_ms: Sequence[int], episode: int) -> 
             if "event" in row:
                 animating[row["tool"]] = row["event"] != "stop"
             else:
-                last_calls[row["tool"]] = row
+                tool, arguments = recording.registry.actions[row["tool"]], json.loads(row["arguments"])
+                last_calls[tool.name] = row, arguments, tool.coded({**tool.trigger.rest, **arguments})
             row = next(rows, None)
         statuses = {}
-        for name, call in last_calls.items():
-            tool, arguments = recording.registry.actions[name], json.loads(call["arguments"])
-            acting = in_effect(tool, tool.coded({**tool.trigger.rest, **arguments}), animating.get(name, False))
-            statuses[name] = action_status(arguments, t_ms - call["t_ms"], acting, call["observed_ms"] is None)
+        for name, (call, arguments, fields) in last_calls.items():
+            acting = in_effect(recording.registry.actions[name], fields, animating.get(name, False))
+            statuses[name] = action_status(dict(arguments), t_ms - call["t_ms"], acting, call["observed_ms"] is None)
         yield statuses
 
 
