@@ -39,7 +39,7 @@ def build(
         str, Option(metavar="KIND", help="single; multi, where the model fetches the readings; or both.")
     ] = "single",
     actions: Annotated[
-        str | None, Option(metavar="WHICH", help="A row's Actions: a number, all, or names and groups. [default: 8]")
+        str | None, Option(metavar="WHICH", help="A row's Actions: a number, all, or names and groups. [default: 10]")
     ] = None,
     readings: Annotated[
         str | None, Option(metavar="WHICH", help="A row's Context tools, in the same way. [default: 10]")

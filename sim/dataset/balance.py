@@ -14,7 +14,8 @@ Stratum = tuple[str, str]
 Kind = tuple[Stratum, ...]
 """All the strata that a row counts in."""
 
-WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, "no_call": 2.0}
+NO_CALL = "no_call"
+WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, NO_CALL: 2.0}
 """How many rows each stratum should have, against an Action's."""
 SLACK = 3
 """A row is taken while one of its strata is under this many times the mean."""
@@ -26,13 +27,13 @@ FLOOR = 0.007
 20,000 rows it grows only as their square root, since more rows of one rare situation teach little."""
 MOST_WORK_ON_FLOORS = 0.5
 MOST_NEED = 2.0
+MOST_NEED_OF_A_REASON = 3.0
 DRAWS_AT_ONCE = 40
 
 
 def kind_of(moment: Moment) -> Kind:
-    """A moment with no call must have been focused."""
     if not moment.calls:
-        return (("no_call", reason_for_no_call(moment.focus)),)
+        return ((NO_CALL, reason_for_no_call(moment.focus)),)
     strata = {(STAND_DOWN if call.cause == STAND_DOWN else "action", call.tool) for call in moment.calls}
     strata |= {("rule", str(call.cause)) for call in moment.calls if call.cause != STAND_DOWN}
     return tuple(sorted(strata))
@@ -49,7 +50,7 @@ class Balance:
 
     def add(self, kind: Kind) -> None:
         self.rows += 1
-        self._with_no_call += kind[0][0] == "no_call"
+        self._with_no_call += kind[0][0] == NO_CALL
         for stratum in kind:
             self.counts[stratum] += 1
             self._fills[stratum] = self.counts[stratum] / WEIGHTS[stratum[0]]
@@ -57,7 +58,7 @@ class Balance:
 
     def need(self, kind: Kind) -> float:
         """Above 1 if the kind's emptiest stratum is below the mean, and 0 if no such row may be added."""
-        if kind[0][0] == "no_call" and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
+        if kind[0][0] == NO_CALL and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
             rare = self.counts[kind[0]] < RARE * self._with_no_call
             return MOST_NEED if rare else 0.0
         mean = self._total_fill / max(len(self._fills), 1)
@@ -65,6 +66,12 @@ class Balance:
 
     def wants(self, kind: Kind) -> bool:
         return self.need(kind) * SLACK >= 1
+
+    def worth(self, kind: Kind) -> float:
+        """What one more such row is worth simulating for. Those of a common reason for no call come anyway."""
+        if kind[0][0] == NO_CALL:
+            return min(RARE * (self._with_no_call + 1) / (self.counts[kind[0]] + 1), MOST_NEED_OF_A_REASON) ** 2
+        return min(self.need(kind), MOST_NEED) ** 2
 
 
 @dataclass
@@ -91,9 +98,10 @@ class Scheduler:
                 return source
         return None
 
-    def learn(self, source: Source, duration_ms: int, moments: int, offered: Counter[Kind]) -> None:
+    def learn(self, source: Source, duration_ms: int, seen: Counter[Kind], offered: Counter[Kind]) -> None:
+        """`seen` are all the moments of an episode, and `offered` those that could be rows."""
         # About the milliseconds that an episode takes. A clock would make each build different.
-        work = 0.5 + duration_ms / 300_000 + moments / 5
+        work = 0.5 + duration_ms / 400_000 + sum(0.1 if kind[0][0] == NO_CALL else 0.3 for kind in seen.elements())
         record = self._yields[source]
         record.work, record.episodes = record.work + work, record.episodes + 1
         record.kinds.update(offered)
@@ -103,7 +111,7 @@ class Scheduler:
         records = [record for record in self._yields.values() if record.source.left(self._split)]
         if records:
             kinds = {kind for record in records for kind in record.kinds}
-            worth = {kind: min(self._balance.need(kind), MOST_NEED) ** 2 for kind in kinds}
+            worth = {kind: self._balance.worth(kind) for kind in kinds}
             # A source's share of the work grows with the square of what a unit of work has been worth.
             weights = [
                 ((sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work) ** 2
@@ -118,7 +126,7 @@ class Scheduler:
     def _for_floors(self, records: list[_Yield]) -> list[_Yield]:
         floor = min(FLOOR * self._balance.rows, sqrt(self._balance.rows))
         strata = sorted({stratum for record in records for kind in record.kinds for stratum in kind})
-        short = [it for it in strata if it[0] in ("action", "no_call") and self._balance.counts[it] < floor]
+        short = [it for it in strata if it[0] in ("action", NO_CALL) and self._balance.counts[it] < floor]
         chosen: list[_Yield] = []
         for stratum in sorted(short, key=self._balance.counts.__getitem__):
             rows = [sum(count for kind, count in it.kinds.items() if stratum in kind) for it in records]

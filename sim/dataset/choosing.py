@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from math import inf
+from math import ceil, inf
 
 from sim.dataset.balance import Balance, Kind, Scheduler, kind_of
 from sim.dataset.manifest import SPLITS
@@ -17,6 +17,10 @@ EVALUATION_SHARE = 0.1
 MOST_SHARED = 0.1
 """The share of an evaluation split whose decisive readings may equal a training row's. Some rules read only enums
 and booleans, and with none allowed their Actions could never be tested."""
+HEAD_START = 0.25
+"""The share of the training rows that is chosen before the other splits, where episodes do not run out."""
+SHORTEST_HEAD_START = 4000
+"""In rows. After fewer, the other splits could take the only readings that some rule has."""
 ALIKE_IN_AN_EPISODE = 3
 ONE_MORE_ALIKE_EVERY_MS = 300_000
 MOST_FROM_AN_EPISODE = 0.02
@@ -27,7 +31,10 @@ FEWEST_ROWS = 20
 
 
 class Chooser:
-    """Fills the training split first, so that the others can keep clear of what it holds."""
+    """Each split keeps clear of the decisive readings that another has.
+
+    Training goes first, so that the common ones are its own. It also goes last, since by its end few would be left.
+    """
 
     def __init__(self, sources: Sequence[Source], prompters: Mapping[str, Sequence[Prompter]], seed: int) -> None:
         """`prompters` are by language: one for each way of taking turns."""
@@ -54,6 +61,8 @@ class Chooser:
             each = max(round(rows * EVALUATION_SHARE), int(rows >= len(SPLITS)))
             quotas = {split: each if self._left(split) else 0 for split in SPLITS[1:]}
             quotas = {"train": rows - sum(quotas.values()), **quotas}
+            if self._left("train") == inf:
+                quotas["train"] = max(ceil(quotas["train"] * HEAD_START), min(quotas["train"], SHORTEST_HEAD_START))
         for split, quota in quotas.items():
             self._fill(split, quota, write)
         if rows is not None and self.balances["train"].rows == quotas["train"]:
@@ -81,7 +90,7 @@ class Chooser:
                     elif all(balance.counts[stratum] for stratum in kind):
                         continue  # No reason to come back, unless the split has nothing like it.
                 offered[kind] += 1
-            scheduler.learn(source, drive.duration_ms, seen.total(), offered)
+            scheduler.learn(source, drive.duration_ms, seen, offered)
             history.append(balance.rows)
             if len(history) == PATIENCE and balance.rows - history[0] < FEWEST_ROWS and self._left(split) == inf:
                 return
@@ -90,14 +99,12 @@ class Chooser:
         self, drive: Drive, balance: Balance, due: float, seen: Counter[Kind]
     ) -> Iterator[tuple[Kind, Moment]]:
         """A fair sample of each kind of the episode's moments, the most needed first."""
-        lens = self._prompters[drive.language][0].lens
-        moments = (moment if moment.calls else moment.focused(lens) for moment in drive.moments)
         if due == inf:
-            yield from ((kind_of(moment), moment) for moment in moments)
+            yield from ((kind_of(moment), moment) for moment in drive.moments)
             return
         most = max(ALIKE_IN_AN_EPISODE + drive.duration_ms // ONE_MORE_ALIKE_EVERY_MS, due)
         samples: dict[Kind, list[Moment]] = {}
-        for moment in moments:
+        for moment in drive.moments:
             seen[kind := kind_of(moment)] += 1
             if len(sample := samples.setdefault(kind, [])) < most:
                 sample.append(moment)
@@ -113,7 +120,7 @@ class Chooser:
     def _admit(self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment) -> Row | None:
         """The moment as a row, counted in, or None if it may not be one."""
         balance, lens = self.balances[split], self._prompters[drive.language][0].lens
-        focus = moment.focused(lens).focus
+        focus = moment.focus or (lens.focus(moment.observation) if lens else None)
         prompter = self._random.choice(self._prompters[drive.language])
         if not _fits(prompter, moment, focus):
             self.left_out["needs a tool or reading that was not chosen"] += 1

@@ -36,7 +36,7 @@ class Format:
         self.registry = registry
         standard = [*map(declaration, registry.tools.values()), status_declaration()]
         self.declarations = {it["function"]["name"]: self._declare(it) for it in standard}
-        self._declared = {name: to_json(it) for name, it in self.declarations.items()}
+        self._declared = {name: to_json(it).encode() for name, it in self.declarations.items()}
 
     def file(self, split: str) -> str:
         return f"{split}.{self.ending}"
@@ -47,8 +47,8 @@ class Format:
 
             def write(row: Row) -> None:
                 # The tools are most of a row, and are encoded once for all rows.
-                head = to_json(self._record(row, split))
-                file.write(f'{head[:-1]},"tools":{self._tools(row)}}}\n'.encode())
+                head = to_json(self._record(row, split)).encode()
+                file.write(b'%b,"tools":%b}\n' % (head[:-1], self._tools(row)))
 
             yield write
 
@@ -65,8 +65,8 @@ class Format:
         messages.append(self._calling(row.calls, len(fetches)) if row.calls else reply)
         return {**row.origin._asdict(), "messages": messages}
 
-    def _tools(self, row: Row) -> str:
-        return f"[{','.join([self._declared[tool['function']['name']] for tool in row.prompt.tools])}]"
+    def _tools(self, row: Row) -> bytes:
+        return b"[%b]" % b",".join([self._declared[tool["function"]["name"]] for tool in row.prompt.tools])
 
     def _declare(self, standard: Payload) -> Payload:
         return standard

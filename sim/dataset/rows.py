@@ -9,7 +9,6 @@ from typing import NamedTuple
 from sim.dataset.prompt import Prompt
 from sim.dataset.prompt.focus import Focus
 from sim.policy import Observation
-from sim.policy.rules import STAND_DOWN
 from sim.tools import Call, to_json
 
 NO_CALL_REASONS = ("quiet", "near_miss", "low_confidence", "already_handled")
@@ -50,7 +49,7 @@ def prompt_key(shown: Observation) -> bytes:
 
 def readings_key(shown: Observation, focus: Focus | None) -> bytes:
     """Equal for rows whose decisive readings are equal, whatever their timers, history and distractors."""
-    decisive = sorted(focus.decisive) if focus and focus.decisive else shown.context
+    decisive = focus.decisive if focus and focus.decisive else shown.context
     return _digest([(name, shown.context.get(name)) for name in decisive])
 
 
@@ -74,5 +73,5 @@ class Tally:
             return
         self.kinds["one_call" if len(calls) == 1 else "several_calls"] += 1
         if focus:
-            self.kinds["stand_down"] += any(wish.cause == STAND_DOWN for wish in focus.calls)
+            self.kinds["stand_down"] += focus.stands_down
             self.kinds["just_past_threshold"] += focus.barely

@@ -25,7 +25,7 @@ def other_level(row, _):
 PLANTS = {
     "another level": (other_level, "labels", "and the policy gives"),
     "a lost call": (lambda row, _: row["messages"][-1].update(tool_calls=[], content="Fine."), "labels", "is no call"),
-    "a leaked row": (lambda row, test: row.update(messages=test["messages"], tools=test["tools"]), "leakage", "prompt"),
+    "a leaked row": (lambda row, test: row.update(test, id=row["id"], episode=row["episode"]), "leakage", "prompt"),
     "a leaked episode": (lambda row, test: row.update(episode=test["episode"]), "leakage", "is also in train"),
     "an invalid call": (lambda row, _: with_arguments(row, {"level": "loud"}), "schema", "'loud'"),
     "a call of no tool": (lambda row, _: row.update(tools=[]), "schema", "is not among the row's tools"),

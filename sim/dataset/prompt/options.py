@@ -10,14 +10,14 @@ from sim.tools import Tool
 Choice = int | str | Sequence[str] | None
 """How many for each prompt, `all`, or the names of tools and groups. Text is read as on the command line."""
 
-DEFAULT_ACTIONS = 8
+DEFAULT_ACTIONS = 10
 DEFAULT_READINGS = 10
 
 
 @dataclass(frozen=True)
 class PromptOptions:
     actions: Choice = None
-    """The Action tools on offer. None is 8 where there is a rule file to choose them by, and else all."""
+    """The Action tools on offer. None is 10 where there is a rule file to choose them by, and else all."""
     readings: Choice = None
     """The Context tools. None is 10 where there is a rule file, and else all."""
     language: str = "en"

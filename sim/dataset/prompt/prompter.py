@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import fsum
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from sim.dataset.manifest import read_manifest, rules_of
 from sim.dataset.prompt.declarations import STATUS_TOOL, declaration, status_declaration, status_of
 from sim.dataset.prompt.focus import Focus, Lens
 from sim.dataset.prompt.options import DEFAULT_ACTIONS, DEFAULT_READINGS, Pool, PromptOptions
+from sim.dataset.prompt.shortlist import Shortlist
 from sim.dataset.prompt.wording import FUNCTION_GEMMA_CUE, WORDING
 from sim.errors import InputError, unknown
 from sim.policy import Observation, RulePolicy
 from sim.randomness import stream
 from sim.tools import Payload, Registry, load_registry, to_json
-
-FEWEST_DISTRACTORS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +54,7 @@ class Prompter:
         self.readings = Pool.of(options.readings, registry.context, DEFAULT_READINGS if rules else None, "readings")
         self._declarations = {name: declaration(tool) for name, tool in registry.tools.items()}
         self._declarations[STATUS_TOOL] = status_declaration()
-        self._action_decoys = _decoys([*lens.wants.values()] if lens else [], self.actions.names)
-        self._reading_decoys = _decoys([*lens.reads.values()] if lens else [], self.readings.names)
+        self._shortlist = Shortlist(lens, self.actions, self.readings) if lens else None
 
     @classmethod
     def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
@@ -70,15 +68,15 @@ class Prompter:
 
     def __call__(self, observation: Observation, focus: Focus | None = None) -> Prompt:
         """`focus` saves finding it again."""
-        actions, readings, held_ms = self.actions.names, self.readings.names, observation.held_ms
-        if self.lens:
+        actions: Sequence[str] = self.actions.names
+        readings: Sequence[str] = self.readings.names
+        if self.lens and self._shortlist:
             focus = focus or self.lens.focus(observation)
-            random = stream(self.options.seed, to_json(focus.values), sum(held_ms.values()))
-            actions = _shortlist(self.actions, focus.actions, self._action_decoys, random)
-            readings = _shortlist(self.readings, focus.readings, self._reading_decoys, random)
-            held_ms = {name: held_ms[name] for name in self.lens.timed if name in held_ms}
+            random = stream(self.options.seed, *_fingerprint(observation))
+            actions, readings = self._shortlist.draw(focus, random)
         context = {name: observation.context[name] for name in readings if name in observation.context}
-        held_ms = {name: ms for name, ms in held_ms.items() if name.partition(".")[0] in context}
+        timed = self.lens.timed if self.lens else {name: name.partition(".")[0] for name in observation.held_ms}
+        held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}
         # In the registry's order, whichever was called first.
         statuses = {name: observation.actions[name] for name in self.registry.actions if name in observation.actions}
         shown = Observation(context, held_ms, statuses)
@@ -90,18 +88,7 @@ class Prompter:
         return Prompt(messages, [self._declarations[name] for name in actions], shown)
 
 
-def _decoys(of_rules: list[set[str]], names: Sequence[str]) -> list[list[str]]:
-    """Tools that come together in a rule come together as distractors too, or their company would tell the label."""
-    in_no_rule = [[name] for name in names if not any(name in tools for tools in of_rules)]
-    return [sorted(tools) for tools in of_rules] + in_no_rule
-
-
-def _shortlist(pool: Pool, needed: set[str], decoys: list[list[str]], random: Random) -> tuple[str, ...]:
-    if pool.size is None or (count := max(pool.size, len(needed) + FEWEST_DISTRACTORS)) >= len(pool.names):
-        return pool.names
-    chosen = set(needed)
-    while len(chosen) < count:
-        for name in random.choice(decoys):
-            if len(chosen) < count:
-                chosen.add(name)
-    return tuple([name for name in pool.names if name in chosen])
+def _fingerprint(observation: Observation) -> tuple[float, int]:
+    """Differs between nearly any two Observations, and costs far less than their text."""
+    numbers = [it for state in observation.context.values() for it in state.values() if type(it) is float]
+    return fsum(numbers), sum(observation.held_ms.values())

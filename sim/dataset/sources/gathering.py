@@ -1,13 +1,17 @@
 """From what the user names to Sources that share one policy and one set of tools."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim import bundled
 from sim.dataset.manifest import rules_of
+from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Source
+from sim.dataset.sources.lookout import Lookout
 from sim.dataset.sources.recorded import Recorded, RecordedEpisode
 from sim.errors import InputError, unknown
 from sim.policy import RulePolicy, policy_to_data
@@ -24,7 +28,7 @@ LIBRARY = "library"
 """Stands for all the library's scenarios."""
 
 DEAL = ("train", "test", "validation", *["train"] * 7)
-"""Episodes are dealt out in this order, so that even two of them give a test."""
+"""Recorded episodes are dealt out in this order, so that even two of them give a test."""
 
 
 class Sources(NamedTuple):
@@ -61,18 +65,19 @@ def gather(
     names = {episode.row.scenario for episode in episodes} | {it.name for it in (plan.scenarios if plan else ())}
     _check_hold_out(hold_out, names)
     deal = tuple("train" if split == "test" and hold_out else split for split in DEAL)
-    sources: list[Source] = [*_deal_out(episodes, deal, hold_out, seed)]
+    rules = {language: rules_of(policy, registry, language) for language in sorted(spoken)}
+    lenses = {language: Lens(it) if it else None for language, it in rules.items()}
+    dealt = _deal_out(episodes, deal, hold_out, seed)
+    sources: list[Source] = [Recorded(name, dealt[name], Lookout(lenses), seed) for name in sorted(dealt)]
     if plan:
         from sim.dataset.sources.simulated import Simulated, overhear
         from sim.engine import Recorder
 
-        rules = {language: rules_of(policy, registry, language) for language in languages or [DEFAULT_LANGUAGE]}
-        plans = {language: overhear(plan, it) for language, it in rules.items() if it}
+        plans = {it: overhear(plan, own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
         recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
-            sources.append(
-                Simulated(scenario, plans, recorder, ("test",) if scenario.name in hold_out else deal, recorded)
-            )
+            splits = ("test",) if scenario.name in hold_out else deal
+            sources.append(Simulated(scenario, plans, recorder, Lookout(lenses), splits, recorded))
     return Sources(sources, registry, policy, sorted(spoken))
 
 
@@ -143,13 +148,12 @@ def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
 
 def _deal_out(
     episodes: list[RecordedEpisode], deal: Sequence[str], hold_out: Sequence[str], seed: int
-) -> list[Recorded]:
-    sources: dict[str, Recorded] = {}
-    split_of: dict[str, str] = {}
-    for episode in sorted(episodes, key=lambda it: (it.row.scenario, stream_key(seed, it.name))):
-        scenario = episode.row.scenario
-        if scenario not in sources:
-            sources[scenario] = Recorded(scenario, seed)
-        split = "test" if scenario in hold_out else split_of.setdefault(episode.name, deal[len(split_of) % len(deal)])
-        sources[scenario].episodes[split].append(episode)
-    return list(sources.values())
+) -> dict[str, dict[str, list[RecordedEpisode]]]:
+    """By scenario and split."""
+    in_order = sorted(episodes, key=lambda it: (it.row.scenario, stream_key(seed, it.name)))
+    names = dict.fromkeys(episode.name for episode in in_order if episode.row.scenario not in hold_out)
+    split_of = dict(zip(names, cycle(deal)))
+    dealt: dict[str, dict[str, list[RecordedEpisode]]] = defaultdict(lambda: defaultdict(list))
+    for episode in episodes:
+        dealt[episode.row.scenario][split_of.get(episode.name, "test")].append(episode)
+    return dealt

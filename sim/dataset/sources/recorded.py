@@ -1,15 +1,21 @@
 """Episodes of recordings. Their labels are the calls that the policy really made."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sim.dataset.manifest import SPLITS
-from sim.dataset.sources.drive import Drive, Moment, drive_name, look_times
+from sim.dataset.sources.drive import Drive, Moment, drive_name
+from sim.dataset.sources.lookout import Lookout
 from sim.randomness import stream
 from sim.recording import Recording
 from sim.recording.tables import EpisodeRow
 from sim.tools import Call
+
+BLOCK_MS = 600_000
+"""Short episodes are read with their neighbours, this much at a time, since they share a row group."""
+SHORTEST_MS = 10_000
+"""What an episode counts for in a block, at least."""
 
 
 class RecordedEpisode(NamedTuple):
@@ -28,37 +34,54 @@ class RecordedEpisode(NamedTuple):
 class Recorded:
     """One scenario's episodes, from any number of recordings."""
 
-    def __init__(self, scenario: str, seed: int) -> None:
-        self.scenario, self._seed = scenario, seed
-        self.episodes: dict[str, list[RecordedEpisode]] = {split: [] for split in SPLITS}
+    def __init__(
+        self, scenario: str, episodes: Mapping[str, Sequence[RecordedEpisode]], lookout: Lookout, seed: int
+    ) -> None:
+        """`episodes` are by split, in the order in which they are stored."""
+        self.scenario, self._lookout, self._seed = scenario, lookout, seed
+        self._left = Counter({split: len(of_split) for split, of_split in episodes.items()})
+        self._drives = {split: self._read(of_split) for split, of_split in episodes.items()}
 
     def left(self, split: str) -> float:
-        return len(self.episodes[split])
+        return self._left[split]
 
     def drive(self, split: str) -> Drive:
-        episode = self.episodes[split].pop()
-        return Drive(episode.name, episode.language, episode.row.duration_ms, self._moments(episode))
+        self._left[split] -= 1
+        return next(self._drives[split])
+
+    def _read(self, episodes: Sequence[RecordedEpisode]) -> Iterator[Drive]:
+        size = BLOCK_MS // max(SHORTEST_MS, *(episode.row.duration_ms for episode in episodes)) or 1
+        blocks = [episodes[first : first + size] for first in range(0, len(episodes), size)]
+        stream("blocks", self._seed, self.scenario).shuffle(blocks)
+        for block in blocks:
+            drives = [Drive(it.name, it.language, it.row.duration_ms, self._moments(it)) for it in block]
+            yield from [it._replace(moments=list(it.moments)) for it in drives] if size > 1 else drives
 
     def _moments(self, episode: RecordedEpisode) -> Iterator[Moment]:
-        recording, row, _ = episode
+        recording, row, language = episode
         decisions: dict[int, list[Call]] = {}
+        causes: dict[int, str] = {}
         late = False
         for call in recording.table("actions", episode=row.episode).to_pylist():
             if call["observed_ms"] is not None:
                 late |= call["observed_ms"] != call["t_ms"]
+                causes.setdefault(call["observed_ms"], call["cause"])
                 accepted = decisions.setdefault(call["observed_ms"], [])
                 if call["error"] is None:
                     accepted.append(Call(call["tool"], json.loads(call["arguments"]), call["cause"]))
-        looks_ms = look_times(row.duration_ms, [*decisions], stream("looks", self._seed, episode.name))
+        looks = self._lookout.plan(row.duration_ms, causes, stream("looks", self._seed, episode.name))
         policy = recording.manifest.get("policy") or {}
         if "file" not in policy:
             # Silence is a label only where the policy is known to have been asked, and to have answered at once.
             period_ms = policy.get("decide_every_ms", 0)
             known = period_ms and not late and row.outcome in ("completed", "crash") and not _timed_out(episode)
-            looks_ms = [t_ms - t_ms % period_ms for t_ms in looks_ms] if known else []
-        times_ms = sorted(t_ms for t_ms in {*decisions, *looks_ms} if decisions.get(t_ms) != [])
+            looks = {t_ms - t_ms % period_ms: aim for t_ms, aim in looks.items()} if known else {}
+        times_ms = sorted(t_ms for t_ms in {*decisions, *looks} if decisions.get(t_ms) != [])
         for t_ms, observation in zip(times_ms, recording.observations(times_ms, row.episode), strict=True):
-            yield Moment(t_ms, observation, decisions.get(t_ms, ()))
+            if t_ms in decisions:
+                yield Moment(t_ms, observation, decisions[t_ms])
+            else:
+                yield self._lookout.moment(t_ms, observation, looks[t_ms], language)
 
 
 def _timed_out(episode: RecordedEpisode) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import count
 from math import inf
 
-from sim.dataset.sources.drive import Drive, Moment, drive_name, look_times
+from sim.dataset.sources.drive import Drive, Moment, drive_name
+from sim.dataset.sources.lookout import Aim, Lookout
 from sim.engine import Episode, Plan, Recorder
 from sim.policy import ActionStatus, RulePolicy
 from sim.policy.rules import Answer, Rule
@@ -36,65 +37,60 @@ def overhear(plan: Plan, rules: RulePolicy) -> tuple[Plan, Overheard]:
 
 
 class Simulated:
-    """A scenario's replicates. Which split one is in follows from its number."""
+    """A scenario's replicates, in order. Each goes to the split that asks next."""
 
     def __init__(
         self,
         scenario: Scenario,
         plans: Mapping[str, tuple[Plan, Overheard]],
         recorder: Recorder,
-        deal: tuple[str, ...],
+        lookout: Lookout,
+        splits: Container[str],
         recorded: Container[str],
     ) -> None:
         """`plans` are by language. Episodes named in `recorded` are left to their recordings."""
         self.scenario = scenario.name
         self._scenario, self._plans, self._recorder = scenario, plans, recorder
-        self._seed = next(iter(plans.values()))[0].seed
-        self._replicates = {split: self._dealt(split, deal, recorded) for split in deal}
-        self._call_times_ms: list[int] = []
-        self._driven = self._latest_call_ms = 0
-
-    def _dealt(self, split: str, deal: tuple[str, ...], recorded: Container[str]) -> Iterator[int]:
-        for replicate in count():
-            if (
-                deal[replicate % len(deal)] == split
-                and drive_name(self.scenario, self._seed, replicate) not in recorded
-            ):
-                yield replicate
+        self._lookout, self._splits = lookout, splits
+        self._seed = seed = next(iter(plans.values()))[0].seed
+        self._replicates = (it for it in count() if drive_name(scenario.name, seed, it) not in recorded)
+        self._causes: dict[int, str] = {}
+        """Of the last episode's calls, by time. They are the best guess at the next one's."""
+        self._driven = 0
+        self._latest_call_ms = -1
 
     def left(self, split: str) -> float:
-        return inf if split in self._replicates else 0
+        return inf if split in self._splits else 0
 
     def drive(self, split: str) -> Drive:
-        replicate = next(self._replicates[split])
+        replicate = next(self._replicates)
         name = drive_name(self.scenario, self._seed, replicate)
         random = stream("looks", name)
         language = random.choice([*self._plans])
-        plan, policy = self._plans[language]
-        episode = Episode(plan, self._scenario, self._recorder, replicate=replicate)
+        episode = Episode(self._plans[language][0], self._scenario, self._recorder, replicate=replicate)
         duration_ms = episode.script.duration_ms
-        if self._driven % WHOLE_EVERY and self._latest_call_ms:
+        if self._driven % WHOLE_EVERY and self._latest_call_ms >= 0:
             duration_ms = min(duration_ms, self._latest_call_ms + AFTER_LATEST_CALL_MS)
         self._driven += 1
-        # The last episode's calls are the best guess at when this one's will come.
-        looks_ms = look_times(duration_ms, self._call_times_ms, random)
-        return Drive(name, language, duration_ms, self._moments(episode, policy, duration_ms, set(looks_ms)))
+        looks = self._lookout.plan(duration_ms, self._causes, random)
+        return Drive(name, language, duration_ms, self._moments(episode, language, duration_ms, looks))
 
-    def _moments(self, episode: Episode, policy: Overheard, duration_ms: int, looks_ms: set[int]) -> Iterator[Moment]:
+    def _moments(self, episode: Episode, language: str, duration_ms: int, looks: Mapping[int, Aim]) -> Iterator[Moment]:
+        policy = self._plans[language][1]
         decisions: list[Moment] = []
+        self._causes = causes = {}
 
         def on_decision() -> None:
             if wishes := policy.last.calls:
                 calls = [Call(wish.call.tool.name, wish.call.arguments, wish.cause) for wish in wishes]
                 decisions.append(Moment(episode.clock.now_ms, episode.observe(), calls))
+                causes[episode.clock.now_ms] = wishes[0].cause
 
         episode.on_decision = on_decision
-        self._call_times_ms = []
-        for t_ms in sorted({*looks_ms, *range(STRIDE_MS, duration_ms, STRIDE_MS), duration_ms}):
+        for t_ms in sorted({*looks, *range(STRIDE_MS, duration_ms, STRIDE_MS), duration_ms}):
             episode.run_until(t_ms)
-            self._call_times_ms += [moment.t_ms for moment in decisions]
             yield from decisions
-            if t_ms in looks_ms and t_ms not in self._call_times_ms[-1:]:
-                yield Moment(t_ms, episode.observe(), ())
             decisions.clear()
-        self._latest_call_ms = max([self._latest_call_ms, *self._call_times_ms])
+            if t_ms in looks and t_ms not in causes:
+                yield self._lookout.moment(t_ms, episode.observe(), looks[t_ms], language)
+        self._latest_call_ms = max([self._latest_call_ms, *causes])
