@@ -111,9 +111,8 @@ class Messages:
 
     def _pieces(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
         size = FIRST_ROWS
-        for rows in self.recording.batches(
-            table, columns, episode=self.episode.episode, from_ms=after_ms + 1, until_ms=self.until_ms, encoded=True
-        ):
+        span: dict[str, Any] = {"episode": self.episode.episode, "from_ms": after_ms + 1, "until_ms": self.until_ms}
+        for rows in self.recording.batches(table, columns, encoded=bool(columns), **span):
             while rows.num_rows:
                 yield _spelled_out(rows.slice(0, size))
                 rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, MOST_ROWS)
@@ -133,7 +132,7 @@ class Messages:
         columns = ["t_ms", *(column.name for of_tool in fields.values() for column in of_tool.values())]
         encode = sample_encoder(table, fields)
         # Read whole, as for the snapshot, so that the recording keeps the row group for both.
-        before = pl.DataFrame(last_sample(self.recording, table, after_ms, self.episode.episode).select(columns))
+        before = _spelled_out(last_sample(self.recording, table, after_ms, self.episode.episode).select(columns))
         if before.is_empty():
             before = before.clear(1)
         for samples in self._pieces(table, columns, after_ms):

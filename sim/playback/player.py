@@ -119,7 +119,9 @@ class Player:
 
     def stop(self) -> None:
         """End the iteration, wherever it is."""
-        self._stopped = True
+        with self._lock:
+            self._stopped = True
+            self._unread.clear()
 
     def status(self) -> Message:
         with self._lock:
@@ -152,14 +154,11 @@ class Player:
 
     def due(self) -> list[Message]:
         """The messages that are due, without waiting: for a program with a loop of its own, or after `step`."""
-        with self._lock:
-            lines = [*self._unread, *self.take()]
-            self._unread.clear()
-        return list(map(from_json, lines))
+        return list(map(from_json, self.take()))
 
     def batches(self) -> Iterator[list[str]]:
         """The messages as JSON text, as they fall due."""
-        while not self.finished:
+        while self._unread or not self.finished:
             if lines := self.take():
                 yield lines
             else:
@@ -170,6 +169,9 @@ class Player:
         with self._lock:
             lines = [] if self.finished else self._take(most)
             self.count += len(lines)
+            if self._unread:  # Iteration has left off within an instant.
+                lines[:0] = self._unread
+                self._unread.clear()
             return lines
 
     def wait_s(self) -> float:

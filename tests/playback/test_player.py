@@ -1,3 +1,4 @@
+import json
 from itertools import islice
 from threading import Timer
 
@@ -94,6 +95,21 @@ def test_a_seek_works_after_the_end_and_drops_what_was_unread(braking):
     player.seek(31_000)
     message = next(player)
     assert (message["reason"], message["t_ms"], message["play_ms"]) == ("seek", 31_000, 60_100)
+
+
+@pytest.mark.parametrize("count", [2, -1])
+def test_a_target_goes_on_where_iteration_left_off(braking, count):
+    everything = list(replay(braking, rate="max"))
+    player = replay(braking, rate="max")
+    first = list(islice(player, len(everything[:count])))
+    assert [*first, *(json.loads(line) for lines in player.batches() for line in lines)] == everything
+
+
+def test_a_stop_ends_the_iteration_within_an_instant(braking):
+    player = replay(braking, rate="max")
+    assert [message["t_ms"] for message in islice(player, 2)] == [0, 100]
+    player.stop()
+    assert list(player) == []
 
 
 def test_another_thread_can_end_a_pause(braking):
