@@ -56,3 +56,12 @@ def test_the_manuals_example_prints_what_it_shows(capsys):
     code, shown = re.search(r"```python\n(.*?)```\s+```text\n(.*?)```", page, re.DOTALL).groups()
     exec(code, {})
     assert capsys.readouterr().out == shown
+
+
+def test_a_state_may_be_changed_in_place_from_one_entry_to_the_next():
+    def entries():
+        state = {}
+        for t_ms, state["value"] in [(0, True), (100, False)]:
+            yield Reported(t_ms, "get_lka_status", state)
+
+    assert [(it.t_ms, it.event) for it in animate(entries(), END_MS)] == [(0, "start"), (100, "stop")]

@@ -1,10 +1,16 @@
 """Logs as other programs write them, good and bad."""
 
+import json
+from datetime import datetime
+
 import pytest
+from mcap.reader import make_reader
+from mcap.writer import Writer
 
 import sim
 from tests.exchange.logs import BRAKE, HUD, LANE, SPEED, action, animation, context, end, rows, write_log
 
+SEATS = "get_passenger_seat_occupancy"
 GOOD = context(100, SPEED, value=50)
 UNIX_MS = 1_770_215_220_000
 
@@ -30,6 +36,54 @@ def test_states_and_calls_at_any_millisecond_are_enough(imported):
 def test_a_call_is_the_policys_unless_the_log_says_otherwise(imported):
     log = [action(10, HUD, BRAKE), action(20, HUD, BRAKE, observed_ms=5), action(30, HUD, BRAKE, scripted=True)]
     assert rows(imported(log).recording, "actions", "observed_ms") == [(10,), (5,), (None,)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        '{"type":"context","t_ms":T,"tool":"get_vehicle_speed","state":{"value":V}}',
+        '{"type": "context", "t_ms" : T, "tool": "get_vehicle_speed", "state": {"value": V}}',
+        '{"type":"context","tool":"get_vehicle_speed","state":{"value":V},"t_ms":T}',
+        '{"sent":{"t_ms":7,"by":"ui"},"type":"context","t_ms":T,"tool":"get_vehicle_speed","state":{"value":V}}',
+        '{"type":"context","t_ms":T.0,"tool":"get_vehicle_speed","state":{"value":V},"play_ms":T}',
+    ],
+)
+def test_a_repeated_state_keeps_its_own_time_however_the_line_is_laid_out(imported, line):
+    speeds = [(0, 50), (10, 60), (20, 50), (30, 50), (40, 60)]
+    log = [line.replace("T", str(t_ms)).replace("V", str(speed)) for t_ms, speed in speeds]
+    assert rows(imported(log).recording, "context", "t_ms", f"{SPEED}.value") == speeds
+
+
+def test_a_state_lasts_across_blocks_and_the_last_of_an_instant_counts(imported):
+    seats = {"seats": [{"seat": "driver", "occupied": True, "weight": 70}]}
+    log = [context(0, SEATS, **seats), *(context(it // 2, SPEED, value=it % 90) for it in range(70_000))]
+    samples = rows(imported(log).recording, "context", "t_ms", f"{SPEED}.value", f"{SEATS}.seats")
+    assert [row[:2] for row in samples] == [(t_ms, (2 * t_ms + 1) % 90) for t_ms in range(35_000)]
+    assert [json.loads(text) for text in {row[2] for row in samples}] == [seats["seats"]]
+
+
+def test_a_missing_field_does_not_pass_as_a_repeat_of_a_null_one(imported):
+    with pytest.raises(sim.InputError, match="2: arguments: this field is required"):
+        imported([action(0, HUD, None), {"type": "action", "t_ms": 0, "tool": HUD}])
+
+
+@pytest.mark.parametrize("layout", [{"use_chunking": False}, {"chunk_size": 500, "enable_data_crcs": True}])
+def test_a_cut_that_another_program_wrote_keeps_its_latencies(imported, tmp_path, layout):
+    log = [context(t_ms, SPEED, value=t_ms / 100) for t_ms in range(0, 2000, 100)]
+    whole = imported([*log, action(2000, HUD, BRAKE, observed_ms=1700)]).recording
+    with sim.export(whole, tmp_path / "whole.mcap").open("rb") as ours, (tmp_path / "cut.mcap").open("wb") as cut:
+        writer = Writer(cut, **layout)
+        writer.start()
+        writer.add_attachment(0, 0, "notes.txt", "text/plain", b"notes")
+        writer.add_message(writer.register_channel("/camera", "jpeg", 0), 0, b"\xff\xd8", 0)
+        later_ns = int(datetime.fromisoformat(whole.episode().start).timestamp() + 1) * 10**9
+        for _, channel, message in make_reader(ours).iter_messages():
+            if message.log_time >= later_ns and not channel.topic.startswith("/animation"):
+                writer.add_message(writer.register_channel(channel.topic, "json", 0), message.log_time, message.data, 0)
+        writer.finish()
+    back = imported(tmp_path / "cut.mcap").recording
+    assert rows(back, "context", "t_ms", f"{SPEED}.value") == [(100 * it, 10 + it) for it in range(10)]
+    assert rows(back, "actions", "t_ms", "observed_ms") == [(1000, 700)]
 
 
 def test_rejected_calls_are_kept_and_not_animated(imported):

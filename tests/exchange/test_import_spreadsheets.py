@@ -78,6 +78,22 @@ def test_a_code_page_is_refused_and_not_guessed(imported, tmp_path, encoding, te
         imported(path)
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_lines_are_counted_through_cells_of_several_lines_in_any_order_of_columns(imported, tmp_path, ending, order):
+    table = [["t_ms", "type", "tool", "arguments.message", "arguments.level"]]
+    table += [[t_ms, "action", HUD, f"Brake{ending}5,now", "info"] for t_ms in range(6000)]
+
+    def saved(*more):
+        with (path := tmp_path / "log.csv").open("w", newline="") as file:
+            csv.writer(file, lineterminator=ending).writerows(row[::order] for row in [*table, *more])
+        return path
+
+    assert imported(saved()).recording.state(5999).actions[HUD]["message"] == f"Brake{ending}5,now"
+    with pytest.raises(sim.InputError, match=r"log\.csv:12002: t_ms: time goes back"):
+        imported(saved([0, "action", HUD, "Brake", "info"]))
+
+
 def test_another_layout_is_told_which_columns_it_lacks(imported, tmp_path):
     (path := tmp_path / "log.csv").write_text("t_ms,speed\n0,5\n")
     with pytest.raises(sim.InputError, match="1: expected the layout of `sim export`; the header lacks type, tool"):

@@ -34,6 +34,7 @@ class Line(Strict):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
+        """Takes the place of Strict's, and drops them."""
         if not isinstance(data, dict):
             return data
         return {key: value for key, value in data.items() if key in cls.__pydantic_fields__}
