@@ -191,7 +191,7 @@ def test_keys_pointer_and_link(risks, risks_url, visit):
         page.keyboard.press(key)
         shown(page, ms)
     seek(page, call_ms + 1)
-    page.keyboard.press("p")
+    page.keyboard.press("P")
     shown(page, call_ms)
     expect(page).to_have_url(f"{risks_url}#episode=0&t={call_ms / 1000}")
     expect(page.locator("#log li").first).to_contain_text("collision_warning")

@@ -46,9 +46,10 @@ export class Controls {
     };
     for (const [id, act] of Object.entries(buttons)) byId(id).addEventListener("click", act);
     addEventListener("keydown", (event) => {
-      if (!keys[event.key] || isTaken(event)) return;
+      const act = keys[event.key] ?? keys[event.key.toLowerCase()];
+      if (!act || isTaken(event)) return;
       event.preventDefault();
-      keys[event.key](event);
+      act(event);
     });
     byId("rate").append(...RATES.map((rate) => Object.assign(element("option", "", `${rate}×`), { value: rate })));
     byId("rate").addEventListener("change", (event) => clock.setRate(Number(event.target.value)));

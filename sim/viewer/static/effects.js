@@ -9,7 +9,7 @@ const wave = (ms, periodMs) => Math.sin((2 * Math.PI * ms) / periodMs);
 const swell = (ms, periodMs) => (1 - Math.cos((2 * Math.PI * ms) / periodMs)) / 2;
 const loop = (ms, periodMs) => (ms % periodMs) / periodMs;
 
-export const EFFECTS = {
+const EFFECTS = {
   fade: ({ presence }) => ({ opacity: presence }),
   tint: ({ presence, strength }) => ({ opacity: 0.28 * presence * strength }),
   slide: ({ presence }) => ({ y: 10 * (1 - presence) }),
