@@ -1,9 +1,10 @@
-"""Export and import: MCAP against a plain loop, each format's speed, and memory against a recording's length."""
+"""Export and import: MCAP against a plain loop, speed on long, dense and short episodes, and memory."""
 
 import json
 import random
 from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -11,6 +12,10 @@ from mcap.writer import CompressionType, Writer
 
 import sim
 from benchmarks.harness import SIM, best_s, one_core, peak_mb, report
+from benchmarks.inputs import DENSE
+from sim.playback.messages import Messages
+
+IMPORTED = ("jsonl", "csv", "mcap")
 
 
 def plain_mcap(messages: list[dict[str, Any]], path: Path) -> None:
@@ -50,11 +55,36 @@ def speeds(folder: Path) -> None:
         report(f"export of an hour to .{ending}", len(messages) / export_s[ending], "messages/s")
     plain_s = best_s(partial(plain_mcap, messages, folder / "plain.mcap"))
     report("MCAP export, against json.dumps and the mcap writer", plain_s / export_s["mcap"], "times", at_least=1.5)
-    logs = {f".{ending}": folder / f"drive.{ending}" for ending in ("jsonl", "csv", "mcap")}
+    logs = {f".{ending}": folder / f"drive.{ending}" for ending in IMPORTED}
     logs[".jsonl with unrounded numbers"] = unrounded(messages, folder / "unrounded.jsonl")
     for name, log in logs.items():
         import_s = best_s(partial(sim.import_log, log, folder / "imported", overwrite=True), tries=2)
         report(f"import of {name}", len(messages) / import_s, "lines/s", at_least=100_000)
+
+
+def dense(folder: Path) -> None:
+    """A fifth of these messages are calls, animations and events."""
+    (scenario := folder / "dense.json").write_text(json.dumps({"duration": "30min", "timeline": DENSE}))
+    recording = sim.run(scenario, out=folder / "dense", plot=False)
+    count = sum(frame.height for frame in Messages(recording, events=True).frames())
+    for ending in IMPORTED:
+        file = folder / f"dense.{ending}"
+        export_s = best_s(partial(sim.export, recording, file, events=True, overwrite=True), tries=2)
+        report(f"export of 6 steps a second to .{ending}", count / export_s, "messages/s")
+        import_s = best_s(partial(sim.import_log, file, folder / "imported", overwrite=True), tries=2)
+        report("  its import", count / import_s, "lines/s", at_least=100_000)
+
+
+def short_episodes(folder: Path) -> None:
+    sim.sweep(["sudden_braking"], episodes=1000, workers=1, out=folder / "sweep")
+    sweep = sim.load(folder / "sweep")
+    for ending in IMPORTED:
+        file, export_s, import_s = folder / f"short.{ending}", [], []
+        for episode in range(0, 1000, 50):
+            export_s.append(best_s(partial(sim.export, sweep, file, episode=episode, overwrite=True), tries=1))
+            import_s.append(best_s(partial(sim.import_log, file, folder / "imported", overwrite=True), tries=1))
+        report(f"export of a minute from a sweep of 1,000 to .{ending}: median of 20", 1000 * median(export_s), "ms")
+        report("  its import", 1000 * median(import_s), "ms")
 
 
 def memory(folder: Path) -> None:
@@ -73,5 +103,6 @@ def memory(folder: Path) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         with one_core():
-            speeds(Path(scratch))
+            for benchmark in (speeds, dense, short_episodes):
+                benchmark(Path(scratch))
         memory(Path(scratch))

@@ -14,6 +14,7 @@ from websockets.asyncio.client import connect
 
 import sim
 from benchmarks.harness import SIM, best_s, peak_mb, report
+from sim.durations import HOUR_MS
 from sim.playback import replay
 from tests.playback.following import applied, recorded
 
@@ -60,6 +61,12 @@ def top_rate(recording: sim.Recording) -> None:
     report(f"--rate max to a pipe, {HOURS} h with start-up", count / took_s, "messages/s", at_least=400_000)
 
 
+def iterating(recording: sim.Recording) -> None:
+    began = perf_counter()
+    count = sum(1 for _ in replay(recording, rate="max", until_ms=2 * HOUR_MS))
+    report("sim.replay() as an iterator of dicts, 2 h", count / (perf_counter() - began), "messages/s")
+
+
 def memory(short: sim.Recording, long: sim.Recording) -> None:
     short_mb, long_mb = (peak_mb([*SIM, "replay", it.path, "--rate", "max"]) for it in (short, long))
     report(f"Peak memory of sim replay, {HOURS} h", short_mb, "MB")
@@ -90,6 +97,6 @@ if __name__ == "__main__":
             sim.run("daily_commute", duration=f"{hours}h", out=Path(scratch, str(hours)), plot=False)
             for hours in (HOURS, 4 * HOURS)
         )
-        for benchmark in (pacing, seeking, top_rate, many_clients):
+        for benchmark in (pacing, seeking, top_rate, iterating, many_clients):
             benchmark(day)
         memory(day, days)
