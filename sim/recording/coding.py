@@ -1,4 +1,4 @@
-"""Sample columns between floats, as the engine and conditions hold them, and Arrow, as they are stored."""
+"""Sample columns from floats, as the engine holds them, to Arrow, and from a stored row to payloads."""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sim.conditions import MISSING, Column
+from sim.conditions import Column
 from sim.tools import Payload, Registry
 from sim.tools.samples import Pool
 
@@ -43,20 +43,6 @@ def to_arrow(column: Column, codes: NDArray[np.float64], pool: Pool) -> pa.Array
             indices = np.repeat(run_indices.astype(np.int32), np.diff(starts, append=count))
             texts = list(map(pool.value if column.kind == "text" else pool.text, distinct.tolist()))
     return pa.DictionaryArray.from_arrays(array(pa.int32(), indices), pa.array(texts, pa.string()), safe=False)
-
-
-def to_codes(column: Column, stored: pa.ChunkedArray) -> NDArray[np.float64]:
-    """A stored column as a condition reads it: its codes or, for a list, its lengths."""
-    import pyarrow.compute as pc
-
-    if column.kind == "enum":
-        stored = pc.index_in(stored, pa.array(column.choices))
-    elif not column.scalar:
-        distinct = pc.unique(stored)
-        lengths = [MISSING if text is None else len(json.loads(text)) for text in distinct.to_pylist()]
-        stored = pa.array(lengths, pa.float64()).take(pc.index_in(stored, distinct))
-    codes: NDArray[np.float64] = stored.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    return codes
 
 
 def to_payloads(row: Mapping[str, Any], registry: Registry) -> dict[str, Payload]:

@@ -11,6 +11,8 @@ TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "epi
 
 INCOMPLETE = "incomplete"
 """The outcome of an episode that was still running when its recording was last committed."""
+UNFINISHED = (INCOMPLETE, "error")
+"""The outcomes of episodes that did not run to their end."""
 
 _INTEGER, _TEXT = pa.int64(), pa.string()
 _SAMPLE_TYPES = {"number": pa.float64(), "integer": _INTEGER, "boolean": pa.bool_()}

@@ -49,7 +49,7 @@ def test_files_as_people_save_them(read, text):
 
 @pytest.mark.parametrize(
     ("saved_as", "encoding"),
-    [("utf-8", None), ("utf-8-sig", None), ("utf-8-sig", "UTF-8"), ("utf-16", None), ("cp949", "cp949")],
+    [("utf-8", None), ("utf-8-sig", None), ("utf-8-sig", "UTF-8"), ("utf-16", None), ("cp949", None)],
 )
 def test_korean_text(read, saved_as, encoding):
     text = "주행 기록\n시간,속도\n2024. 3. 5. 오전 11:59:59,1\n2024. 3. 5. 오후 12:00:01,2\n"
@@ -64,15 +64,23 @@ def test_a_code_page_does_not_matter_outside_the_columns_that_are_read(read, sav
 @pytest.mark.parametrize(
     ("text", "saved_as", "options", "line"),
     [
-        ("t,속도\n0,1\n1,2\n", "cp949", {"speed": "속도"}, 1),
+        ("t,Скорость\n0,1\n1,2\n", "cp1251", {"speed": "Скорость"}, 1),
         ("t,v\n오전 1:00:00,1\n오후 1:00:01,2\n", "cp949", {}, 2),
         ("t,v\nµs,m/s\n0,1\n10,2\n", "cp1252", {}, 2),
-        ("t,id,v\n0,a,1\n1,속도,2\n", "cp949", {"where": {"id": "속도"}}, 3),
     ],
 )
 def test_a_code_page_is_asked_for_where_it_matters(read, text, saved_as, options, line):
     with pytest.raises(InputError, match=f"Line {line} is not in UTF-8. .*give its `encoding`"):
         read(text, saved_as, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "saved_as", "encoding"),
+    [("속도", "cp949", None), ("Vélocité", "cp1252", None), ("Скорость", "cp1251", "cp1251")],
+)
+def test_a_code_page_is_known_by_the_names_or_given(read, name, saved_as, encoding):
+    text = f"t,id,v\n0,{name},1\n1,a,5\n2,{name},3\n"
+    assert read(text, saved_as, where={"id": name}, encoding=encoding).speed_mps.tolist() == [1, 3]
 
 
 @pytest.mark.parametrize(("unit", "mps"), [("M/S", 90), ("km/h", 25), ("KPH", 25), ("kmh", 25), ("mph", 40.2336)])

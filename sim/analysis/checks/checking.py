@@ -8,10 +8,9 @@ from sim.analysis.checks.rule_file import Rule, load_rules
 from sim.analysis.expectations import Tally, Verdict
 from sim.analysis.expectations import tally as tally_by_scenario
 from sim.analysis.expectations.judging import episodes_of, judge_episodes
-from sim.analysis.unfinished import UNFINISHED
 from sim.errors import InputError
 from sim.recording import Recording, load
-from sim.recording.tables import EpisodeRow
+from sim.recording.tables import UNFINISHED, EpisodeRow
 from sim.scenario.expectations import describe, label_of
 
 RuleSource = str | Path

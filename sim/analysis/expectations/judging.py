@@ -9,12 +9,11 @@ from sim.analysis.expectations.occurrences import Occurrences
 from sim.analysis.expectations.samples import Stretch, Watch, scan_samples
 from sim.analysis.expectations.verdicts import Verdict
 from sim.analysis.expectations.windows import judge
-from sim.analysis.unfinished import UNFINISHED
 from sim.conditions import Condition
 from sim.errors import InputError
 from sim.parameters import fill, named_in
 from sim.recording import Recording
-from sim.recording.tables import EpisodeRow
+from sim.recording.tables import UNFINISHED, EpisodeRow
 from sim.scenario.expectations import Expectation, Occurrence, label_of, read_expectation
 
 Case = tuple[str, Expectation | str]

@@ -11,10 +11,10 @@ from sim.analysis.trigger_timing.calls import alert_tools
 from sim.analysis.trigger_timing.chain import COLLISION, LINKS
 from sim.analysis.trigger_timing.spread import spread
 from sim.analysis.trigger_timing.worst import worst_episodes
-from sim.analysis.unfinished import UNFINISHED
 from sim.animation.animator import TRANSITION_MS
 from sim.durations import HOUR_MS
 from sim.recording import Recording
+from sim.recording.tables import UNFINISHED
 from sim.world.sensing.catalogue import SENSORS
 
 _STATUSES = {"detected": "detected", "already_reported": "already_reported", "misses": "missed", "cut_off": "cut_off"}

@@ -29,4 +29,5 @@ def _blocks(path: Path, tell: Tell) -> Iterator[list[str]]:
                 yield lines
                 tell(raw.tell())
         except UnicodeError:
-            raise InputError(f"only part of the file is in {encoding}. Save all of it in UTF-8", path) from None
+            problem = 'the file is not all in UTF-8. Save it so, which a spreadsheet calls "CSV UTF-8"'
+            raise InputError(problem, path) from None

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MOST_MEGABYTES = 200
 MOST_ROWS = 5_000_000
 
+_CODE_PAGES = ("utf-8", "cp949", "cp1252")
 _UNREAD = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -62,7 +63,7 @@ def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str], en
 
     Bytes in another encoding matter only in these columns: a title or another column may have them.
     """
-    text = _read_text(path, encoding)
+    text = _read_text(path, encoding, [time, speed, *where, *where.values()])
     try:
         columns = _columns(path, io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), time, speed, where)
         for column in columns:
@@ -115,19 +116,29 @@ def _columns(path: Path, text: Iterator[str], time: str, speed: str, where: Mapp
     ]
 
 
-def _read_text(path: Path, encoding: str | None) -> str:
+def _read_text(path: Path, encoding: str | None, names: list[str]) -> str:
     try:
         if not path.is_file():
             neighbours = sorted(file.name for file in path.parent.glob("*.[cCtT][sSxX][vVtT]") if file.is_file())
             raise InputError(unknown("file", path.name, neighbours), path)
         if path.stat().st_size > MOST_MEGABYTES * 1e6:
             raise InputError(f"a log may have at most {MOST_MEGABYTES} MB. Keep only its time and speed columns", path)
-        return path.read_text(encoding or encoding_of(path), errors="replace").removeprefix("\ufeff")
+        return path.read_text(encoding or _spelling(names, path) or encoding_of(path), errors="replace").removeprefix(
+            "\ufeff"
+        )
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", path) from error
     except LookupError:
         problem = f"unknown encoding {encoding!r}; expected a name such as cp949 or cp1252"
         raise InputError(problem, field="encoding") from None
+
+
+def _spelling(names: list[str], path: Path) -> str | None:
+    """The code page in which the log spells the names that the scenario gives. That is no guess."""
+    telling = [name for name in names if not name.isascii()]
+    content = path.read_bytes() if telling else b""
+    spelt = (page for page in _CODE_PAGES if all(name.encode(page, "namereplace") in content for name in telling))
+    return next(spelt, None) if telling else None
 
 
 def _read_rows(path: Path, text: Iterator[str], header: Header, positions: set[int]) -> pl.DataFrame:
