@@ -1,5 +1,6 @@
 """Values that vary: a scenario's parameters, and what a repeating step draws each time."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
@@ -13,6 +14,7 @@ from sim.validation import Strict, exactly_one, validate
 
 KINDS = ("uniform", "integers", "exponential", "each")
 MOST_CHOICES = 10_000
+_QUOTED_NUMBER = re.compile(r"-?[\d.]*[1-9][\d.]*")
 
 
 class DrawEntry(Strict):
@@ -44,6 +46,8 @@ class Draw:
         of_durations = kind != "each" and any(isinstance(value, str) for value in values)
         with inside(kind):
             if of_durations:
+                if any(isinstance(value, str) and _QUOTED_NUMBER.fullmatch(value) for value in values):
+                    raise InputError(f"expected numbers with no quotes, or durations with a unit; got {values}")
                 values = [parse_duration(value) for value in values]
             if kind != "each" and not all(type(value) in (int, float) and abs(value) < 1e15 for value in values):
                 raise InputError(f"expected numbers or durations, got {values}")

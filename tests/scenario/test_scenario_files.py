@@ -43,6 +43,7 @@ def scenario_of(text, **settings):
         ("duration: 60s", "duration: 60s\ntick: 30ms", r":3: tick: expected one of 10ms"),
         ("2026-02-04T23:27:00+09:00", "04/02/2026", r":3: start: expected an ISO-8601 time"),
         ("[3, 8]", "[8, 3]", r":5: parameters.decel.uniform: expected the lower bound first"),
+        ("[3, 8]", "['3', '8']", r":5: parameters.decel.uniform: expected numbers with no quotes"),
         ("uniform:", "unifrom:", r":5: parameters.decel.unifrom: .*Did you mean 'uniform'"),
         ("  gap:", "  top-gap:", r":6: parameters.top-gap: expected a name of letters, digits and _"),
         ("  gap:", "  duration:", r":6: parameters.duration: --duration would set this and not the episode's"),
