@@ -1,12 +1,12 @@
 """The journals of one or more episodes, gathered into the actions, animations and events tables."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from sim.animation.journal import ABSENT, EVENTS, REASONS, CallRecord, Happening, Rows
+from sim.recording.arrays import named, numbers, table_of
 from sim.recording.tables import ROW_SCHEMAS
 
 
@@ -30,7 +30,7 @@ class JournalTables:
                 if isinstance(row, kind)
             ]
             if listed:
-                yield name, pa.Table.from_arrays(list(zip(*listed, strict=True)), schema=ROW_SCHEMAS[name])
+                yield name, table_of(listed, ROW_SCHEMAS[name])
         if any(len(rows.coded_animations) for _, rows in pending):
             yield "animations", _animations(pending)
 
@@ -42,18 +42,15 @@ def _animations(pending: Sequence[tuple[int, Rows]]) -> pa.Table:
     t_ms, seq, tool, event, severity, emphasis, reason = np.concatenate(coded).T
     is_action = np.array([it.layer == "action" for it in tools], np.int64)
 
-    def named(positions: Any, names: Sequence[str]) -> pa.Array:
-        return pa.DictionaryArray.from_arrays(positions.astype(np.int32), names, mask=positions == ABSENT)
-
     columns = [
-        np.repeat(episodes, [len(it) for it in coded]),
-        t_ms,
-        seq,
+        numbers(np.repeat(np.array(episodes, np.int64), [len(it) for it in coded])),
+        numbers(t_ms),
+        numbers(seq),
         named(tool, [it.name for it in tools]),
         named(is_action[tool], ["status", "action"]),
         named(event, EVENTS),
-        pa.array(severity, mask=severity == ABSENT),
-        emphasis != 0,
-        named(reason, REASONS),
+        numbers(severity, severity != ABSENT),
+        numbers(emphasis != 0),
+        named(reason.clip(0), REASONS, reason != ABSENT),
     ]
-    return pa.table(columns, ROW_SCHEMAS["animations"].names)
+    return pa.Table.from_arrays(columns, ROW_SCHEMAS["animations"].names)

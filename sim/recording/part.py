@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from sim.animation.journal import Rows
 from sim.conditions import MISSING, Column, Kind
+from sim.recording.arrays import numbers, table_of
 from sim.recording.coding import to_arrow
 from sim.recording.journal_tables import JournalTables
 from sim.recording.manifest import part_path
@@ -42,7 +43,7 @@ class Part:
         """Write a copy of the filled rows in the background. Their columns are the context's, then the truth's."""
         if not (count := samples.filled):
             return
-        keys = [_integers(samples.episode[:count]), _integers(samples.t_ms[:count])]
+        keys = [numbers(samples.episode[:count].copy()), numbers(samples.t_ms[:count].copy())]
         codes = zip(samples.values[:, :count], samples.steady.tolist(), strict=True)
         self._wait()
         for table, columns in self._columns.items():
@@ -80,8 +81,8 @@ class Part:
     def _write_objects(self) -> tuple[str, ...]:
         tables: dict[str, Sequence[object]] = {"hazards": self.hazards, "episodes": self.episodes}
         for table, rows in tables.items():
-            columns = {name: list(map(attrgetter(name), rows)) for name in ROW_SCHEMAS[table].names}
-            self._write(table, pa.table(columns, ROW_SCHEMAS[table]))
+            schema = ROW_SCHEMAS[table]
+            self._write(table, table_of(list(map(attrgetter(*schema.names), rows)), schema))
         return tuple(tables)
 
     def _write_journals(self) -> None:
@@ -118,7 +119,3 @@ def _array(column: Column, codes: Any, steady: int, pool: Pool) -> pa.Array:
 def _constant(kind: Kind, choices: tuple[str, ...], code: float | None, count: int) -> pa.Array:
     """Steady columns share a few arrays, which then stay in the processor's cache."""
     return to_arrow(Column("", kind, choices), np.full(count, MISSING if code is None else code), Pool())
-
-
-def _integers(values: Any) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(values.copy())])

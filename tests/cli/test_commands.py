@@ -92,6 +92,7 @@ def test_a_51st_tool_is_driven_from_a_scenario_with_no_code(command, tmp_path):
         ("list", ""),
         ("tools", ""),
         ("validate sudden_braking", "numpy"),
+        ("run sudden_braking --no-plot --overwrite --out REC", "numpy numba pyarrow"),
         ("info REC", "numpy pyarrow"),
         ("check REC", "numpy pyarrow"),
         ("plot REC", "numpy pyarrow matplotlib"),
