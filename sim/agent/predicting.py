@@ -1,21 +1,22 @@
 """A model's answers to a dataset's rows, for scoring."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
 from sim.api import Progress
-from sim.dataset.formats import Format, format_named
-from sim.dataset.manifest import SPLITS, Manifest, read_manifest
+from sim.dataset.formats import Format
 from sim.dataset.prompt import Prompt, turn
-from sim.dataset.records import read_row
-from sim.errors import InputError, unknown
+from sim.dataset.records import ReadRow
+from sim.dataset.stored import Stored
+from sim.errors import InputError
 from sim.outputs import new_file
-from sim.tools import Call, Registry
+from sim.tools import Call, Payload
 
 _SIGNATURE = rb'\A\{"id": "[^"]*", "latency_ms"'
 
@@ -44,15 +45,11 @@ def predict(
     An answer that timed out or was cut off must not pass for an abstention: its message is null, and `unfinished`
     holds what there is of it. The endpoint's options are those of ModelPolicy.
     """
-    if split not in SPLITS:
-        raise InputError(unknown("split", split, SPLITS), field="split")
-    folder, endpoint = Path(folder), Endpoint(url, model, key_env, timeout, options)
-    manifest = read_manifest(folder)
-    rows, unfinished = sum(1 for _ in _prompts(folder, manifest, split)), 0  # A bad row shows before any is asked.
-    if not rows:
-        raise InputError(f"{split} has no rows", folder)
+    endpoint, stored = Endpoint(url, model, key_env, timeout, options), Stored(folder)
+    prompts = partial(stored.by_id, split, partial(_prompt, Format(stored.registry).declarations))
+    rows, unfinished = sum(1 for _ in prompts()), 0  # A bad row shows before any is asked.
     with new_file(Path(out), _SIGNATURE, overwrite) as staged, staged.open("w", encoding="utf-8") as file:
-        for done, (row_id, prompt) in enumerate(_prompts(folder, manifest, split), 1):
+        for done, (row_id, prompt) in enumerate(prompts(), 1):
             reply = endpoint.ask(prompt.messages, prompt.tools)
             line = {"id": row_id, "latency_ms": ceil(reply.took_s * 1000), "message": reply.message}
             if reply.message is None or reply.cut_off:
@@ -64,18 +61,14 @@ def predict(
     return Predicted(rows, unfinished)
 
 
-def _prompts(folder: Path, manifest: Manifest, split: str) -> Iterator[tuple[str, Prompt]]:
-    """Each row without its answer, in OpenAI's layout whatever the dataset's is."""
-    registry = Registry.from_data(manifest["tools"])
-    layout, declarations = format_named(manifest["format"], registry), Format(registry).declarations
-    for line, record in layout.records(folder, split):
-        try:
-            row = read_row(record)
-            tools = [declarations[tool["function"]["name"]] for tool in row.tools]
-        except (InputError, LookupError, TypeError) as error:
-            raise InputError(f"this row is damaged: {error}", folder / layout.file(split), line) from None
-        opening = zip(("system", "user"), record["messages"], strict=False)
-        prompt = Prompt([{"role": role, "content": message["content"]} for role, message in opening], tools, row.shown)
-        if row.fetched:
-            prompt.messages.extend(turn([Call(name, {}) for name in row.fetched], prompt, prompt.messages))
-        yield row.id, prompt
+def _prompt(declarations: Mapping[str, Payload], row: ReadRow) -> Prompt:
+    """A row without its answer, in OpenAI's layout whatever the dataset's is."""
+    try:
+        tools = [declarations[tool["function"]["name"]] for tool in row.tools]
+    except (LookupError, TypeError):
+        raise InputError("one of these is not a tool of the dataset", field="tools") from None
+    opening = zip(("system", "user"), row.messages, strict=False)
+    prompt = Prompt([{"role": role, "content": message.get("content")} for role, message in opening], tools, row.shown)
+    if row.fetched:
+        prompt.messages.extend(turn([Call(name, {}) for name in row.fetched], prompt, prompt.messages))
+    return prompt

@@ -7,13 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from sim.dataset.formats import format_named
-from sim.dataset.manifest import SPLITS, read_manifest, rules_of
+from sim.dataset.manifest import SPLITS, rules_of
 from sim.dataset.prompt.focus import Focus, Lens
 from sim.dataset.records import ReadRow, read_row
 from sim.dataset.rows import KINDS, NO_CALL_REASONS, Tally, prompt_key, readings_key
+from sim.dataset.stored import Stored
 from sim.errors import InputError, inside
-from sim.tools import Call, Registry, to_json
+from sim.tools import Call, to_json
 
 MOST_SHARED = 0.2
 """Of a validation or test split, the share that may have a training row's decisive readings."""
@@ -56,7 +56,7 @@ class Audit:
 
 def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | None = None) -> Audit:
     """Check a dataset. Gaps in coverage only warn, unless `min_rows` says how many rows each tool must be in."""
-    auditor = _Auditor(Path(folder), max_bytes)
+    auditor = _Auditor(Stored(folder), max_bytes)
     for split in SPLITS:
         auditor.read(split)
     auditor.sum_up(min_rows)
@@ -64,10 +64,9 @@ def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | N
 
 
 class _Auditor:
-    def __init__(self, folder: Path, max_bytes: int | None) -> None:
-        self._folder, self._max_bytes, self._manifest = folder, max_bytes, read_manifest(folder)
-        self._registry = Registry.from_data(self._manifest["tools"])
-        self._format = format_named(self._manifest["format"], self._registry)
+    def __init__(self, stored: Stored, max_bytes: int | None) -> None:
+        self._folder, self._manifest, self._max_bytes = stored.folder, stored.manifest, max_bytes
+        self._registry, self._format = stored.registry, stored.layout
         self._lens = cache(self._lens_for)
         names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "length")
         self.checks, self.rows = {name: Check(name) for name in names}, dict.fromkeys(SPLITS, 0)
@@ -97,7 +96,7 @@ class _Auditor:
                 self.checks["labels"].fail(f"{where}: the label is {label}, and the policy gives {made}")
             self._tally.add(row.shown, row.label.calls, focus)
             self._check_repeats(row, focus, split, where)
-            self._lengths[size := len(to_json([record["messages"], row.tools]).encode(errors="replace"))] += 1
+            self._lengths[size := len(to_json([row.messages, row.tools]).encode(errors="replace"))] += 1
             if self._max_bytes and size > self._max_bytes:
                 self.checks["length"].fail(f"{where}: {size:,} bytes, over the limit of {self._max_bytes:,}")
         if self.rows[split] != (written := self._manifest["rows"].get(split)):

@@ -88,13 +88,7 @@ def build(
         rows = DEFAULT_ROWS
     options = PromptOptions(actions, readings, found.languages[0], multi_turn[0], seed, format == "functiongemma")
     chooser = Chooser(found.sources, _prompters(found, options, multi_turn), seed)
-    given: dict[str, Any] = {
-        "rows": rows,
-        "format": format,
-        "hold-out": ",".join(hold_out),
-        "language": language,
-        "turns": turns,
-    }
+    given: dict[str, Any] = {"rows": rows, "format": format, "hold-out": hold_out, "language": language, "turns": turns}
     given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
 
     with new_folder(out, overwrite) as folder:

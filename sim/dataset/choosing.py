@@ -4,11 +4,12 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil, inf
 
-from sim.dataset.balance import Balance, Kind, Scheduler, kind_of
+from sim.dataset.balance import Balance, Kind, kind_of
 from sim.dataset.manifest import SPLITS
 from sim.dataset.prompt import Prompter
 from sim.dataset.prompt.focus import Focus
 from sim.dataset.rows import Origin, Row, Tally, prompt_key, readings_key, reason_for_no_call
+from sim.dataset.scheduling import Scheduler
 from sim.dataset.sources import Drive, Moment, Source
 from sim.randomness import stream
 
@@ -74,26 +75,34 @@ class Chooser:
     def _fill(self, split: str, quota: float, write: Callable[[str, Row], None]) -> None:
         balance, scheduler = self.balances[split], self._schedulers[split]
         history = deque([balance.rows], maxlen=PATIENCE)
-        while balance.rows < quota and (source := scheduler.next()):
-            # Recordings run out, so each of their episodes has to give its share, whatever the balance.
-            due = inf if quota == inf else max((quota - balance.rows) / self._left(split), 1)
-            enough, drive = balance.rows + due, source.drive(split)
-            most = balance.rows + max(2 * due, quota * MOST_FROM_AN_EPISODE)
-            seen: Counter[Kind] = Counter()
-            offered: Counter[Kind] = Counter()
-            for kind, moment in self._candidates(drive, balance, due, seen):
+        while balance.rows < quota and (planned := scheduler.next()):
+            source, count = planned
+            for drive in source.drives(split, count):
+                for row in self._rows_of(drive, source, split, quota):
+                    write(split, row)
+                history.append(balance.rows)
                 if balance.rows >= quota:
-                    break
-                if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
-                    if row := self._admit(split, source.scenario, drive, kind, moment):
-                        write(split, row)
-                    elif all(balance.counts[stratum] for stratum in kind):
-                        continue  # No reason to come back, unless the split has nothing like it.
-                offered[kind] += 1
-            scheduler.learn(source, drive.duration_ms, seen, offered)
-            history.append(balance.rows)
+                    return
             if len(history) == PATIENCE and balance.rows - history[0] < FEWEST_ROWS and self._left(split) == inf:
                 return
+
+    def _rows_of(self, drive: Drive, source: Source, split: str, quota: float) -> Iterator[Row]:
+        balance = self.balances[split]
+        # Recordings run out, so each of their episodes has to give its share, whatever the balance.
+        due = inf if quota == inf else max((quota - balance.rows) / (self._left(split) + 1), 1)
+        enough, most = balance.rows + due, balance.rows + max(2 * due, quota * MOST_FROM_AN_EPISODE)
+        seen: Counter[Kind] = Counter()
+        offered: Counter[Kind] = Counter()
+        for kind, moment in self._candidates(drive, balance, due, seen):
+            if balance.rows >= quota:
+                break
+            if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
+                if row := self._admit(split, source.scenario, drive, kind, moment):
+                    yield row
+                elif all(balance.counts[stratum] for stratum in kind):
+                    continue  # No reason to come back, unless the split has nothing like it.
+            offered[kind] += 1
+        self._schedulers[split].learn(source, drive.duration_ms, seen, offered)
 
     def _candidates(
         self, drive: Drive, balance: Balance, due: float, seen: Counter[Kind]

@@ -50,6 +50,7 @@ class ReadRow(NamedTuple):
     scenario: str
     episode: str
     language: str
+    messages: list[Payload]
     tools: list[Any]
     fetched: list[str]
     """The tools that a multi-turn row calls before it acts."""
@@ -69,7 +70,8 @@ def read_row(record: Any) -> ReadRow:
             raise InputError(label.problem)
     with inside("tools"):
         tools = _loads(row.tools, list) if isinstance(row.tools, str) else row.tools
-    return ReadRow(row.id, row.scenario, row.episode, row.language, tools, fetched, Observation(**shown), label)
+    origin = row.id, row.scenario, row.episode, row.language
+    return ReadRow(*origin, record["messages"], tools, fetched, Observation(**shown), label)
 
 
 def _prompt_of(messages: list[Payload]) -> tuple[list[str], Payload]:

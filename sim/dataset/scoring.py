@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sim.dataset.formats import format_named
-from sim.dataset.manifest import SPLITS, read_manifest
 from sim.dataset.predictions import answers_by_row
 from sim.dataset.prompt import Answer
-from sim.dataset.records import read_row
-from sim.errors import InputError, unknown
+from sim.dataset.records import ReadRow
+from sim.dataset.stored import Stored
+from sim.errors import InputError
 from sim.tools import Call, Payload, Registry, Tool, to_json
 
 OUTCOMES = (
@@ -56,9 +56,8 @@ class _Finding(NamedTuple):
 
 def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split: str = "test") -> Score:
     """Score a JSON Lines file of answers, or the answers themselves, against the last message of each row."""
-    if split not in SPLITS:
-        raise InputError(unknown("split", split, SPLITS), field="split")
-    registry, labels = _labels(Path(folder), split)
+    stored = Stored(folder)
+    registry, labels = stored.registry, dict(stored.by_id(split, partial(_label, stored.registry)))
     answers = answers_by_row(predictions, labels.keys(), split)
     outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
@@ -75,21 +74,8 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
     return Score(len(labels), (len(labels) - len(mistakes)) / len(labels), outcomes, by_tool, mistakes)
 
 
-def _labels(folder: Path, split: str) -> tuple[Registry, dict[str, list[Call]]]:
-    manifest = read_manifest(folder)
-    registry = Registry.from_data(manifest["tools"])
-    layout, labels = format_named(manifest["format"], registry), {}
-    for line, record in layout.records(folder, split):
-        try:
-            row = read_row(record)
-            if row.id in labels:
-                raise InputError(f"an earlier row has the id {row.id}")
-            labels[row.id] = [Call(it.tool, registry.action(it.tool).check(it.arguments)) for it in row.label.calls]
-        except InputError as error:
-            raise InputError(error.problem, folder / layout.file(split), line, error.field) from None
-    if not labels:
-        raise InputError("this split has no rows", folder / layout.file(split))
-    return registry, labels
+def _label(registry: Registry, row: ReadRow) -> list[Call]:
+    return [Call(call.tool, registry.action(call.tool).check(call.arguments)) for call in row.label.calls]
 
 
 def _compare(label: Sequence[Call], answer: Answer, registry: Registry) -> Iterator[_Finding]:

@@ -116,18 +116,7 @@ def test_a_bad_answer_is_one_rejected_row(endpoint, simulate, answer, tool, erro
 
 def test_a_timeout_is_an_event_and_costs_its_time(endpoint, command):
     server = endpoint(lambda _, number: calling((HUD, BRAKE)) if number else None)
-    model = (
-        "--policy",
-        server.url,
-        "--model",
-        "tiny",
-        "--latency",
-        "0",
-        "--timeout",
-        "600ms",
-        "--decide-every",
-        "0.5s",
-    )
+    model = f"--policy {server.url} --model tiny --latency 0 --timeout 600ms --decide-every 0.5s".split()
     ran = command("run", "uneventful_drive", "--duration", "600ms", *model, "--out", "late", "--no-plot")
     assert (ran.status, "The model timed out 1 time" in ran.err) == (0, True)
     assert (0, "policy.timeout", '{"waited_ms":600}') in rows(sim.load("late"), "events", "t_ms", "name", "detail")
@@ -261,6 +250,15 @@ def test_an_unfinished_prediction_is_no_abstention(endpoint, command):
     ran = command("dataset", "predict", "data", endpoint(lambda *_: cut_off).url, "--model", "tiny", "--out", "a.jsonl")
     assert "met the token limit" in ran.err
     assert sim.dataset.score("data", "a.jsonl").outcomes["unparsable"] == rows > 0
+
+
+def test_a_row_that_comes_twice_is_named_before_any_is_asked(endpoint, command):
+    server = endpoint(lambda *_: QUIET)
+    sim.dataset.build(["sudden_braking"], "data", rows=20)
+    Path("data/test.jsonl").write_bytes(Path("data/test.jsonl").read_bytes() * 2)
+    ran = command("dataset", "predict", "data", server.url, "--model", "tiny", "--out", "a.jsonl")
+    assert "test.jsonl:3: an earlier row has the id test-1" in ran.err
+    assert (ran.status, server.requests) == (2, [])
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import sim
 import sim.dataset
 from sim.dataset.prompt import Prompter
 from sim.dataset.sources import gather
+from sim.dataset.sources.drive import MOST_MOMENTS_AHEAD, Drive, work_ahead
 
 
 def files_of(folder):
@@ -47,18 +48,61 @@ def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_pat
         assert label_of(row) == recorded_calls(swept, episode, row["t_ms"])
 
 
-def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end(tmp_path):
+def source_of(scenario):
+    [source] = gather([scenario], hold_out=(), languages=None, seed=0, simulation={}).sources
+    return source
+
+
+@pytest.mark.parametrize("at", ["0s", "9s"])
+def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end(tmp_path, at):
     (tmp_path / "ice.yaml").write_text(
-        "{duration: 5min, timeline: [{at: 9s, pin: get_road_surface_friction, with: {level: low}}]}"
+        f"{{duration: 5min, timeline: [{{at: {at}, pin: get_road_surface_friction, with: {{level: low}}}}]}}"
     )
-    [source] = gather([tmp_path / "ice.yaml"], hold_out=(), languages=None, seed=0, simulation={}).sources
+    source = source_of(tmp_path / "ice.yaml")
     durations_ms, call_times_ms = [], set()
-    for _ in range(11):
-        drive = source.drive("train")
-        durations_ms.append(drive.duration_ms)
-        call_times_ms.add(tuple(moment.t_ms for moment in drive.moments if moment.calls))
+    for count in (1, 10):
+        for drive in source.drives("train", count):
+            durations_ms.append(drive.duration_ms)
+            call_times_ms.add(tuple(moment.t_ms for moment in drive.moments if moment.calls))
     [times_ms] = call_times_ms
     assert durations_ms == [300_000, *[times_ms[-1] + 5000] * 9, 300_000]
+
+
+def test_a_scenario_whose_readings_are_often_doubtful_is_looked_at_more(tmp_path):
+    looks = {}
+    for confidence in (0.3, 0.95):
+        pin = {"at": "8s", "pin": "get_lane_departure_status", "with": {"value": True, "confidence": confidence}}
+        scenario = {"duration": "10s", "setup": {"car": {"speed_kph": 80}}, "timeline": [pin]}
+        (tmp_path / "drift.yaml").write_text(json.dumps(scenario))
+        drives = source_of(tmp_path / "drift.yaml").drives("train", 60)
+        looks[confidence] = [moment for drive in drives for moment in drive.moments if not moment.calls]
+    # One look at random in each episode would find 12.
+    assert sum(moment.t_ms >= 8000 for moment in looks[0.3]) > 100
+    assert len(looks[0.95]) < 100
+
+
+def test_working_ahead_keeps_the_order_and_holds_only_so_many_moments():
+    made = []
+
+    def moments(name, count):
+        for number in range(count):
+            made.append((name, number))
+            yield made[-1]
+
+    counts = {"short": 3, "dense": 3 * MOST_MOMENTS_AHEAD, "empty": 0, "last": 2}
+    taken = []
+    for drive in work_ahead(Drive(name, "en", 0, moments(name, count)) for name, count in counts.items()):
+        for moment in drive.moments:
+            assert len(made) - len(taken) <= MOST_MOMENTS_AHEAD
+            taken.append(moment)
+    assert made == taken == [(name, number) for name, count in counts.items() for number in range(count)]
+
+
+def test_a_few_rows_do_not_just_come_from_the_start_of_a_sweep(tmp_path, rows_in):
+    sim.sweep(["pedestrian_runs_out"], episodes=400, workers=1, out=tmp_path / "rec")
+    sim.dataset.build(tmp_path / "rec", tmp_path / "data", rows=400)
+    replicates = {int(row["episode"].split("/")[2]) for row in rows_in(tmp_path / "data", "train")}
+    assert max(replicates) > 2 * len(replicates)
 
 
 def test_a_recording_is_split_by_episode_also_when_it_is_named_twice(swept, tmp_path, rows_in, label_of):
@@ -171,4 +215,4 @@ def test_the_library_covers_every_tool(tmp_path, rows_in, label_of):
     assert all(len(row["tools"]) >= len(label_of(row)) + 2 for row in rows)
     report = sim.dataset.audit(tmp_path / "data", min_rows=100)
     assert {check.status for check in report.checks.values()} == {"passed"}
-    assert min(report.checks["balance"].figures["kinds"].values()) >= 100
+    assert min(report.checks["balance"].figures["kinds"].values()) >= 400

@@ -70,6 +70,16 @@ def test_a_reading_that_holds_a_rule_back_is_kept(observation, reason):
     assert {"get_steering_grip_status", "get_vehicle_speed"} <= SMALLEST(observation).shown.context.keys()
 
 
+def test_distractor_actions_are_those_of_rules_that_the_shown_readings_could_set_off():
+    prompter = Prompter(options=PromptOptions(actions=5, readings="driver,get_vehicle_speed"), rules=RULES)
+    offered = set()
+    for held_ms in range(13_000, 13_200):
+        offered |= {tool["function"]["name"] for tool in prompter(hands_off(held_ms)).tools}
+    readings = set(prompter.readings.names)
+    judged = [rule for rule in RULES.rules if {it.name.split(".")[0] for it in rule.when.comparisons()} <= readings]
+    assert offered == {wish.call.tool.name for rule in judged for wish in rule.wishes} < REGISTRY.actions.keys()
+
+
 def test_without_rules_a_prompt_is_the_whole_observation():
     observation = hands_off(500)
     prompt = Prompter()(observation)

@@ -36,8 +36,8 @@ class Prompt:
 class Prompter:
     """`prompter(observation)` gives the Prompt, which depends on nothing else.
 
-    With `rules`, it may carry only some tools and readings: those that the rules' answer turns on, among those of
-    other rules as distractors. With none, it carries all that the options allow.
+    With `rules`, it may carry only some tools and readings: those that the rules' answer turns on, among
+    distractors. With none, it carries all that the options allow.
     """
 
     def __init__(
@@ -60,10 +60,8 @@ class Prompter:
     def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
         """The one that made a dataset's rows. `changes` are PromptOptions: `language="ko"` picks one of two."""
         manifest = read_manifest(Path(folder))
-        registry, options = (
-            Registry.from_data(manifest["tools"]),
-            replace(PromptOptions(**manifest["prompt"]), **changes),
-        )
+        registry = Registry.from_data(manifest["tools"])
+        options = replace(PromptOptions(**manifest["prompt"]), **changes)
         return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
 
     def __call__(self, observation: Observation, focus: Focus | None = None) -> Prompt:

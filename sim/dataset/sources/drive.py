@@ -1,11 +1,14 @@
 """An episode as a dataset sees it: some moments, each with what the policy saw and did."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
 from sim.dataset.prompt.focus import Focus
 from sim.policy import Observation
 from sim.tools import Call
+
+MOST_MOMENTS_AHEAD = 500
 
 
 class Moment(NamedTuple):
@@ -32,9 +35,21 @@ class Source(Protocol):
     def left(self, split: str) -> float:
         """How many more episodes it has for a split. May be infinite."""
 
-    def drive(self, split: str) -> Drive:
-        """The next of them."""
+    def drives(self, split: str, count: int) -> Iterator[Drive]:
+        """The next so many of them, or all that are left. Each is to be used before the next is taken."""
 
 
 def drive_name(scenario: str, seed: int, replicate: int) -> str:
     return f"{scenario}/{seed}/{replicate}"
+
+
+def work_ahead(drives: Iterable[Drive]) -> Iterator[Drive]:
+    """The same drives, with the moments of several worked out in one go, but never so many that they pile up."""
+    ready, room = [], MOST_MOMENTS_AHEAD
+    for drive in drives:
+        first = list(islice(rest := iter(drive.moments), room))
+        ready.append(drive._replace(moments=chain(first, rest)))
+        if not (room := room - len(first)):
+            yield from ready
+            ready, room = [], MOST_MOMENTS_AHEAD
+    yield from ready

@@ -155,5 +155,6 @@ def _deal_out(
     split_of = dict(zip(names, cycle(deal)))
     dealt: dict[str, dict[str, list[RecordedEpisode]]] = defaultdict(lambda: defaultdict(list))
     for episode in episodes:
-        dealt[episode.row.scenario][split_of.get(episode.name, "test")].append(episode)
+        scenario = episode.row.scenario
+        dealt[scenario]["test" if scenario in hold_out else split_of[episode.name]].append(episode)
     return dealt

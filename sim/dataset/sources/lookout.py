@@ -11,7 +11,7 @@ from sim.policy import Observation
 STEP_MS = 100
 LONGEST_LEAD_MS = 800
 ONE_MORE_LOOK_EVERY_MS = 300_000
-ONE_MORE_LOOK_EVERY_CALLS = 4
+ONE_MORE_LOOK_EVERY_CALLS = 6
 DOUBTS_WANTED = 3
 """From an episode of a scenario whose readings are often doubtful."""
 OFTEN = 0.1

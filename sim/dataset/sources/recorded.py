@@ -3,19 +3,17 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from sim.dataset.sources.drive import Drive, Moment, drive_name
+from sim.dataset.sources.drive import Drive, Moment, drive_name, work_ahead
 from sim.dataset.sources.lookout import Lookout
 from sim.randomness import stream
 from sim.recording import Recording
 from sim.recording.tables import EpisodeRow
 from sim.tools import Call
 
-BLOCK_MS = 600_000
-"""Short episodes are read with their neighbours, this much at a time, since they share a row group."""
-SHORTEST_MS = 10_000
-"""What an episode counts for in a block, at least."""
+BLOCK_MS, MOST_IN_A_BLOCK = 600_000, 60
 
 
 class RecordedEpisode(NamedTuple):
@@ -45,17 +43,18 @@ class Recorded:
     def left(self, split: str) -> float:
         return self._left[split]
 
-    def drive(self, split: str) -> Drive:
-        self._left[split] -= 1
-        return next(self._drives[split])
+    def drives(self, split: str, count: int) -> Iterator[Drive]:
+        for drive in islice(self._drives[split], count):
+            self._left[split] -= 1
+            yield drive
 
     def _read(self, episodes: Sequence[RecordedEpisode]) -> Iterator[Drive]:
-        size = BLOCK_MS // max(SHORTEST_MS, *(episode.row.duration_ms for episode in episodes)) or 1
+        """Short episodes are read with their neighbours, since they share a row group."""
+        size = min(BLOCK_MS // max(episode.row.duration_ms + 1 for episode in episodes) + 1, MOST_IN_A_BLOCK)
         blocks = [episodes[first : first + size] for first in range(0, len(episodes), size)]
         stream("blocks", self._seed, self.scenario).shuffle(blocks)
         for block in blocks:
-            drives = [Drive(it.name, it.language, it.row.duration_ms, self._moments(it)) for it in block]
-            yield from [it._replace(moments=list(it.moments)) for it in drives] if size > 1 else drives
+            yield from work_ahead(Drive(it.name, it.language, it.row.duration_ms, self._moments(it)) for it in block)
 
     def _moments(self, episode: RecordedEpisode) -> Iterator[Moment]:
         recording, row, language = episode

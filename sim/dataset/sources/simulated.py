@@ -1,12 +1,13 @@
 """Episodes that are simulated when they are asked for, and recorded nowhere."""
 
+import itertools
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import count
 from math import inf
+from random import Random
 
-from sim.dataset.sources.drive import Drive, Moment, drive_name
-from sim.dataset.sources.lookout import Aim, Lookout
+from sim.dataset.sources.drive import Drive, Moment, drive_name, work_ahead
+from sim.dataset.sources.lookout import Lookout
 from sim.engine import Episode, Plan, Recorder
 from sim.policy import ActionStatus, RulePolicy
 from sim.policy.rules import Answer, Rule
@@ -53,7 +54,7 @@ class Simulated:
         self._scenario, self._plans, self._recorder = scenario, plans, recorder
         self._lookout, self._splits = lookout, splits
         self._seed = seed = next(iter(plans.values()))[0].seed
-        self._replicates = (it for it in count() if drive_name(scenario.name, seed, it) not in recorded)
+        self._replicates = (it for it in itertools.count() if drive_name(scenario.name, seed, it) not in recorded)
         self._causes: dict[int, str] = {}
         """Of the last episode's calls, by time. They are the best guess at the next one's."""
         self._driven = 0
@@ -62,8 +63,11 @@ class Simulated:
     def left(self, split: str) -> float:
         return inf if split in self._splits else 0
 
-    def drive(self, split: str) -> Drive:
-        replicate = next(self._replicates)
+    def drives(self, split: str, count: int) -> Iterator[Drive]:
+        # All are set up, then all run: to do one thing many times over keeps it in the processor's caches.
+        return work_ahead([self._set_up(next(self._replicates)) for _ in range(count)])
+
+    def _set_up(self, replicate: int) -> Drive:
         name = drive_name(self.scenario, self._seed, replicate)
         random = stream("looks", name)
         language = random.choice([*self._plans])
@@ -72,11 +76,10 @@ class Simulated:
         if self._driven % WHOLE_EVERY and self._latest_call_ms >= 0:
             duration_ms = min(duration_ms, self._latest_call_ms + AFTER_LATEST_CALL_MS)
         self._driven += 1
-        looks = self._lookout.plan(duration_ms, self._causes, random)
-        return Drive(name, language, duration_ms, self._moments(episode, language, duration_ms, looks))
+        return Drive(name, language, duration_ms, self._moments(episode, language, duration_ms, random))
 
-    def _moments(self, episode: Episode, language: str, duration_ms: int, looks: Mapping[int, Aim]) -> Iterator[Moment]:
-        policy = self._plans[language][1]
+    def _moments(self, episode: Episode, language: str, duration_ms: int, random: Random) -> Iterator[Moment]:
+        policy, looks = self._plans[language][1], self._lookout.plan(duration_ms, self._causes, random)
         decisions: list[Moment] = []
         self._causes = causes = {}
 
@@ -93,4 +96,5 @@ class Simulated:
             decisions.clear()
             if t_ms in looks and t_ms not in causes:
                 yield self._lookout.moment(t_ms, episode.observe(), looks[t_ms], language)
+        episode.close()
         self._latest_call_ms = max([self._latest_call_ms, *causes])

@@ -1,0 +1,38 @@
+"""A dataset that has been written, opened for reading."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from sim.dataset.formats import format_named
+from sim.dataset.manifest import SPLITS, read_manifest
+from sim.dataset.records import ReadRow, read_row
+from sim.errors import InputError, unknown
+from sim.tools import Registry
+
+Result = TypeVar("Result")
+
+
+class Stored:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.manifest = read_manifest(self.folder)
+        self.registry = Registry.from_data(self.manifest["tools"])
+        self.layout = format_named(self.manifest["format"], self.registry)
+
+    def by_id(self, split: str, read: Callable[[ReadRow], Result]) -> Iterator[tuple[str, Result]]:
+        """Each row's id, with what `read` makes of the row. An InputError, also one of `read`, names the line."""
+        if split not in SPLITS:
+            raise InputError(unknown("split", split, SPLITS), field="split")
+        file, ids = self.folder / self.layout.file(split), set()
+        for line, record in self.layout.records(self.folder, split):
+            try:
+                if (row := read_row(record)).id in ids:
+                    raise InputError(f"an earlier row has the id {row.id}")
+                ids.add(row.id)
+                result = read(row)
+            except InputError as error:
+                raise InputError(error.problem, file, line, error.field) from None
+            yield row.id, result
+        if not ids:
+            raise InputError("this split has no rows", file)
