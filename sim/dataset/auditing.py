@@ -133,7 +133,7 @@ class _Auditor:
         self._ids.add(row.id)
         if (first := self._splits.setdefault(row.episode, split)) != split:
             leakage.fail(f"{where}: its episode {row.episode} is also in {first}")
-        if split != "test" and row.scenario in self._manifest.get("hold_out", ()):
+        if split != "test" and row.scenario in self._manifest["hold_out"]:
             leakage.fail(f"{where}: {row.scenario} is held out for the test")
         rules = tuple(rule.name for rule in focus.holding) if focus else ()
         keys = readings_key(row.shown, focus), (rules, frozenset(call.tool for call in row.label.calls))

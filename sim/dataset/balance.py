@@ -18,7 +18,7 @@ SLACK = 3
 MOST_WITH_NO_CALL = 0.4
 RARE = 0.2
 """A reason with less than this share of the rows with no call may go past that limit."""
-MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 3.5
+MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 4.5
 """Past these a scarcer row is worth no more, or all the work would go to what hardly ever happens."""
 WORTH_OF_A_CALL = 2.0
 """Beside what it does for the balance: every row has to come from somewhere."""

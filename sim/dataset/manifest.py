@@ -6,10 +6,12 @@ from typing import Any
 
 from sim import __version__
 from sim.documents import Document
-from sim.errors import InputError
+from sim.errors import InputError, inside
 from sim.policy import RulePolicy
 from sim.policy.rule_file import read_rule_policy
 from sim.tools import Registry
+from sim.tools.registry import read_schemas
+from sim.validation import Strict, validate
 
 FILE = "dataset.json"
 KIND = "das-sim dataset"
@@ -18,7 +20,28 @@ SPLITS = ("train", "validation", "test")
 
 Manifest = dict[str, Any]
 
-_FIELDS = {"format": str, "rows": dict, "languages": list, "turns": str, "prompt": dict, "policy": dict, "tools": dict}
+
+class _Policy(Strict):
+    name: str
+    file: dict[str, Any] | None = None
+
+
+class _Tools(Strict):
+    context: list[Any]
+    actions: list[Any]
+    triggers: dict[str, Any]
+
+
+class _Needed(Strict):
+    """The fields that every reader needs."""
+
+    format: str
+    rows: dict[str, int]
+    hold_out: list[str]
+    languages: list[str]
+    prompt: dict[str, Any]
+    policy: _Policy
+    tools: _Tools
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -34,9 +57,12 @@ def read_manifest(folder: Path) -> Manifest:
     if (version := manifest.get("format_version")) != FORMAT_VERSION:
         problem = f"the dataset has format_version {version}, and das-sim {__version__} reads up to {FORMAT_VERSION}"
         raise InputError(problem, path)
-    for key, expected in _FIELDS.items():
-        if not isinstance(manifest.get(key), expected):
-            raise InputError("this field is missing or damaged", path, field=key)
+    with Document(manifest, path).blame():
+        validate(_Needed, {key: manifest[key] for key in _Needed.model_fields if key in manifest})
+        names: set[str] = set()
+        for layer in ("context", "actions"):
+            with inside("tools", layer):
+                read_schemas(Document(manifest["tools"][layer]), names)
     return manifest
 
 

@@ -59,9 +59,9 @@ class Scheduler:
         if not (records := [record for record in self._yields.values() if record.source.left(self._split)]):
             return False
         worth = {kind: self._balance.worth(kind) for kind in {kind for record in records for kind in record.kinds}}
-        # A source's share of the work grows with the cube of what a unit of work has been worth.
+        # A source's share of the work grows with the square of what a unit of work has been worth.
         weights = [
-            ((sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work) ** 3 * it.episodes / it.work
+            ((sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work) ** 2 * it.episodes / it.work
             for it in records
         ]
         so_far = sum(record.episodes for record in records)

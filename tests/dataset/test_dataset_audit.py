@@ -79,3 +79,19 @@ def test_limits_on_coverage_and_length_are_the_users(built):
 def test_another_folder_is_no_dataset(command, tmp_path):
     result = command("dataset", "audit", tmp_path)
     assert (result.status, "not a dataset: it has no dataset.json" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("damage", "field"),
+    [
+        (lambda manifest: manifest["policy"].pop("name"), "policy.name"),
+        (lambda manifest: manifest["tools"].update(context=[1]), "tools.context"),
+        (lambda manifest: manifest.update(hold_out=3), "hold_out"),
+    ],
+)
+def test_a_damaged_manifest_is_refused_by_its_field(command, copy, damage, field):
+    manifest = json.loads((copy / "dataset.json").read_bytes())
+    damage(manifest)
+    (copy / "dataset.json").write_text(json.dumps(manifest))
+    result = command("dataset", "audit", copy)
+    assert (result.status, f"dataset.json: {field}" in result.err) == (2, True)

@@ -164,3 +164,11 @@ KEYS = st.sampled_from(["choices", "messages", "tool_calls", "function", "name",
 @given(st.recursive(st.none() | st.integers() | st.text(), lambda it: st.lists(it) | st.dictionaries(KEYS, it)))
 def test_any_json_can_be_parsed(answer):
     assert all(isinstance(call.tool, str) for call in parse_answer(answer).calls)
+
+
+def test_a_dataset_with_damaged_prompt_options_is_refused(copy):
+    manifest = json.loads((copy / "dataset.json").read_bytes())
+    manifest["prompt"]["seed"] = "first"
+    (copy / "dataset.json").write_text(json.dumps(manifest))
+    with pytest.raises(sim.InputError, match=r"dataset\.json: prompt\.seed: expected a valid integer"):
+        Prompter.of_dataset(copy)

@@ -6,16 +6,20 @@ from math import fsum
 from pathlib import Path
 from typing import Any
 
-from sim.dataset.manifest import read_manifest, rules_of
+from pydantic import ConfigDict
+
+from sim.dataset.manifest import FILE, read_manifest, rules_of
 from sim.dataset.prompt.declarations import STATUS_TOOL, declaration, status_declaration, status_of
 from sim.dataset.prompt.focus import Focus, Lens
 from sim.dataset.prompt.options import DEFAULT_ACTIONS, DEFAULT_READINGS, Pool, PromptOptions
 from sim.dataset.prompt.shortlist import Shortlist
 from sim.dataset.prompt.wording import FUNCTION_GEMMA_CUE, WORDING
+from sim.documents import Document
 from sim.errors import InputError, unknown
 from sim.policy import Observation, RulePolicy
 from sim.randomness import stream
 from sim.tools import Payload, Registry, load_registry, to_json
+from sim.validation import Strict, validate
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +35,12 @@ class Prompt:
         """The content of the message that answers a call of a Context tool or the status tool. None for any other."""
         payload = status_of(self.shown) if tool == STATUS_TOOL else self.shown.context.get(tool)
         return None if payload is None else to_json(payload)
+
+
+class _Manifest(Strict):
+    model_config = ConfigDict(strict=False)  # so that a mapping becomes the dataclass
+
+    prompt: PromptOptions
 
 
 class Prompter:
@@ -61,7 +71,8 @@ class Prompter:
         """The one that made a dataset's rows. `changes` are PromptOptions: `language="ko"` picks one of two."""
         manifest = read_manifest(Path(folder))
         registry = Registry.from_data(manifest["tools"])
-        options = replace(PromptOptions(**manifest["prompt"]), **changes)
+        with Document(manifest, Path(folder, FILE)).blame():
+            options = replace(validate(_Manifest, {"prompt": manifest["prompt"]}).prompt, **changes)
         return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
 
     def __call__(self, observation: Observation, focus: Focus | None = None) -> Prompt:
