@@ -86,15 +86,21 @@ class EpisodeDocuments:
         return to_json({**asdict(chosen.episode), "from_ms": chosen.from_ms, "until_ms": chosen.until_ms, **layout})
 
     def _clip(self, number: int) -> str:
-        """A snapshot and the messages after it: enough to draw any moment of the clip."""
+        """A snapshot, the messages after it and the truth: enough to draw any moment of the clip."""
         chosen = self._chosen
         episode, begins_ms = chosen.episode.episode, chosen.from_ms + number * self._clip_ms
         from_ms = max(begins_ms - MARGIN_MS, chosen.from_ms)
         until_ms = min(begins_ms + self._clip_ms + MARGIN_MS, chosen.until_ms)
-        messages = Messages(
-            chosen.recording, episode=episode, from_ms=from_ms, until_ms=until_ms, only=chosen.only, truth=True
-        )
-        return f"[{','.join(chain.from_iterable(frame['line'] for frame in messages.frames()))}]"
+        messages = Messages(chosen.recording, episode=episode, from_ms=from_ms, until_ms=until_ms, only=chosen.only)
+        lines = ",".join(chain.from_iterable(frame["line"].to_list() for frame in messages.frames()))
+        return f'{{"messages":[{lines}],"truth":{self._truth(from_ms, until_ms)}}}'
+
+    def _truth(self, from_ms: int, until_ms: int) -> str:
+        """By column: as messages it would be most of a clip's size, and a third of its time."""
+        # No tick is longer than the margin, so there is a sample at or before `from_ms`.
+        span = {"episode": self._chosen.episode.episode, "from_ms": from_ms - MARGIN_MS, "until_ms": until_ms}
+        samples = pl.DataFrame(self._chosen.recording.table("truth", None, encoded=True, **span))
+        return samples.select(pl.exclude("episode").implode()).write_ndjson()
 
     def _log(self) -> str:
         """The messages of calls and events, and the times worth a jump: theirs, and the starts that are no routine."""

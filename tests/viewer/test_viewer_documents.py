@@ -75,8 +75,15 @@ def test_overlays_name_only_fields_values_effects_and_icons_that_exist():
 
 
 def test_a_clip_is_the_replay_of_its_stretch_with_a_margin(everything, url):
-    replayed = sim.replay(everything, rate="max", from_ms=9000, until_ms=21_000, truth=True)
-    assert document(url, "0/clip/1") == [{key: it[key] for key in it if key != "play_ms"} for it in replayed]
+    replayed = sim.replay(everything, rate="max", from_ms=9000, until_ms=21_000)
+    messages = [{key: it[key] for key in it if key != "play_ms"} for it in replayed]
+    assert document(url, "0/clip/1") == {"messages": messages, "truth": {"t_ms": []}}
+
+
+def test_a_clip_has_the_truth_by_column(risks):
+    with served(risks) as url:
+        truth = document(url, "0/clip/2")["truth"]
+    assert truth == risks.table("truth", from_ms=18_000, until_ms=31_000).drop_columns("episode").to_pydict()
 
 
 def test_a_strip_has_the_animation_where_the_log_put_it(url):
@@ -111,7 +118,7 @@ def test_an_export_holds_only_the_stretch_and_the_tools_asked_for(everything, co
     assert HOSTILE not in html
     assert "connect-src 'none'" in html
     documents = Markup(html).documents
-    messages = [*documents["0/clip/0"], *documents["0/log"]["entries"]]
+    messages = [*documents["0/clip/0"]["messages"], *documents["0/log"]["entries"]]
     assert {it["t_ms"] for it in messages} == {9000, FIRE_MS, FIRE_MS + 100, 11_000}
     assert {it["tool"] for it in messages if "tool" in it} == {"trigger_hud_warning"}
     assert documents["0/rows"] == {"signals": [], "lanes": ["trigger_hud_warning"]}

@@ -9,19 +9,17 @@ export class Clip {
   #payloads = new Map();
   #animations = new Map();
 
-  constructor([snapshot, ...messages]) {
+  constructor({ messages: [snapshot, ...messages], truth }) {
     for (const [tool, payload] of Object.entries({ ...snapshot.context, ...snapshot.actions })) {
       this.#payloads.set(tool, new Track(payload));
     }
     for (const running of snapshot.animations) this.#animations.set(running.tool, new Track(running));
-    this.truth = new Track(snapshot.truth ?? {});
-    this.truth.add(snapshot.t_ms, this.truth.values[0]);
     for (const message of messages) this.#apply(message);
+    this.truth = samplesOf(truth);
   }
 
   #apply(message) {
     const { type, t_ms, tool } = message;
-    if (type === "truth") this.truth.add(t_ms, message.state);
     if (type === "context") trackIn(this.#payloads, tool).add(t_ms, message.state);
     if (type === "action" && !("error" in message)) trackIn(this.#payloads, tool).add(t_ms, message.arguments);
     if (type === "animation") {
@@ -53,6 +51,17 @@ export class Clip {
     }
     return truth;
   }
+}
+
+/** From columns. A quantity that is missing is left out, as in a message. */
+function samplesOf({ t_ms, ...columns }) {
+  const [samples, named] = [new Track({}), Object.entries(columns)];
+  for (const [row, ms] of t_ms.entries()) {
+    const sample = {};
+    for (const [name, values] of named) if (values[row] !== null) sample[name] = values[row];
+    samples.add(ms, sample);
+  }
+  return samples;
 }
 
 function trackIn(tracks, tool) {

@@ -62,6 +62,8 @@ class Viewer {
     this.#waiting = !clip;
     if (clip) this.#paint(clip, ms, worldAt(clip, ms, fromMs, fromMs + this.about.clip_ms));
     if (clip && playing) this.#clip(1);
+    // These need no clip, so they are laid out while one is on its way.
+    this.log.paint(ms);
     this.timeline.paint(clip, ms);
     this.controls.paint();
     if (playing && clip) this.#askForFrame();
@@ -72,7 +74,6 @@ class Viewer {
     paintInterior(world, clip.payloads("get_vehicle_speed").at(ms)?.value);
     this.overlays.paint(clip, ms);
     this.grid.paint(clip, ms);
-    this.log.paint(ms);
     // The rest takes longer to read, so it comes after the first picture.
     if (!document.body.dataset.shownMs) {
       this.log
