@@ -5,7 +5,7 @@ export const TRANSITION_MS = 500;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** Fast out, slow in: the curve cubic-bezier(0.4, 0, 0.2, 1). */
-export function ease(share) {
+function ease(share) {
   if (share <= 0 || share >= 1) return clamp(share, 0, 1);
   const curve = (s, first, second) => 3 * (1 - s) * s * ((1 - s) * first + s * second) + s ** 3;
   let along = 0.5;
