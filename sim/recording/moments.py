@@ -81,8 +81,8 @@ def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
 def last_sample(
     recording: "Recording", table: str, t_ms: int, episode: int, columns: Sequence[str] | None = None
 ) -> pa.Table:
-    """The last row at or before `t_ms`, or no row."""
-    for rows in recording.batches(table, columns, episode=episode, until_ms=t_ms, backwards=True):
+    """The last row at or before `t_ms`, or no row. Its texts may be dictionary arrays."""
+    for rows in recording.batches(table, columns, episode=episode, until_ms=t_ms, backwards=True, encoded=True):
         return rows.slice(rows.num_rows - 1)
     return recording.table(table, columns, episode=episode, until_ms=t_ms)
 

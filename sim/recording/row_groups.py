@@ -33,7 +33,7 @@ class RowGroups:
     def __init__(self, parts: Sequence[Path]) -> None:
         self._parts = sorted(parts)
         self._indexes: dict[Path, _Index] = {}
-        self._kept: tuple[tuple[Path, int] | None, pa.Table] = None, None
+        self._kept: tuple[tuple[Path, int, bool] | None, pa.Table] = None, None
         self._footer = lru_cache(maxsize=2)(pq.read_metadata)
 
     def row_count(self) -> int:
@@ -68,16 +68,16 @@ class RowGroups:
     def _group(self, part: Path, group: int, columns: Sequence[str] | None, encoded: bool) -> pa.Table:
         """The last group that was read whole is kept: a snapshot and the messages after it ask for it three times."""
         kept, rows = self._kept
-        if kept == (part, group):
+        if kept == (part, group, encoded):
             return rows.select(columns) if columns else rows
-        threaded = not columns or (len(columns) > FEW_COLUMNS and not encoded)
-        with (
-            _readable(part),
-            pq.ParquetFile(part, metadata=self._footer(part), read_dictionary=columns if encoded else None) as file,
-        ):
-            rows = file.read_row_group(group, columns, use_threads=threaded)
+        threaded = not encoded and (not columns or len(columns) > FEW_COLUMNS)
+        with _readable(part):
+            footer = self._footer(part)
+            dictionaries = range(footer.num_columns) if encoded else None
+            with pq.ParquetFile(part, metadata=footer, read_dictionary=dictionaries) as file:
+                rows = file.read_row_group(group, columns, use_threads=threaded)
         if not columns:
-            self._kept = (part, group), rows
+            self._kept = (part, group, encoded), rows
         return rows
 
     def _index(self, part: Path) -> _Index:
