@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -54,11 +55,14 @@ class Strict(BaseModel):
             valid = [field.alias or name for name, field in cls.__pydantic_fields__.items()]
             for key, value in data.items():
                 if key not in valid:
-                    problem = unknown("field", key, valid)
-                    if value is None:
-                        problem += " (if it is part of a text inside {} in YAML, put that text in quotes)"
+                    problem = unknown_key(key, value, valid)
                     raise PydanticCustomError("unknown_key", "{problem}", {"problem": problem, "key": str(key)})
         return data
+
+
+def unknown_key(key: object, value: object, valid: Iterable[str]) -> str:
+    hint = " (if it is part of a text inside {} in YAML, put that text in quotes)" if value is None else ""
+    return unknown("field", key, valid) + hint
 
 
 Model = TypeVar("Model", bound=Strict)
@@ -69,10 +73,10 @@ def validate(model: type[Model], data: Any) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise _explain(error.errors(include_url=False)[0]) from None
+        raise explain(error.errors(include_url=False)[0]) from None
 
 
-def _explain(fault: ErrorDetails) -> InputError:
+def explain(fault: ErrorDetails) -> InputError:
     place, context, got = fault["loc"], fault.get("ctx", {}), fault["input"]
     match fault["type"]:
         case "unknown_key":

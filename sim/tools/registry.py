@@ -111,7 +111,7 @@ def load_registry(folder: Path | str | None = None) -> Registry:
 
 def read_schemas(document: Document, taken: set[str]) -> list[Any]:
     """The checked entries of a schema file. Their names must not be in `taken`, and are added to it."""
-    from sim.tools.models import SchemaEntry
+    from sim.tools.schema_file import SchemaEntry
     from sim.validation import validate
 
     if not isinstance(document.data, list):

@@ -8,7 +8,6 @@ from sim.conditions import Column, Kind
 
 if TYPE_CHECKING:
     from sim.tools.triggers import Trigger
-    from sim.validation import Strict
 
 Payload = dict[str, Any]
 Layer = Literal["status", "action"]
@@ -60,10 +59,7 @@ class Tool:
 
     def check(self, payload: Any, *, partial: bool = False) -> Payload:
         """A clean copy of `payload`, in the schema's order, or an InputError. A partial one may lack any field."""
-        from sim.validation import validate
-
-        checked = validate(self._partial_model if partial else self._model, payload)
-        return checked.model_dump(by_alias=True, exclude_unset=True)
+        return self._check_partial(payload) if partial else self._check_whole(payload)
 
     def coded(self, payload: Payload) -> Payload:
         """Every field, with scalars coded as floats."""
@@ -73,16 +69,16 @@ class Tool:
         }
 
     @cached_property
-    def _model(self) -> type["Strict"]:
-        from sim.tools.models import model_of
+    def _check_whole(self) -> Callable[[Any], Payload]:
+        from sim.tools.checking import checker
 
-        return model_of(self.json_schema)
+        return checker(self.json_schema)
 
     @cached_property
-    def _partial_model(self) -> type["Strict"]:
-        from sim.tools.models import model_of
+    def _check_partial(self) -> Callable[[Any], Payload]:
+        from sim.tools.checking import checker
 
-        return model_of({**self.json_schema, "required": []})
+        return checker({**self.json_schema, "required": []})
 
 
 def _standard(schema: Payload) -> Payload:

@@ -1,14 +1,11 @@
-"""Pydantic models from a tool's schema, and the model of a schema file itself."""
+"""What a file of tool schemas may hold."""
 
-from datetime import datetime
-from math import ceil, floor
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, create_model, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 from pydantic_core import SchemaError
 
 from sim.errors import InputError, unknown
-from sim.tools.tool import Payload
 from sim.validation import Strict
 
 LARGEST_INTEGER = 2**53  # Past it a float, which is how samples are held, loses digits.
@@ -81,49 +78,3 @@ class Function(Strict):
 class SchemaEntry(Strict):
     type: Literal["function"] = "function"
     function: Function
-
-
-def model_of(schema: Payload) -> type[Strict]:
-    """The model of an object's standard schema. Fields go by alias, so none can clash with pydantic's own names."""
-    required = schema.get("required", ())
-    fields: dict[str, Any] = {
-        f"field_{index}": (_annotation(name, field), Field(... if name in required else None, alias=name))
-        for index, (name, field) in enumerate(schema["properties"].items())
-    }
-    # To search for source code that is not there would take most of the time.
-    return create_model("Payload", __base__=Strict, __cls_kwargs__={"use_attribute_docstrings": False}, **fields)
-
-
-def _annotation(name: str, schema: Payload) -> Any:
-    if "enum" in schema:
-        return Literal[tuple(schema["enum"])]
-    low, high = schema.get("minimum"), schema.get("maximum")
-    match schema["type"]:
-        case "object":
-            return model_of(schema)
-        case "array":
-            return list[_annotation(name, schema["items"])]  # type: ignore[misc]
-        case "boolean":
-            return bool
-        case "number":
-            return Annotated[float, Field(ge=low, le=high)]
-        case "integer":
-            bounds = Field(
-                ge=-LARGEST_INTEGER if low is None else ceil(low), le=LARGEST_INTEGER if high is None else floor(high)
-            )
-            return Annotated[int, bounds, BeforeValidator(_whole)]
-    text = Annotated[str, Field(pattern=schema.get("pattern"), min_length=0)]  # a constraint makes it check the UTF-8
-    return Annotated[text, AfterValidator(_real_time)] if name == "timestamp" else text
-
-
-def _whole(value: Any) -> Any:
-    """JSON has one kind of number, so 850.0 is an integer."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _real_time(text: str) -> str:
-    try:
-        datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"expected an ISO-8601 time such as 2026-02-04T23:27:00+09:00, got {text!r}") from None
-    return text
