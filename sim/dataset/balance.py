@@ -18,10 +18,8 @@ SLACK = 3
 MOST_WITH_NO_CALL = 0.4
 RARE = 0.2
 """A reason with less than this share of the rows with no call may go past that limit."""
-MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 4.5
+MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 3.5
 """Past these a scarcer row is worth no more, or all the work would go to what hardly ever happens."""
-WORTH_OF_A_CALL = 2.0
-"""Beside what it does for the balance: every row has to come from somewhere."""
 
 
 def kind_of(moment: Moment) -> Kind:
@@ -64,4 +62,4 @@ class Balance:
         """What one more such row is worth simulating for. Those of a common reason for no call come anyway."""
         if kind[0][0] == NO_CALL:
             return min(RARE * (self._with_no_call + 1) / (self.counts[kind[0]] + 1), MOST_NEED_OF_A_REASON) ** 2
-        return min(self.need(kind), MOST_NEED) ** 2 + WORTH_OF_A_CALL * self.wants(kind)
+        return min(self.need(kind), MOST_NEED) ** 2

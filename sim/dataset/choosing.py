@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil, inf
+from random import Random
 
 from sim.dataset.balance import Balance, Kind, kind_of
 from sim.dataset.manifest import SPLITS
@@ -11,7 +12,7 @@ from sim.dataset.prompt.focus import Focus
 from sim.dataset.rows import Origin, Row, Tally, prompt_key, readings_key, reason_for_no_call
 from sim.dataset.scheduling import Scheduler
 from sim.dataset.sources import Drive, Moment, Source
-from sim.randomness import stream
+from sim.randomness import stream_key
 
 EVALUATION_SHARE = 0.1
 """Of the rows, for validation and again for the test."""
@@ -39,7 +40,7 @@ class Chooser:
 
     def __init__(self, sources: Sequence[Source], prompters: Mapping[str, Sequence[Prompter]], seed: int) -> None:
         """`prompters` are by language: one for each way of taking turns."""
-        self._sources, self._prompters, self._random = sources, prompters, stream("rows", seed)
+        self._sources, self._prompters, self._random = sources, prompters, Random(stream_key("rows", seed))
         self.balances = {split: Balance() for split in SPLITS}
         self.episodes: dict[str, set[str]] = {split: set() for split in SPLITS}
         self.shared: Counter[str] = Counter()

@@ -20,11 +20,17 @@ BATCH = 0.005
 """How many episodes of one source come in a row, as such a share. Batches are quicker, but make a small split lumpy."""
 LONGEST_BATCH = 25
 
+# About the milliseconds that each takes. A clock would make each build different.
+WORK_OF_AN_EPISODE, WORK_OF_A_SECOND = 0.5, 0.0027
+WORK_OF_A_ROW, WORK_OF_A_CALL, WORK_OF_A_LOOK = 0.2, 0.3, 0.1
+
 
 @dataclass(eq=False)
 class _Yield:
     source: Source
     work: float = 0.0
+    overhead: float = 0.0
+    """The work that gave no row."""
     episodes: int = 0
     kinds: Counter[Kind] = field(default_factory=Counter)
 
@@ -48,10 +54,12 @@ class Scheduler:
 
     def learn(self, source: Source, duration_ms: int, seen: Counter[Kind], offered: Counter[Kind]) -> None:
         """`seen` are all the moments of an episode, and `offered` those that could be rows."""
-        # About the milliseconds that an episode takes. A clock would make each build different.
-        work = 0.5 + duration_ms / 400_000 + sum(0.1 if kind[0][0] == NO_CALL else 0.3 for kind in seen.elements())
-        record = self._yields[source]
-        record.work, record.episodes = record.work + work, record.episodes + 1
+        unused = sum(WORK_OF_A_LOOK if it[0][0] == NO_CALL else WORK_OF_A_CALL for it in (seen - offered).elements())
+        overhead = WORK_OF_AN_EPISODE + WORK_OF_A_SECOND * duration_ms / 1000 + unused
+        work, record = overhead + WORK_OF_A_ROW * offered.total(), self._yields[source]
+        record.work += work
+        record.overhead += overhead
+        record.episodes += 1
         record.kinds.update(offered)
         self._work += work
 
@@ -84,7 +92,7 @@ class Scheduler:
         chosen: dict[_Yield, int] = {}
         for stratum in sorted(short, key=counts.__getitem__):
             rows = [sum(count for kind, count in it.kinds.items() if stratum in kind) for it in records]
-            given, best = max(zip(rows, records, strict=True), key=lambda pair: pair[0] / pair[1].work)
+            given, best = max(zip(rows, records, strict=True), key=lambda pair: pair[0] / pair[1].overhead)
             if given and best not in chosen and self._work_on_floors < MOST_WORK_ON_FLOORS * self._work:
                 chosen[best] = min(int((floor - counts[stratum]) * best.episodes / given) + 1, most)
                 self._work_on_floors += chosen[best] * best.work / best.episodes
