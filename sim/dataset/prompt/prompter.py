@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import fsum
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ from sim.dataset.prompt.wording import FUNCTION_GEMMA_CUE, WORDING
 from sim.documents import Document
 from sim.errors import InputError, unknown
 from sim.policy import Observation, RulePolicy
-from sim.randomness import stream
 from sim.tools import Payload, Registry, load_registry, to_json
 from sim.validation import Strict, validate
 
@@ -64,7 +62,7 @@ class Prompter:
         self.readings = Pool.of(options.readings, registry.context, DEFAULT_READINGS if rules else None, "readings")
         self._declarations = {name: declaration(tool) for name, tool in registry.tools.items()}
         self._declarations[STATUS_TOOL] = status_declaration()
-        self._shortlist = Shortlist(lens, self.actions, self.readings) if lens else None
+        self._shortlist = Shortlist(lens, self.actions, self.readings, options.seed) if lens else None
 
     @classmethod
     def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
@@ -80,9 +78,7 @@ class Prompter:
         actions: Sequence[str] = self.actions.names
         readings: Sequence[str] = self.readings.names
         if self.lens and self._shortlist:
-            focus = focus or self.lens.focus(observation)
-            random = stream(self.options.seed, *_fingerprint(observation))
-            actions, readings = self._shortlist.draw(focus, random)
+            actions, readings = self._shortlist.draw(observation, focus or self.lens.focus(observation))
         context = {name: observation.context[name] for name in readings if name in observation.context}
         timed = self.lens.timed if self.lens else {name: name.partition(".")[0] for name in observation.held_ms}
         held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}
@@ -95,9 +91,3 @@ class Prompter:
             request = to_json(shown.to_dict())
         messages = [{"role": "system", "content": self._instructions}, {"role": "user", "content": request}]
         return Prompt(messages, [self._declarations[name] for name in actions], shown)
-
-
-def _fingerprint(observation: Observation) -> tuple[float, int]:
-    """Differs between nearly any two Observations, and costs far less than their text."""
-    numbers = [it for state in observation.context.values() for it in state.values() if type(it) is float]
-    return fsum(numbers), sum(observation.held_ms.values())
