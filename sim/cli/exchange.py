@@ -9,7 +9,7 @@ import sim
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
-from sim.cli.replay import AnEpisode, say_what_is_left_out
+from sim.cli.replay import say_what_is_left_out
 from sim.durations import format_duration
 from sim.errors import InputError
 
@@ -23,7 +23,7 @@ MOST_FINDINGS_SHOWN = 30
 def export(
     rec: options.Rec,
     file: Annotated[Path, Argument(metavar="FILE", help="A .jsonl, .csv, .mcap, .rrd or .html file.")],
-    episode: AnEpisode = None,
+    episode: options.AnEpisode = None,
     from_: options.From = None,
     until: options.Until = None,
     only: options.Only = None,

@@ -13,8 +13,6 @@ from sim.durations import format_duration
 if TYPE_CHECKING:
     from sim.recording import Recording
 
-AnEpisode = Annotated[int | None, Option("--episode", min=0, metavar="N", help="Which episode. [default: 0]")]
-
 
 @app.command()
 def replay(
@@ -28,7 +26,7 @@ def replay(
     until: options.Until = None,
     loop: Annotated[bool, Option("--loop", help="Begin again at the end.")] = False,
     only: options.Only = None,
-    episode: AnEpisode = None,
+    episode: options.AnEpisode = None,
     truth: Annotated[bool, Option("--truth", help="Send the true quantities too.")] = False,
     events: Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")] = False,
     wait: Annotated[bool, Option(help="Whether a ws:// replay waits for its first client.")] = True,

@@ -1,7 +1,6 @@
 """sim.dataset.build."""
 
 import json
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, fields, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sim import __version__
+from sim.analysis.commands import command_line
 from sim.dataset.card import card
 from sim.dataset.choosing import EVALUATION_SHARE, Chooser
 from sim.dataset.folder import CARD, check_free, new_folder
@@ -177,4 +177,4 @@ def _command(named: Sequence[Named], options: Mapping[str, Any], settings: Mappi
             words += [f"--{name}", ",".join(value) if isinstance(value, list | tuple) else str(value)]
     for name, value in settings.items():
         words += ["--set", f"{name}={value}"]
-    return shlex.join([*words, "--out", "DIR"])
+    return command_line([*words, "--out", "DIR"])

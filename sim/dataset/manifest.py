@@ -6,11 +6,11 @@ from typing import Any
 
 from sim import __version__
 from sim.documents import Document
-from sim.errors import InputError, inside
+from sim.errors import InputError
 from sim.policy import RulePolicy
 from sim.policy.rule_file import read_rule_policy
 from sim.tools import Registry
-from sim.tools.registry import read_schemas
+from sim.tools.registry import check_stored_schemas
 from sim.validation import Strict, validate
 
 FILE = "dataset.json"
@@ -59,10 +59,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(problem, path)
     with Document(manifest, path).blame():
         validate(_Needed, {key: manifest[key] for key in _Needed.model_fields if key in manifest})
-        names: set[str] = set()
-        for layer in ("context", "actions"):
-            with inside("tools", layer):
-                read_schemas(Document(manifest["tools"][layer]), names)
+        check_stored_schemas(manifest["tools"])
     return manifest
 
 

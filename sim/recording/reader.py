@@ -15,7 +15,7 @@ from sim.recording.manifest import FILE, read_manifest, truth_columns
 from sim.recording.row_groups import RowGroups
 from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, schemas
 from sim.tools import Registry
-from sim.tools.registry import read_schemas
+from sim.tools.registry import check_stored_schemas
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,13 +45,9 @@ class Recording:
     @cached_property
     def registry(self) -> Registry:
         """The tools as they were when the recording was made."""
-        tools, names = self.manifest["tools"], set[str]()
-        try:
-            for key in ("context", "actions"):
-                read_schemas(Document(tools[key]), names)
-        except InputError as error:
-            raise InputError(f"a tool is damaged: {error}", self.path / FILE, field=f"tools.{key}") from None
-        return Registry.from_data(tools)
+        with Document(self.manifest, self.path / FILE).blame():
+            check_stored_schemas(self.manifest["tools"])
+        return Registry.from_data(self.manifest["tools"])
 
     @cached_property
     def columns(self) -> dict[str, Column]:

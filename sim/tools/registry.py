@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from sim import bundled
 from sim.conditions import Column
 from sim.documents import Document
-from sim.errors import InputError, unknown
+from sim.errors import InputError, inside, unknown
 from sim.tools.tool import Layer, Tool
 
 if TYPE_CHECKING:
@@ -125,6 +125,14 @@ def read_schemas(document: Document, taken: set[str]) -> list[Any]:
         taken.add(entry.function.name)
         entries.append(entry.model_dump(by_alias=True, exclude_unset=True, exclude_none=True))
     return entries
+
+
+def check_stored_schemas(data: Mapping[str, Any]) -> None:
+    """Refuse what `Registry.to_data` wrote under a manifest's `tools`, if it has since been damaged."""
+    names: set[str] = set()
+    for layer in ("context", "actions"):
+        with inside("tools", layer):
+            read_schemas(Document(data[layer]), names)
 
 
 @cache
