@@ -15,6 +15,11 @@ def test_yaml_1_2_as_editors_save_it(tmp_path, encoding, newline):
     assert Document.read(path).data == DATA
 
 
+def test_what_one_reader_changes_the_next_does_not_see():
+    Document.parse("steps: [{at: 1s}]").data["steps"][0]["at"] = "2s"
+    assert Document.parse("steps: [{at: 1s}]").data == {"steps": [{"at": "1s"}]}
+
+
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))
 
 

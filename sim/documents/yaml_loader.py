@@ -1,6 +1,8 @@
 """YAML 1.2, kept to the data that JSON could hold, and refusing what it would misread in silence."""
 
 import re
+from copy import deepcopy
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -82,6 +84,12 @@ def _yaml() -> YAML:
 
 def load_yaml(text: str) -> Any:
     """The data, with timestamps left as text. An InputError has the line, if that is known."""
+    return deepcopy(_parsed(text))
+
+
+@lru_cache(maxsize=16)
+def _parsed(text: str) -> Any:
+    """To parse the default policy takes longer than all the rest of a short run, and a script may make thousands."""
     try:
         return _yaml().load(text)
     except YAMLError as error:
