@@ -99,6 +99,9 @@ def test_a_multi_turn_prompt_answers_its_own_tools():
     [
         ({"actions": "alert"}, "Did you mean 'alerts'"),
         ({"readings": "0"}, "readings: expected a number from 1"),
+        ({"actions": 2.5}, "actions: expected a number from 1"),
+        ({"actions": True}, "actions: expected a number from 1"),
+        ({"actions": [1]}, "actions: expected a number from 1"),
         ({"readings": 5}, "a number needs one"),
         ({"language": "fr"}, "unknown language 'fr'"),
     ],

@@ -1,6 +1,6 @@
 """The options that choose what a prompt carries."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,7 +46,8 @@ class Pool(NamedTuple):
             choice = int(choice) if choice.strip().removeprefix("-").isdecimal() else words
         if choice is None:
             return cls(tuple(tools), default)
-        if not choice or (isinstance(choice, int) and choice < 0):
+        are_names = isinstance(choice, Collection) and choice and all(isinstance(word, str) for word in choice)
+        if not (are_names or (type(choice) is int and choice > 0)):
             raise InputError("expected a number from 1, `all`, or names of tools and groups", field=field)
         if isinstance(choice, int):
             if default is None:
