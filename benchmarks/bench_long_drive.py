@@ -29,17 +29,21 @@ def against_sumo(folder: Path) -> None:
     def sumo(seconds: int) -> None:
         quietly([PROGRAMS / "sumo", *road, "--end", seconds, "--fcd-output", trace, "--device.fcd.explicit", "ego"])
 
-    with one_core():
-        ours("1min", {})
-        start_up_s = best_s(lambda: sumo(1))
-        for what, settings in {"every sensor at 10 Hz": EVERY_TICK, "sensors at their typical rates": {}}.items():
-            ours_s, sumo_s = side_by_side(partial(ours, f"{HOURS}h", settings), partial(sumo, SUMO_HOURS * 3600))
-            assert pq.read_metadata(trace).num_rows >= SUMO_HOURS * 36_000 - 1, "SUMO's car must drive all the way"
-            rate, sumo_rate = HOURS * 3600 / ours_s, SUMO_HOURS * 3600 / (sumo_s - start_up_s)
-            report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
-            report(f"daily_commute for {HOURS} h, {what}", rate, "sim s/s")
-            report("  against SUMO", rate / sumo_rate, "times", at_least=2)
-            report("  on disk", sim.info(folder / "drive")["bytes"] / HOURS / 1e6, "MB/h", under=2)
+    def race(what: str, settings: dict[str, int]) -> None:
+        ours_s, sumo_s = side_by_side(partial(ours, f"{HOURS}h", settings), partial(sumo, SUMO_HOURS * 3600))
+        assert pq.read_metadata(trace).num_rows >= SUMO_HOURS * 36_000 - 1, "SUMO's car must drive all the way"
+        rate, sumo_rate = HOURS * 3600 / ours_s, SUMO_HOURS * 3600 / (sumo_s - start_up_s)
+        report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
+        report(f"daily_commute for {HOURS} h, {what}", rate, "sim s/s")
+        report("  against SUMO", rate / sumo_rate, "times", at_least=2)
+        report("  on disk", sim.info(folder / "drive")["bytes"] / HOURS / 1e6, "MB/h", under=2)
+
+    ours("1min", {})
+    start_up_s = best_s(lambda: sumo(1))
+    for what, settings in {"every sensor at 10 Hz": EVERY_TICK, "typical sensor rates": {}}.items():
+        with one_core():
+            race(f"{what}, one core", settings)
+        race(f"{what}, all cores", settings)
 
 
 def memory(folder: Path) -> None:
