@@ -1,7 +1,6 @@
-"""Logs as people and spreadsheets save them: their encoding, and the header among a CSV file's first lines."""
+"""Logs as people and spreadsheets save them: the header among a CSV file's first lines."""
 
 import csv
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -22,12 +21,6 @@ class Header:
     names: list[str]
     separator: str
     line: int
-
-
-def encoding_of(path: Path) -> str:
-    """UTF-8, -16 or -32, with or without a byte-order mark. A code page is never guessed: most fit the same bytes."""
-    with path.open("rb") as file:
-        return json.detect_encoding(file.read(4))
 
 
 def fold(name: str) -> str:

@@ -83,4 +83,4 @@ class TraceEntry(Strict):
     time_unit: str | None = None
     date_order: str | None = None
     encoding: Annotated[str, Field(pattern=r"^[\w -]+$")] | None = None
-    """Of a log that is not in Unicode, such as cp949 or cp1252."""
+    """Of a log that is in neither Unicode nor a Korean or Western code page, such as cp1251."""

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim.errors import InputError
-from sim.scenario.speed_log import read_speed_log, table
+from sim.scenario.speed_log import read_speed_log
 
 
 @pytest.fixture(scope="module")
@@ -49,36 +49,44 @@ def test_files_as_people_save_them(read, text):
 
 @pytest.mark.parametrize(
     ("saved_as", "encoding"),
-    [("utf-8", None), ("utf-8-sig", None), ("utf-8-sig", "UTF-8"), ("utf-16", None), ("cp949", None)],
+    [
+        ("utf-8", None),
+        ("utf-8-sig", None),
+        ("utf-8-sig", "UTF-8"),
+        ("utf-16", None),
+        ("utf-16-le", None),
+        ("cp949", None),
+    ],
 )
 def test_korean_text(read, saved_as, encoding):
     text = "주행 기록\n시간,속도\n2024. 3. 5. 오전 11:59:59,1\n2024. 3. 5. 오후 12:00:01,2\n"
     assert read(text, saved_as, time="시간", speed="속도", encoding=encoding).t_s.tolist() == [0, 2]
 
 
-@pytest.mark.parametrize("saved_as", ["cp949", "cp1252", "cp1251", "shift_jis"])
+@pytest.mark.parametrize("saved_as", ["cp949", "cp1252", "cp1251"])
 def test_a_code_page_does_not_matter_outside_the_columns_that_are_read(read, saved_as):
     assert read("At 25 °C\nt,°C,v\n0,25°,1\n2,26°,3\n", saved_as).speed_mps.tolist() == [1, 3]
 
 
 @pytest.mark.parametrize(
-    ("text", "saved_as", "options", "line"),
-    [
-        ("t,Скорость\n0,1\n1,2\n", "cp1251", {"speed": "Скорость"}, 1),
-        ("t,v\n오전 1:00:00,1\n오후 1:00:01,2\n", "cp949", {}, 2),
-        ("t,v\nµs,m/s\n0,1\n10,2\n", "cp1252", {}, 2),
-    ],
+    ("saved_as", "others"), [("cp1252", "a,b"), ("cp1252", "°C,Größe"), ("utf-8", "m/s²,λ"), ("utf-8", "€,±")]
 )
-def test_a_code_page_is_asked_for_where_it_matters(read, text, saved_as, options, line):
-    with pytest.raises(InputError, match=f"Line {line} is not in UTF-8. .*give its `encoding`"):
-        read(text, saved_as, **options)
+def test_a_unit_is_seen_whatever_the_encoding(read, saved_as, others):
+    with pytest.raises(InputError, match=r"'t \(µs\)' says us"):
+        read(f"t (µs),v,{others}\n0,1,0,0\n10,2,0,0\n", saved_as, time="t (µs)", time_unit="s")
+
+
+@pytest.mark.parametrize(("saved_as", "encoding"), [("shift_jis", None), ("cp1252", "utf-8")])
+def test_a_log_in_another_encoding_is_refused(read, saved_as, encoding):
+    with pytest.raises(InputError, match=r"expected text in .*give its `encoding`"):
+        read("At 25 °C\nt,v\n0,1\n2,3\n", saved_as, encoding=encoding)
 
 
 @pytest.mark.parametrize(
     ("name", "saved_as", "encoding"),
     [("속도", "cp949", None), ("Vélocité", "cp1252", None), ("Скорость", "cp1251", "cp1251")],
 )
-def test_a_code_page_is_known_by_the_names_or_given(read, name, saved_as, encoding):
+def test_a_code_page_is_recognised_or_given(read, name, saved_as, encoding):
     text = f"t,id,v\n0,{name},1\n1,a,5\n2,{name},3\n"
     assert read(text, saved_as, where={"id": name}, encoding=encoding).speed_mps.tolist() == [1, 3]
 
@@ -202,9 +210,11 @@ def test_any_time_cell_is_read_or_refused(read, cells):
     assert (np.diff(log.t_s) > 0).all()
 
 
-@pytest.mark.parametrize(("limit", "message"), [("MOST_MEGABYTES", "at most 0 MB"), ("MOST_ROWS", "at most 0 rows")])
+@pytest.mark.parametrize(
+    ("limit", "message"), [("text.MOST_MEGABYTES", "at most 0 MB"), ("table.MOST_ROWS", "at most 0 rows")]
+)
 def test_limits(read, monkeypatch, limit, message):
-    monkeypatch.setattr(table, limit, 0)
+    monkeypatch.setattr(f"sim.scenario.speed_log.{limit}", 0)
     with pytest.raises(InputError, match=message):
         read(at(0, 1))
 

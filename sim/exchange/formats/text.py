@@ -1,5 +1,6 @@
 """A text log, line by line, in flat memory."""
 
+import json
 from collections.abc import Iterator
 from io import StringIO, TextIOWrapper
 from itertools import chain
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from sim.errors import InputError
 from sim.exchange.formats import Tell
-from sim.log_files import LONGEST_LINE, encoding_of
+from sim.log_files import LONGEST_LINE
 
 _BLOCK = 1 << 18
 """Characters read at once. They are fewer than LONGEST_LINE, so only a block's last line can be too long."""
@@ -19,8 +20,9 @@ def text_lines(path: Path, tell: Tell) -> Iterator[str]:
 
 
 def _blocks(path: Path, tell: Tell) -> Iterator[list[str]]:
-    encoding, count = encoding_of(path), 0
-    with path.open("rb") as raw, TextIOWrapper(raw, encoding, newline="") as file:
+    # Unicode only: a wrong guess at a code page would change the log's texts in silence.
+    with path.open("rb") as raw, TextIOWrapper(raw, json.detect_encoding(raw.peek(4)), newline="") as file:
+        count = 0
         try:
             while lines := StringIO(file.read(_BLOCK) + file.readline(LONGEST_LINE), newline="").readlines():
                 count += len(lines)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,16 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sim.errors import InputError, unknown
-from sim.log_files import MISSING, SEPARATORS, Header, column_position, encoding_of, find_header, fold
+from sim.log_files import MISSING, SEPARATORS, Header, column_position, find_header, fold
+from sim.scenario.speed_log.text import open_text
 
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_MEGABYTES = 200
 MOST_ROWS = 5_000_000
-
-_CODE_PAGES = ("utf-8", "cp949", "cp1252")
-_UNREAD = "\N{REPLACEMENT CHARACTER}"
 
 
 @dataclass(frozen=True)
@@ -59,31 +55,10 @@ class Column:
 
 
 def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str], encoding: str | None) -> list[Column]:
-    """Return the time and speed columns of the rows that match `where` and have a value in both.
-
-    Bytes in another encoding matter only in these columns: a title or another column may have them.
-    """
-    text = _read_text(path, encoding, [time, speed, *where, *where.values()])
-    try:
-        columns = _columns(path, io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), time, speed, where)
-        for column in columns:
-            column.refuse(column.cells.str.contains(_UNREAD), "expected readable text")
-            for label, line in column.labels.items():
-                if _UNREAD in label:
-                    raise InputError(f"expected readable text, found {label[:60]!r}", path, line, column.name)
-    except InputError as error:
-        if _UNREAD not in text:
-            raise
-        line = text.count("\n", 0, text.index(_UNREAD)) + 1
-        advice = "Save the log as CSV in UTF-8, or give its `encoding`, such as cp949 (Korean) or cp1252 (Western)"
-        problem = f"{error.problem}. Line {line} is not in {encoding or 'UTF-8'}. {advice}"
-        raise InputError(problem, path, error.line, error.field) from None
-    return columns
-
-
-def _columns(path: Path, text: Iterator[str], time: str, speed: str, where: Mapping[str, str]) -> list[Column]:
+    """Return the time and speed columns of the rows that match `where` and have a value in both."""
     import polars as pl
 
+    text = open_text(path, encoding)
     header = find_header(path, text, [time, speed, *where])
     time_at, speed_at, *where_at = (column_position(path, header, name) for name in (time, speed, *where))
     if time_at == speed_at:
@@ -114,31 +89,6 @@ def _columns(path: Path, text: Iterator[str], time: str, speed: str, where: Mapp
     return [
         Column(path, header.names[at], header.separator, labels[at], table[str(at)], table["line"]) for at in labels
     ]
-
-
-def _read_text(path: Path, encoding: str | None, names: list[str]) -> str:
-    try:
-        if not path.is_file():
-            neighbours = sorted(file.name for file in path.parent.glob("*.[cCtT][sSxX][vVtT]") if file.is_file())
-            raise InputError(unknown("file", path.name, neighbours), path)
-        if path.stat().st_size > MOST_MEGABYTES * 1e6:
-            raise InputError(f"a log may have at most {MOST_MEGABYTES} MB. Keep only its time and speed columns", path)
-        return path.read_text(encoding or _spelling(names, path) or encoding_of(path), errors="replace").removeprefix(
-            "\ufeff"
-        )
-    except OSError as error:
-        raise InputError(f"cannot read the file: {error.strerror}", path) from error
-    except LookupError:
-        problem = f"unknown encoding {encoding!r}; expected a name such as cp949 or cp1252"
-        raise InputError(problem, field="encoding") from None
-
-
-def _spelling(names: list[str], path: Path) -> str | None:
-    """The code page in which the log spells the names that the scenario gives. That is no guess."""
-    telling = [name for name in names if not name.isascii()]
-    content = path.read_bytes() if telling else b""
-    spelt = (page for page in _CODE_PAGES if all(name.encode(page, "namereplace") in content for name in telling))
-    return next(spelt, None) if telling else None
 
 
 def _read_rows(path: Path, text: Iterator[str], header: Header, positions: set[int]) -> pl.DataFrame:
