@@ -1,7 +1,6 @@
 """Giving chunks to a Dask cluster, whose workers stage their parts in the recording's folder."""
 
 import logging
-import pickle
 import socket
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
@@ -16,7 +15,7 @@ from sim.engine import Plan
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.extras import require_extra
 from sim.sweeps.chunks import Chunk
-from sim.sweeps.policy_source import pack
+from sim.sweeps.packing import pack, unpack
 from sim.sweeps.staging import Staged, stage
 
 CONNECT_WITHIN_S = 5
@@ -24,6 +23,7 @@ CONNECT_WITHIN_S = 5
 _log = logging.getLogger("sim")
 _one_at_a_time = Lock()
 """A worker's threads share the plan and the kernel, and Python would run only one of them at a time anyway."""
+_unpack = lru_cache(maxsize=1)(unpack)
 
 
 def connect(address: str) -> Any:
@@ -77,9 +77,3 @@ def _task(packed: bytes, chunk: Chunk, staging: Path, version: str) -> Staged:
         raise InputError(problem, staging.parent.parent)
     with _one_at_a_time:
         return stage(_unpack(packed), chunk, staging)
-
-
-@lru_cache(maxsize=1)
-def _unpack(packed: bytes) -> Plan:
-    plan: Plan = pickle.loads(packed)
-    return plan

@@ -13,7 +13,7 @@ from sim.engine.plan import trace_digests
 from sim.errors import InputError
 from sim.policy import RulePolicy
 from sim.recording.manifest import Manifest
-from sim.sweeps.policy_source import source_digest
+from sim.sweeps.policy_source import PolicySource
 
 
 def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
@@ -25,7 +25,7 @@ def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
     sweep = {
         "episodes": episodes,
         "trace_sha256": traces,
-        "policy_sha256": None if isinstance(plan.policy, RulePolicy) else source_digest(plan.policy),
+        "policy_sha256": None if isinstance(plan.policy, RulePolicy) else PolicySource(plan.policy).digest,
         "product_sha256": _product_digest(),
     }
     return plan.manifest(sweep=sweep)

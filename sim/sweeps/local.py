@@ -17,7 +17,7 @@ from threading import Thread
 from sim.engine import Plan
 from sim.errors import EpisodeError
 from sim.sweeps.chunks import Chunk
-from sim.sweeps.policy_source import pack
+from sim.sweeps.packing import pack
 from sim.sweeps.staging import Staged, load_kernel, stage
 
 Results = SimpleQueue[tuple[Chunk, Staged] | Exception]

@@ -8,8 +8,9 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, BinaryIO
 
-from sim.errors import EpisodeError, OutageError
+from sim.errors import EpisodeError, InputError, OutageError
 from sim.garbage import collect_seldom
+from sim.sweeps.packing import unpack
 from sim.sweeps.staging import load_kernel, stage
 
 
@@ -30,12 +31,12 @@ def main() -> None:
     import_module("numba")  # Now, while the parent is busy with the kernel.
     packed, staging = requests.get()
     try:
-        plan = pickle.loads(packed)
+        plan = unpack(packed)
         load_kernel()
         answer(None)
         while True:
             answer(stage(plan, requests.get(), staging))
-    except (OSError, OutageError) as error:
+    except (InputError, OSError, OutageError) as error:
         answer(error)
     except Exception as error:
         answer(EpisodeError(f"a worker process failed: {type(error).__name__}: {error}"))

@@ -61,8 +61,8 @@ def has_ended(process):
     return True
 
 
-def run_script(folder, workers, in_worker="print('noise')"):
-    (folder / "study.py").write_text(SCRIPT.format(in_worker=in_worker))
+def run_script(folder, workers, in_worker="print('noise')", script=SCRIPT):
+    (folder / "study.py").write_text(script.format(in_worker=in_worker))
     command = [sys.executable, "study.py", str(workers)]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
 
@@ -85,6 +85,40 @@ def test_a_lambda_in_a_script_with_no_main_guard(tmp_path):
         assert result.returncode == 0, result.stderr
     assert_same(tmp_path / "2", tmp_path / "1")
     assert rows(tmp_path / "2", "actions")
+
+
+def with_limit_in_a_module(folder, reading, limits="SPEED = 0", setting="limits.SPEED = 60"):
+    (folder / "mine").mkdir()
+    (folder / "mine" / "limits.py").write_text(limits)
+    (folder / "mine" / "reading.py").write_text(reading)
+    script = SCRIPT.replace("import sim\n", f"import sim\nfrom mine import limits, reading\n{setting}\n")
+    return script.replace("< 60", "< reading.limit()")
+
+
+AT_THE_TOP = "from mine import limits\ndef limit(): return limits.SPEED"
+WHEN_CALLED = "def limit():\n    from . import limits\n    return limits.SPEED"
+WITH_A_LOCK = "import threading\nLOCK, SPEED = threading.Lock(), {}"
+
+
+@pytest.mark.parametrize(
+    "module", [(AT_THE_TOP,), (AT_THE_TOP, WITH_A_LOCK.format(60), ""), (WHEN_CALLED, "SPEED = 60", "")]
+)
+def test_workers_see_the_values_that_the_script_sees(tmp_path, module):
+    script = with_limit_in_a_module(tmp_path, *module)
+    for workers in (2, 1):
+        result = run_script(tmp_path, workers, script=script)
+        assert result.returncode == 0, result.stderr
+    assert_same(tmp_path / "2", tmp_path / "1")
+    assert rows(tmp_path / "2", "actions")
+
+
+@pytest.mark.parametrize("module", [(AT_THE_TOP, WITH_A_LOCK.format(0)), (WHEN_CALLED,)])
+def test_a_value_that_cannot_reach_the_workers_is_refused(tmp_path, module):
+    # The parent waits until the worker has given up, since that one will run no episode.
+    script = with_limit_in_a_module(tmp_path, *module).replace("MARK.exists()", "MARK.exists() and is_served()")
+    served = "import threading\nis_served = lambda: any(type(it).__name__ == '_Child' for it in threading.enumerate())"
+    result = run_script(tmp_path, 2, script=served + script)
+    assert "gets another policy than this process holds" in result.stderr
 
 
 def test_a_dead_worker_is_an_error_and_no_hang(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 import sim
 from sim import bundled
 from sim.sweeps import sweep
-from sim.sweeps.policy_source import source_digest
+from sim.sweeps.policy_source import PolicySource
 from tests.sweeps.sweep_tables import assert_same, files, manifest, rows
 
 ROAD = """
@@ -127,6 +127,17 @@ def test_a_changed_python_policy_is_refused(tmp_path, monkeypatch):
         again()
 
 
+def test_a_value_that_was_set_in_another_module_is_part_of_the_policy(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "resumed_limits.py").write_text("SPEED = 80")
+    (tmp_path / "limited.py").write_text("import resumed_limits\ndef policy(seen): resumed_limits.SPEED")
+    again = partial(sweep, {"duration": "1s"}, 1, tmp_path / "rec", policy="limited:policy", resume=True)
+    again()
+    sys.modules["resumed_limits"].SPEED = 90
+    with pytest.raises(sim.InputError, match="changed: the source of the policy"):
+        again()
+
+
 NOTEBOOK = """
 LIMITS = {"speed": 80}
 def over(speed): return speed > LIMITS["speed"]
@@ -142,6 +153,6 @@ policy = make(5, Warn("danger"))
 def test_a_policy_in_a_notebook_is_known_by_all_that_it_reaches(old, new):
     def digest(source):
         exec(source, names := {"__name__": "__main__"})
-        return source_digest(names["policy"])
+        return PolicySource(names["policy"]).digest
 
     assert digest(NOTEBOOK) == digest(f"resume = True\n{NOTEBOOK}") != digest(NOTEBOOK.replace(old, new))
