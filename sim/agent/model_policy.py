@@ -11,6 +11,7 @@ from typing import Any
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint, Reply
 from sim.dataset.manifest import read_manifest, rules_of
 from sim.dataset.prompt import Prompter, PromptOptions, parse_answer, turn
+from sim.dataset.prompt.answers import CUT_OFF
 from sim.durations import parse_duration
 from sim.errors import InputError, inside, unknown
 from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
@@ -109,7 +110,7 @@ class ModelPolicy(OutsidePolicy):
 def _read(reply: Reply) -> tuple[list[Call], list[Rejected]]:
     """Arguments that are not JSON stay in their call, which its schema then rejects."""
     answer = parse_answer(reply.message)
-    problem = answer.problem or ("the answer was cut off at the token limit" if reply.cut_off else None)
+    problem = answer.problem or (CUT_OFF if reply.cut_off else None)
     if problem is None or any(isinstance(call.arguments, str) for call in answer.calls):
         return answer.calls, []
     return answer.calls, [Rejected(Call(UNREADABLE, str(reply.message and reply.message.get("content"))), problem)]

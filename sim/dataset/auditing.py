@@ -1,5 +1,6 @@
 """sim.dataset.audit. It judges the rows as they are in their files, and takes no count from the build on trust."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -9,10 +10,12 @@ from typing import Any, Literal
 
 from sim.dataset.manifest import SPLITS, rules_of
 from sim.dataset.prompt.focus import Focus, Lens
+from sim.dataset.prompt.wording import WORDING
 from sim.dataset.records import ReadRow, read_row
-from sim.dataset.rows import KINDS, NO_CALL_REASONS, Tally, prompt_key, readings_key
+from sim.dataset.rows import KINDS, NO_CALL_REASONS, Tally, prompt_key, readings_key, reason_for_no_call
 from sim.dataset.stored import Stored
 from sim.errors import InputError, inside
+from sim.policy import Observation
 from sim.tools import Call, to_json
 
 MOST_SHARED = 0.2
@@ -92,8 +95,8 @@ class _Auditor:
                 self.checks["schema"].fail(f"{where}: {error}")
                 continue
             focus = lens.focus(row.shown) if lens else None
-            if lens and (made := _spelled(lens.policy(row.shown))) != (label := _spelled(row.label.calls)):
-                self.checks["labels"].fail(f"{where}: the label is {label}, and the policy gives {made}")
+            if lens:
+                self._check_label(row, lens, focus, where)
             self._tally.add(row.shown, row.label.calls, focus)
             self._check_repeats(row, focus, split, where)
             self._lengths[size := len(to_json([row.messages, row.tools]).encode(errors="replace"))] += 1
@@ -121,9 +124,18 @@ class _Auditor:
             with inside(name):
                 self._registry.context_tool(name).check(state, partial=True)
 
+    def _check_label(self, row: ReadRow, lens: Lens, focus: Focus | None, where: str) -> None:
+        made, label = _spelled(lens.policy(row.shown)), _spelled(row.label.calls)
+        if made == label and not row.label.calls:
+            made, label = repr(WORDING[row.language].replies[reason_for_no_call(focus)]), repr(row.label.text)
+        if made != label:
+            self.checks["labels"].fail(f"{where}: the label is {label}, and the policy gives {made}")
+
     def _check_repeats(self, row: ReadRow, focus: Focus | None, split: str, where: str) -> None:
         leakage, duplicates = self.checks["leakage"], self.checks["duplicates"]
-        if (first := self._splits.get(key := prompt_key(row.shown))) not in (None, split):
+        # A copy is one in whatever order it has its keys.
+        shown = Observation(**json.loads(json.dumps(row.shown.to_dict(), sort_keys=True)))
+        if (first := self._splits.get(key := prompt_key(shown))) not in (None, split):
             leakage.fail(f"{where}: its prompt is also in {first}")
         elif first:
             duplicates.fail(f"{where}: an earlier row has the same prompt")
@@ -136,7 +148,7 @@ class _Auditor:
         if split != "test" and row.scenario in self._manifest["hold_out"]:
             leakage.fail(f"{where}: {row.scenario} is held out for the test")
         rules = tuple(rule.name for rule in focus.holding) if focus else ()
-        keys = readings_key(row.shown, focus), (rules, frozenset(call.tool for call in row.label.calls))
+        keys = readings_key(shown, focus), (rules, frozenset(call.tool for call in row.label.calls))
         if split == "train":
             self._trained.update(keys)
         else:

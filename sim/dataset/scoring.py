@@ -62,7 +62,8 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
     outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for row_id, label in labels.items():
-        answer = answers[row_id]
+        if not any(answer := answers[row_id]):
+            answer = answer._replace(problem="the answer has neither a call nor a reply")
         findings = list(_compare(label, answer, registry))
         for finding in findings:
             tools[finding.tool].update([finding.outcome] + ["expected"] * (finding.outcome != "needless_call"))
@@ -113,7 +114,7 @@ def _fault(tool: Tool, expected: Payload, given: Any) -> str:
     for name, column in tool.fields.items():
         if column.kind != "text" and given.get(name) != expected.get(name):
             return f"{name}: expected {to_json(expected.get(name))}, got {to_json(given.get(name))}"
-        if column.kind == "text" and name in tool.json_schema.get("required", ()) and not given[name].strip():
+        if column.kind == "text" and name in tool.parameters.get("required", ()) and not given[name].strip():
             return f"{name}: the text is empty"
     return ""
 

@@ -22,10 +22,18 @@ def other_level(row, _):
     with_arguments(row, {"level": "warning" if level != "warning" else "danger"})
 
 
+def leaked_in_another_order(row, test):
+    row.update(test, id=row["id"], episode=row["episode"])
+    for message in row["messages"]:
+        if (message["content"] or "").startswith("{"):
+            message["content"] = json.dumps(json.loads(message["content"]), sort_keys=True)
+
+
 PLANTS = {
     "another level": (other_level, "labels", "and the policy gives"),
     "a lost call": (lambda row, _: row["messages"][-1].update(tool_calls=[], content="Fine."), "labels", "is no call"),
     "a leaked row": (lambda row, test: row.update(test, id=row["id"], episode=row["episode"]), "leakage", "prompt"),
+    "the same in another order": (leaked_in_another_order, "leakage", "prompt"),
     "a leaked episode": (lambda row, test: row.update(episode=test["episode"]), "leakage", "is also in train"),
     "an invalid call": (lambda row, _: with_arguments(row, {"level": "loud"}), "schema", "'loud'"),
     "a call of no tool": (lambda row, _: row.update(tools=[]), "schema", "is not among the row's tools"),
@@ -45,6 +53,13 @@ def test_a_planted_fault_fails_its_check(command, copy, rows_in, label_of, plant
     assert result.status == 1
     assert [name for name in checks if checks[name]["status"] == "failed"] == [check]
     assert message in checks[check]["examples"][0]
+
+
+def test_a_reply_that_gives_another_reason_is_a_wrong_label(copy):
+    text = (copy / "train.jsonl").read_text(encoding="utf-8")
+    text = text.replace("No action is needed.", "No action: the reading is too uncertain.", 1)
+    (copy / "train.jsonl").write_text(text, encoding="utf-8")
+    assert sim.dataset.audit(copy).checks["labels"].faults == 1
 
 
 def test_a_repeated_line_and_a_cut_one_are_named(command, copy):

@@ -171,7 +171,7 @@ def test_sources_that_repeat_themselves_give_fewer_rows_and_say_so(command, tmp_
         (["hands_off", "--rows", 0], "rows: expected a whole number from 1"),
         (["hands_off", "--format", "csv"], "unknown format 'csv'"),
         (["hands_off", "--language", "fr"], "expected one of: en, ko, both"),
-        (["hands_off", "--hold-out", "smog"], "only a source can be held out: unknown source 'smog'"),
+        (["hands_off", "--hold-out", "smog"], "held out by its name: unknown scenario 'smog'"),
         (["hands_off", "--hold-out", "hands_off"], "none is left to train on"),
         (["hands_off", "--policy", "none"], "this policy has no rules"),
         (["hands_off", "--policy", "os:getcwd"], "record this policy with `sim sweep`"),

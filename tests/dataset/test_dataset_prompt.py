@@ -140,6 +140,8 @@ GEMMA = "<start_function_call>call:warn{message:<escape>Stop, now: {x}<escape>,e
         f"<think>Maybe <tool_call>.</think>\n<tool_call>\n{json.dumps(CALL)}\n</tool_call>",
         f"<tool_call>{json.dumps(CALL)}",
         f"```json\n{json.dumps([CALL])}\n```",
+        f"I will warn.\n```json\n{json.dumps(CALL, indent=2)}\n```\nDone.",
+        f"[TOOL_CALLS]{json.dumps([CALL])}",
     ],
 )
 def test_every_usual_shape_gives_the_same_call(answer):
@@ -153,6 +155,9 @@ def test_every_usual_shape_gives_the_same_call(answer):
         ("<start_function_call>call:warn{message:<escape>St", "expected call:NAME"),
         ("call:warn{ms:800}", "lacks its opening tag"),
         ({"tool_calls": [{"function": {"name": "warn", "arguments": '{"ms": NaN}'}}]}, "NaN is not a number"),
+        ('I will call {"name": "warn", "argu', "not valid JSON"),
+        ('[trigger_hud_warning(message="Stop")]', "Python's syntax"),
+        ({"choices": [{"finish_reason": "length", "message": {"content": "First I"}}]}, "cut off"),
         ("<think>Let me see", "still thinking"),
         ({"id": "test-1"}, "expected an assistant's message"),
     ],

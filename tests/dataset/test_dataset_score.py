@@ -30,6 +30,8 @@ CASES = [
     ([TIGHTEN], calling((BELTS, {"enabled": 1, "level": "mid"})), "wrong_argument"),
     ([BRAKE], calling((HUD, {"message": " ", "level": "danger"})), "wrong_argument"),
     ([BRAKE], '<tool_call>{"name": "trigger_hud', "unparsable"),
+    ([], " ", "unparsable"),
+    ([], {"role": "assistant", "content": None}, "unparsable"),
     ([], "<tool_call>nothing</tool_call>", "unparsable"),
 ]
 
@@ -46,9 +48,9 @@ def test_each_kind_of_mistake_is_kept_apart(command, copy, rows_in, tmp_path):
     save(copy / "test.jsonl", rows)
     answers = save(tmp_path / "answers.jsonl", [answer for _, answer, _ in CASES])
     result = json.loads(command("dataset", "score", copy, answers, "--json").out)
-    assert result["accuracy"] == 3 / 13
+    assert result["accuracy"] == 3 / 15
     assert [mistake["outcome"] for mistake in result["mistakes"]] == [outcome for _, _, outcome in CASES[3:]]
-    assert list(result["outcomes"].values()) == [2, 1, 2, 2, 1, 3, 2]
+    assert list(result["outcomes"].values()) == [2, 1, 2, 2, 1, 3, 4]
     # expected, right, missed, needless, wrong argument, unparsable
     assert {name: list(counts.values()) for name, counts in result["tools"].items()} == {
         BELTS: [4, 1, 1, 0, 2, 0],
@@ -56,7 +58,7 @@ def test_each_kind_of_mistake_is_kept_apart(command, copy, rows_in, tmp_path):
         "honk": [0, 0, 0, 1, 0, 0],
     }
     assert result["mistakes"][5]["detail"] == f"{BELTS}: enabled: expected true, got false"
-    assert "23.1% of 13 rows are right." in command("dataset", "score", copy, answers).out
+    assert "20.0% of 15 rows are right." in command("dataset", "score", copy, answers).out
 
 
 @pytest.mark.parametrize("layout", ["openai", "functiongemma", "parquet"])

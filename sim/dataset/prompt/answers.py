@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 
 from sim.tools import Call
 
+CUT_OFF = "the answer was cut off at the token limit"
+
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 _FENCED = re.compile(r"\A```\w*(.*)```\Z", re.DOTALL)
+_JSON_CALLS = re.compile(r'(?:\[\s*)?\{\s*"(?:name|arguments)"\s*:')
+_PYTHON_CALL = re.compile(r"\b[a-z0-9]++_\w++\(\s*(?:\w+\s*=|[{)])")
 # A server that stops at the closing tag leaves it out.
 _TAGGED = re.compile(r"<(tool_call|start_function_call)>(.*?)(?=</tool_call>|<end_function_call>|<\1>|\Z)", re.DOTALL)
 _GEMMA_CALL = re.compile(r"\s*call:\s*([\w.-]+)\s*(\{.*\})\s*", re.DOTALL)
 _GEMMA_TOKEN = re.compile(r'<escape>(.*?)<escape>|"(?:[^"\\]|\\.)*"|\b([A-Za-z_]\w*+)(?=\s*:)', re.DOTALL)
-_STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<function=")
+_STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<function=|\[TOOL_CALLS\]\s*\w")
 _WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", "answer", "body", "message")
 
 
@@ -26,7 +30,7 @@ class Answer(NamedTuple):
 
 def parse_answer(answer: Any) -> Answer:
     """Reads an OpenAI message or response (a dict or the client's object), a conversation's last message, a list of
-    calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as bare JSON. Never raises."""
+    calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as JSON. Never raises."""
     try:
         return _read(answer.model_dump() if hasattr(answer, "model_dump") else answer)
     except RecursionError:
@@ -37,6 +41,8 @@ def _read(answer: Any) -> Answer:
     match answer:
         case str():
             return _read_text(answer)
+        case {"choices": [{"finish_reason": "length"} as first, *_]}:
+            return _read(first)._replace(problem=CUT_OFF)
         case {"choices": [first, *_]}:
             return _read(first)
         # Before `messages`: a row with the model's answer added to it still holds its label there.
@@ -70,17 +76,24 @@ def _read_text(text: str) -> Answer:
         return _joined(calls)._replace(text=text.partition(f"<{tagged[0][0]}>")[0].strip())
     if _STRAY_CALL.search(text):
         return Answer([], text, "a call lacks its opening tag")
-    if (bare := _FENCED.sub(r"\1", text).strip()).startswith(("{", "[{")):
-        try:
-            return _read(_loads(bare))
-        except ValueError as error:
-            return Answer([], text, f"not valid JSON: {error}")
-    return Answer([], text)
+    try:
+        if (bare := _FENCED.sub(r"\1", text).strip()).startswith(("{", "[{")):
+            return _read(_decoder.decode(bare))
+        parts, end = [], 0
+        while found := _JSON_CALLS.search(text, end):
+            calls, after = _decoder.raw_decode(text, found.start())
+            parts += [Answer([], text[end : found.start()]), _read(calls)]
+            end = after
+    except ValueError as error:
+        return Answer([], text, f"not valid JSON: {error}")
+    if parts:
+        return _joined(parts)
+    return Answer([], text, "a call in Python's syntax is not read" if _PYTHON_CALL.search(text) else None)
 
 
 def _read_json_call(body: str) -> Answer:
     try:
-        return _read_call(_loads(body))
+        return _read_call(_decoder.decode(body))
     except ValueError as error:
         return Answer([], problem=f"a call is not valid JSON: {error}")
 
@@ -101,7 +114,7 @@ def _read_call(call: Any) -> Answer:
         case {"name": str() as name}:
             arguments = call.get("arguments", call.get("parameters")) or {}
             try:
-                return Answer([Call(name, _loads(arguments) if isinstance(arguments, str) else arguments)])
+                return Answer([Call(name, _decoder.decode(arguments) if isinstance(arguments, str) else arguments)])
             except ValueError as error:
                 return Answer([Call(name, arguments)], problem=f"the arguments of {name} are not valid JSON: {error}")
     return Answer([], problem="a call has no name")
@@ -116,4 +129,4 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number")
 
 
-_loads = json.JSONDecoder(parse_constant=_refuse_constant).decode
+_decoder = json.JSONDecoder(parse_constant=_refuse_constant)

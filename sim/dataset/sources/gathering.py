@@ -140,7 +140,7 @@ def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], 
 def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
     for name in hold_out:
         if name not in scenarios:
-            problem = f"only a source can be held out: {unknown('source', name, sorted(scenarios))}"
+            problem = f"a source's scenario is held out by its name: {unknown('scenario', name, sorted(scenarios))}"
             raise InputError(problem, field="hold_out")
     if hold_out and scenarios <= set(hold_out):
         raise InputError("every scenario is held out, so none is left to train on", field="hold_out")
