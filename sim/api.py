@@ -1,7 +1,7 @@
 """One episode, from its inputs to a recording: the call behind `sim run`."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.plan import ScenarioSource
 from sim.errors import EpisodeError
 from sim.garbage import collecting_only_new_garbage
+from sim.outputs import refusing_unwritable, tidy_folders
 from sim.policy import Policy
 from sim.recording import Recording
 from sim.recording.folder import PICTURE, claim
@@ -55,8 +56,8 @@ def run(
         tools=tools,
         decide_every=decide_every,
     )
-    path = Path(out) if out is not None else unused_folder(plan.scenarios[0].name)
-    _record(plan, path, overwrite, replicate, progress)
+    with folder_for(plan.scenarios[0].name, out) as path:
+        _record(plan, path, overwrite, replicate, progress)
     recording = Recording(path)
     if plot:
         from sim.analysis.timeline import plot as draw
@@ -90,8 +91,23 @@ def recording_to(path: Path, plan: Plan, overwrite: bool) -> Iterator[Recorder]:
             raise failure
 
 
-def unused_folder(name: str) -> Path:
-    """recordings/NAME, or recordings/NAME-2 and so on."""
-    stem = sub(r"[^\w-]+", "_", name)
-    candidates = (DEFAULT_FOLDER / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))
-    return next(path for path in candidates if not path.exists())
+@contextmanager
+def folder_for(scenario_name: str, out: str | Path | None) -> Iterator[Path]:
+    """`out`, or else a new folder: recordings/NAME, recordings/NAME-2 and so on. That is removed if it stays empty."""
+    if out is not None:
+        yield Path(out)
+        return
+    stem = sub(r"[^\w-]+", "_", scenario_name)
+    with tidy_folders(DEFAULT_FOLDER):
+        with refusing_unwritable(DEFAULT_FOLDER):
+            DEFAULT_FOLDER.mkdir(exist_ok=True)
+            for number in count(1):
+                # It is made at once, so that a run which begins meanwhile takes the next.
+                with suppress(FileExistsError):
+                    (path := DEFAULT_FOLDER / (f"{stem}-{number}" if number > 1 else stem)).mkdir()
+                    break
+        try:
+            yield path
+        finally:
+            with suppress(OSError):
+                path.rmdir()

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _pending: list[Callable[..., Any]] = []
 _kernels: dict[Callable[..., Any], Any] = {}
+_compiling = Lock()
 _log = logging.getLogger("sim")
 
 
@@ -29,7 +31,8 @@ def kernel(entry: Function, what: str, *arguments: object) -> Function:
     Every later call must pass the same types. They are not checked, which would take longer than many a call.
     """
     if entry not in _kernels:
-        _kernels[entry] = _compile(entry, what, arguments)
+        with _compiling:
+            _kernels[entry] = _kernels.get(entry) or _compile(entry, what, arguments)
     return cast(Function, _kernels[entry])
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sim.api import recording_to, unused_folder
+from sim.api import folder_for, recording_to
 from sim.durations import LONGEST_MS
 from sim.engine import Episode, make_plan
 from sim.engine.plan import ScenarioSource
@@ -49,9 +49,9 @@ class Drive:
         self._scenario, self.registry = plan.scenarios[0], plan.registry
         self._out, self._overwrite, self._replicate = out, overwrite, replicate
         self.duration_ms = self._scenario.script(self._scenario.parameters(plan.seed, replicate)).duration_ms
-        self.path = self._free_path()
-        with claim(self.path, plan.manifest(), overwrite=overwrite):
-            pass  # A place that cannot be written to shows now, and is left as it was.
+        # A place that cannot be written to shows now, and is left as it was.
+        with folder_for(self._scenario.name, out) as path, claim(path, plan.manifest(), overwrite=overwrite):
+            self.path = path.absolute()
         self._recording = ExitStack()
         self.started = False
         self.result: EpisodeRow | None = None
@@ -63,13 +63,10 @@ class Drive:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _free_path(self) -> Path:
-        return Path(self._out or unused_folder(self._scenario.name)).absolute()
-
     @cached_property
     def _episode(self) -> Episode:
-        self.path = self._free_path()
         with ExitStack() as stack:
+            self.path = stack.enter_context(folder_for(self._scenario.name, self._out)).absolute()
             recorder = stack.enter_context(recording_to(self.path, self._plan, self._overwrite))
             episode = Episode(self._plan, self._scenario, recorder, replicate=self._replicate)
             episode.run_until(0)

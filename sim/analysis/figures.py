@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 import matplotlib as mpl
@@ -23,6 +24,8 @@ SEVERITY_COLOURS = ("#b2c9c4", "#ec9a1e", "#c8371b", "#4d0f33")
 _SIGNATURES = {".png": rb"\A\x89PNG", ".svg": rb"<svg\b", ".pdf": rb"\A%PDF"}
 _UNDATED: dict[str, dict[str, Any]] = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 _KOREAN_FONTS = ("Noto Sans CJK KR", "Noto Sans CJK JP", "Noto Sans KR", "Apple SD Gothic Neo", "Malgun Gothic")
+_drawing = RLock()
+"""Matplotlib's settings belong to the whole process."""
 
 RC: dict[str, Any] = {
     "font.size": 9,
@@ -52,7 +55,7 @@ def style() -> Iterator[None]:
     fonts = ["DejaVu Sans", *[name for name in _KOREAN_FONTS if name in installed][:1]]
     defaults = {key: value for key, value in mpl.rcParamsDefault.items() if not key.startswith("backend")}
     settings: Any = {**defaults, **RC, "font.family": fonts}
-    with mpl.rc_context(settings), warnings.catch_warnings():
+    with _drawing, mpl.rc_context(settings), warnings.catch_warnings():
         # A letter that no font has shows as a box, which says as much as a warning for each would.
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from")
         yield

@@ -86,10 +86,11 @@ def validate(
     for file in files:
         result: dict[str, Any] = {"file": file, "valid": True}
         try:
-            result["kind"] = sim.validate(file, tools)
+            with options.hinting_at(tools):
+                result["kind"] = sim.validate(file, tools)
         except InputError as error:
             result |= {"valid": False, "error": str(error), "line": error.line, "field": error.field}
-            say(f"error: {error}")
+            say(f"error: {error}", *getattr(error, "__notes__", ()))
         results.append(result)
         if result["valid"] and not as_json:
             print(f"{file}: valid {result['kind']}")

@@ -11,7 +11,6 @@ from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
 from sim.cli.replay import say_what_is_left_out
 from sim.durations import format_duration
-from sim.errors import InputError
 
 if TYPE_CHECKING:
     from sim.exchange.importing import Conformance, Finding
@@ -69,15 +68,8 @@ def import_(
 
     given_ms = options.time_of(tolerance, "--tolerance")
     tolerance_ms = TOLERANCE_MS if given_ms is None else given_ms
-    with progress_bar("Importing") as progress:
-        try:
-            imported = import_log(
-                file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress
-            )
-        except InputError as error:
-            if not tools and error.problem.startswith(("unknown tool ", "unknown Context tool ", "unknown Action ")):
-                error.add_note("If the tool is your own, name the folder of its schema with --tools.")
-            raise
+    with options.hinting_at(tools), progress_bar("Importing") as progress:
+        imported = import_log(file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress)
     if imported.rejections:
         say("These calls fail their schemas, and are recorded as rejected:", *imported.rejections)
     data = imported.to_data()

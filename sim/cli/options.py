@@ -1,5 +1,7 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,6 +67,17 @@ def policy_of(policy: str, model: str | None, model_option: list[str] | None, **
         problem = "this is for a model; give its endpoint too, as in --policy http://127.0.0.1:8080/v1"
         raise InputError(problem, field=misplaced[0])
     return policy
+
+
+@contextmanager
+def hinting_at(tools: Path | None) -> Iterator[None]:
+    """An unknown tool may be the user's own, and `--tools` forgotten."""
+    try:
+        yield
+    except InputError as error:
+        if not tools and error.problem.startswith(("unknown tool ", "unknown Context tool ", "unknown Action ")):
+            error.add_note("If the tool is your own, name the folder of its schema with --tools.")
+        raise
 
 
 def given(**values: Any) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def run(
     from sim.analysis.expectations import judge_expectations
     from sim.recording.folder import PICTURE
 
-    with progress_bar("Simulating") as progress:
+    with options.hinting_at(tools), progress_bar("Simulating") as progress:
         recording = sim.run(
             scenario,
             seed=seed,

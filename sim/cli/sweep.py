@@ -46,7 +46,7 @@ def sweep(
 
     of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
     try:
-        with progress_bar("Sweeping") as progress:
+        with options.hinting_at(tools), progress_bar("Sweeping") as progress:
             recording = sim.sweep(
                 scenarios,
                 episodes,

@@ -50,6 +50,8 @@ def load_policy(
         if settings:
             raise InputError("only a rule file has parameters to set", field=f"policy.{next(iter(settings))}")
         return policy.for_run(registry or load_registry(), language) if isinstance(policy, OutsidePolicy) else policy
+    if (file := Path(policy)).suffix == ".py":
+        raise InputError(_name_it_so(file.stem, "FUNCTION"), field="policy")
     path = bundled.find("policy", policy, bundled.POLICIES)
     return read_rule_policy(path.stem, Document.read(path), registry or load_registry(), settings, language)
 
@@ -68,7 +70,13 @@ def policy_to_data(policy: Policy) -> dict[str, Any]:
     return {"name": f"{named.__module__}:{named.__qualname__}"}
 
 
+def _name_it_so(module_name: str, attribute: str) -> str:
+    return f"a Python policy is named by its module and function, as {module_name}:{attribute}, from its folder"
+
+
 def _import(module_name: str, attribute: str) -> Policy:
+    if module_name.endswith(".py") and Path(module_name).is_file():
+        raise InputError(_name_it_so(module_name.removesuffix(".py"), attribute), field="policy")
     # An installed command does not look in the current folder, where a user's module usually is.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -80,7 +88,8 @@ def _import(module_name: str, attribute: str) -> Policy:
         policy: Policy = attrgetter(attribute)(module)
     except AttributeError:
         callables = [name for name, value in vars(module).items() if callable(value)]
-        raise InputError(unknown(f"callable of {module_name}", attribute, callables), field="policy") from None
+        imported = getattr(module, "__file__", None) or f"Python's own {module_name}"
+        raise InputError(unknown(f"callable of {imported}", attribute, callables), field="policy") from None
     if not callable(policy):
         raise InputError(f"{module_name}:{attribute} is not callable", field="policy")
     return policy

@@ -1,6 +1,7 @@
 """One tool, and all that is derived from its schema and its entry in the trigger table."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -40,9 +41,9 @@ class Tool:
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
-    @cached_property
+    @property
     def json_schema(self) -> Payload:
-        """The schema as standard JSON Schema."""
+        """The schema as standard JSON Schema. A new copy each time, which the caller may change."""
         return _standard(self.parameters)
 
     @cached_property
@@ -82,7 +83,7 @@ class Tool:
 
 
 def _standard(schema: Payload) -> Payload:
-    standard = {**schema, "type": schema["type"].lower()}
+    standard = {key: copy(value) for key, value in schema.items()} | {"type": schema["type"].lower()}
     if standard["type"] == "object":
         standard["properties"] = {name: _standard(field) for name, field in schema["properties"].items()}
         standard["additionalProperties"] = False

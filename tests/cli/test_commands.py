@@ -60,6 +60,8 @@ def test_list_and_tools(command):
         (["run", "sudden_braking", "--policy", "defalt"], "Did you mean 'default'"),
         (["run", "sudden_braking", "--policy", "no_such_module:policy"], "cannot import no_such_module"),
         (["run", "sudden_braking", "--policy", "json:lods"], "Did you mean 'loads'"),
+        (["run", "sudden_braking", "--policy", "mine.py"], "as mine:FUNCTION"),
+        (["run", "sudden_braking", "--policy", "trace:policy"], "trace.py 'policy'"),
         (["run", "sudden_braking", "--tools", "nowhere"], "expected a folder with Context_tool_schema.json"),
         (["tools", "get_speed"], "Did you mean 'get_vehicle_speed'"),
         (["info", "nowhere"], "there is no such recording"),
