@@ -8,7 +8,6 @@ from random import Random
 from sim.dataset.balance import Balance, Kind, kind_of
 from sim.dataset.manifest import SPLITS
 from sim.dataset.prompt import Prompter
-from sim.dataset.prompt.focus import Focus
 from sim.dataset.rows import Origin, Row, Tally, prompt_key, readings_key, reason_for_no_call
 from sim.dataset.scheduling import Scheduler
 from sim.dataset.sources import Drive, Moment, Source
@@ -98,7 +97,11 @@ class Chooser:
             if balance.rows >= quota:
                 break
             if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
-                if row := self._admit(split, source.scenario, drive, kind, moment):
+                prompter = self._random.choice(self._prompters[drive.language])
+                if not (fitted := _fitted(moment, prompter)):
+                    self.left_out["needs a tool or reading that was not chosen"] += 1
+                    continue
+                if row := self._admit(split, source.scenario, drive, kind, fitted, prompter):
                     yield row
                 elif all(balance.counts[stratum] for stratum in kind):
                     continue  # No reason to come back, unless the split has nothing like it.
@@ -127,15 +130,11 @@ class Chooser:
             if not sample:
                 del samples[kind]
 
-    def _admit(self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment) -> Row | None:
+    def _admit(
+        self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment, prompter: Prompter
+    ) -> Row | None:
         """The moment as a row, counted in, or None if it may not be one."""
-        balance, lens = self.balances[split], self._prompters[drive.language][0].lens
-        focus = moment.focus or (lens.focus(moment.observation) if lens else None)
-        prompter = self._random.choice(self._prompters[drive.language])
-        if not _fits(prompter, moment, focus):
-            self.left_out["needs a tool or reading that was not chosen"] += 1
-            return None
-        training = split == "train"
+        balance, focus, training = self.balances[split], moment.focus, split == "train"
         # Where a rule file tells the decisive readings, most refusals come before the cost of a prompt.
         prompt = None if focus and focus.decisive else prompter(moment.observation, focus)
         readings = readings_key(prompt.shown if prompt else moment.observation, focus)
@@ -160,8 +159,18 @@ class Chooser:
         return Row(origin, prompt, prompter.options.multi_turn, moment.calls, reply)
 
 
-def _fits(prompter: Prompter, moment: Moment, focus: Focus | None) -> bool:
-    """Whether the options allow all that the label depends on."""
-    readings = focus.readings if focus else moment.observation.context.keys()
-    actions = prompter.actions.names
-    return all(call.tool in actions for call in moment.calls) and not readings - set(prompter.readings.names)
+def _fitted(moment: Moment, prompter: Prompter) -> Moment | None:
+    """The moment with its Focus, if the options allow all that its label depends on."""
+    observation, names = moment.observation, prompter.readings.names
+    if any(call.tool not in prompter.actions.names for call in moment.calls):
+        return None
+    if not prompter.lens:
+        return None if observation.context.keys() - names else moment
+    focus = whole = moment.focus or prompter.lens.focus(observation)
+    if whole.readings.difference(names):
+        # They may be lacking as long as they neither make a rule hold nor give another reason for no call.
+        focus = prompter.focus(observation) or whole
+        alike = focus.holding == whole.holding and reason_for_no_call(focus) == reason_for_no_call(whole)
+        if not alike or focus.readings.difference(names):
+            return None
+    return moment._replace(focus=focus)

@@ -68,6 +68,14 @@ def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end
     assert durations_ms == [300_000, *[times_ms[-1] + 5000] * 9, 300_000]
 
 
+def test_a_model_of_the_driver_alone_needs_no_reading_of_the_road(tmp_path):
+    chosen = {name for name, tool in sim.load_registry().context.items() if tool.trigger.group in ("driver", "driving")}
+    built = sim.dataset.build(["hands_off", "sudden_braking"], tmp_path / "rows", rows=100, readings="driver,driving")
+    assert sum(built.rows.values()) == 100
+    assert {name for name, rows in built.readings.items() if rows} == chosen
+    assert sim.dataset.audit(built.path).checks["labels"].status == "passed"
+
+
 def test_a_scenario_whose_readings_are_often_doubtful_is_looked_at_more(tmp_path):
     looks = {}
     for confidence in (0.3, 0.95):
