@@ -49,7 +49,7 @@ def on_cluster(plan: Plan, chunks: Sequence[Chunk], staging: Path, client: Any) 
     if not client.nthreads():
         _log.warning("The scheduler has no workers yet. Waiting for one to join.")
     # As a task's result the plan is sent to each worker once and, unlike scattered data, survives their loss.
-    packed = client.submit(bytes, pack(plan), pure=False)
+    packed = client.submit(bytes, pack(plan, with_modules=True), pure=False)
     futures = [
         client.submit(_task, packed, chunk, staging, sim.__version__, pure=False, priority=-at)
         for at, chunk in enumerate(chunks)

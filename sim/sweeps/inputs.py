@@ -69,7 +69,7 @@ def _inputs(manifest: Manifest) -> dict[str, Any]:
         "--decide-every": f"{policy.pop('decide_every_ms')}ms",
         "the policy": policy["name"],
         f"the rules, settings or language of the policy {policy['name']}": policy,
-        f"the source of the policy {policy['name']}": [sweep["policy_sha256"]],
+        f"the source of the policy {policy['name']}, or a value that it holds or reads": [sweep["policy_sha256"]],
     }
     for scenario in manifest["scenarios"]:
         # As text, because the order of parameters decides how `each` lists cross.

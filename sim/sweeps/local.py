@@ -4,6 +4,7 @@ The others are plain child processes, not those of `multiprocessing`, which woul
 would outlive a parent that is killed. This process works too, so a small sweep never waits for them to start.
 """
 
+import logging
 import os
 import pickle
 import subprocess
@@ -15,7 +16,7 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 
 from sim.engine import Plan
-from sim.errors import EpisodeError
+from sim.errors import EpisodeError, InputError
 from sim.sweeps.chunks import Chunk
 from sim.sweeps.packing import pack
 from sim.sweeps.staging import Staged, load_kernel, stage
@@ -24,6 +25,8 @@ Results = SimpleQueue[tuple[Chunk, Staged] | Exception]
 
 WAKE_EVERY_S = 0.2
 """On Windows, Ctrl-C does not interrupt a wait."""
+
+_log = logging.getLogger("sim")
 
 
 def usable_cores() -> int:
@@ -37,11 +40,11 @@ def on_this_machine(plan: Plan, chunks: Sequence[Chunk], staging: Path, workers:
         waiting.put(chunk)
     results: Results = SimpleQueue()
     with ExitStack() as stack:
-        children = []
+        children: list[_Child] = []
         if others := min(workers, len(chunks)) - 1:
             job = (pack(plan), staging)
             for _ in range(others):
-                children.append(_Child(job, waiting, results))
+                children.append(_Child(job, waiting, results, is_first=not children))
                 stack.callback(children[-1].end)
         load_kernel()  # while they import, and before they need it: then it is compiled only once
         for child in children:
@@ -69,9 +72,9 @@ def _take(waiting: SimpleQueue[Chunk]) -> Chunk | None:
 class _Child(Thread):
     """A worker process, and the thread that gives it a chunk whenever it is free."""
 
-    def __init__(self, job: tuple[bytes, Path], waiting: SimpleQueue[Chunk], results: Results) -> None:
+    def __init__(self, job: tuple[bytes, Path], waiting: SimpleQueue[Chunk], results: Results, is_first: bool) -> None:
         super().__init__(daemon=True)
-        self._job, self._waiting, self._results = job, waiting, results
+        self._job, self._waiting, self._results, self._is_first = job, waiting, results, is_first
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "sim.sweeps.worker"],
             stdin=subprocess.PIPE,
@@ -82,7 +85,12 @@ class _Child(Thread):
 
     def run(self) -> None:
         try:
-            self._ask(self._job, "starting")
+            try:
+                self._ask(self._job, "starting")
+            except InputError as error:
+                if self._is_first:
+                    _log.warning("This sweep runs in one process: %s.", error)
+                return
             while chunk := _take(self._waiting):
                 self._results.put((chunk, self._ask(chunk, f"running {chunk}")))
         except Exception as error:

@@ -87,38 +87,48 @@ def test_a_lambda_in_a_script_with_no_main_guard(tmp_path):
     assert rows(tmp_path / "2", "actions")
 
 
-def with_limit_in_a_module(folder, reading, limits="SPEED = 0", setting="limits.SPEED = 60"):
+def with_limit_in_a_module(folder, reading, limits, setting):
     (folder / "mine").mkdir()
     (folder / "mine" / "limits.py").write_text(limits)
     (folder / "mine" / "reading.py").write_text(reading)
-    script = SCRIPT.replace("import sim\n", f"import sim\nfrom mine import limits, reading\n{setting}\n")
-    return script.replace("< 60", "< reading.limit()")
+    script = SCRIPT.replace("import sim\n", f"import functools, sim\nfrom mine import limits, reading\n{setting}\n")
+    return script.replace("< 60", "< limit()").replace("PARENT, MARK", IN_THE_SCRIPT + "PARENT, MARK")
 
 
+IN_THE_SCRIPT = "@functools.cache\ndef limit(): return reading.limit()\n"
 AT_THE_TOP = "from mine import limits\ndef limit(): return limits.SPEED"
 WHEN_CALLED = "def limit():\n    from . import limits\n    return limits.SPEED"
-WITH_A_LOCK = "import threading\nLOCK, SPEED = threading.Lock(), {}"
+BY_AN_ENUM = """
+import enum, functools
+from mine import limits
+class Road(enum.Enum): OPEN = 1
+@functools.cache
+def road(): return Road(1)
+def limit(): return limits.SPEED * (road() is Road.OPEN)
+"""
 
 
-@pytest.mark.parametrize(
-    "module", [(AT_THE_TOP,), (AT_THE_TOP, WITH_A_LOCK.format(60), ""), (WHEN_CALLED, "SPEED = 60", "")]
-)
-def test_workers_see_the_values_that_the_script_sees(tmp_path, module):
-    script = with_limit_in_a_module(tmp_path, *module)
-    for workers in (2, 1):
-        result = run_script(tmp_path, workers, script=script)
-        assert result.returncode == 0, result.stderr
-    assert_same(tmp_path / "2", tmp_path / "1")
-    assert rows(tmp_path / "2", "actions")
+def assert_same_with_two_workers(folder, script):
+    results = [run_script(folder, workers, script=script) for workers in (2, 1)]
+    assert [result.returncode for result in results] == [0, 0], results[0].stderr
+    assert_same(folder / "2", folder / "1")
+    assert rows(folder / "2", "actions")
+    return results[0].stderr
 
 
-@pytest.mark.parametrize("module", [(AT_THE_TOP, WITH_A_LOCK.format(0)), (WHEN_CALLED,)])
-def test_a_value_that_cannot_reach_the_workers_is_refused(tmp_path, module):
-    # The parent waits until the worker has given up, since that one will run no episode.
-    script = with_limit_in_a_module(tmp_path, *module).replace("MARK.exists()", "MARK.exists() and is_served()")
+@pytest.mark.parametrize("reading", [AT_THE_TOP, WHEN_CALLED, BY_AN_ENUM])
+def test_workers_import_the_users_modules(tmp_path, reading):
+    limits = "import threading\nLOCK, SPEED = threading.Lock(), 60"
+    assert_same_with_two_workers(tmp_path, with_limit_in_a_module(tmp_path, reading, limits, ""))
+
+
+@pytest.mark.parametrize("reading", [AT_THE_TOP, WHEN_CALLED, BY_AN_ENUM])
+def test_a_worker_that_lacks_a_value_which_the_script_has_set_takes_no_part(tmp_path, reading):
+    script = with_limit_in_a_module(tmp_path, reading, "SPEED = 0", "limits.SPEED = 60")
+    # The parent's episodes wait until the worker has given up.
     served = "import threading\nis_served = lambda: any(type(it).__name__ == '_Child' for it in threading.enumerate())"
-    result = run_script(tmp_path, 2, script=served + script)
-    assert "gets another policy than this process holds" in result.stderr
+    script = served + script.replace("not MARK.exists()", "not MARK.exists() and is_served()")
+    assert "This sweep runs in one process" in assert_same_with_two_workers(tmp_path, script)
 
 
 def test_a_dead_worker_is_an_error_and_no_hang(tmp_path):
@@ -203,7 +213,9 @@ def test_a_cluster_needs_none_of_the_users_files(tmp_path, cluster, monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     inputs = {
-        "unshared_policy.py": "def policy(seen):\n    return [('request_safe_mode', {'enabled': True})]\n",
+        "unshared_policy.py": BY_AN_ENUM.replace("from mine import limits", "import unshared_limits as limits")
+        + "def policy(seen): return [('request_safe_mode', {'enabled': True})] * limit()",
+        "unshared_limits.py": "SPEED = 1",
         "road.yaml": "setup: {car: {trace: {file: log.csv, time: t, speed: v, unit: m/s}}}",
         "log.csv": "t,v\n0,10\n1,11\n2,12\n",
     }

@@ -123,7 +123,7 @@ def test_a_changed_python_policy_is_refused(tmp_path, monkeypatch):
     again()
     del sys.modules["edited_policy"]
     (tmp_path / "edited_policy.py").write_text("def policy(observation):\n    return None\n")
-    with pytest.raises(sim.InputError, match=r"changed: the source of the policy edited_policy:policy\. "):
+    with pytest.raises(sim.InputError, match=r"changed: the source of the policy edited_policy:policy, or a value"):
         again()
 
 
@@ -149,10 +149,33 @@ policy = make(5, Warn("danger"))
 """
 
 
+HIDDEN_VALUES = """
+import dataclasses, datetime, functools, re, sim
+A, B, C = 1, 2, 3
+@functools.cache
+def cached(): return A
+@dataclasses.dataclass(slots=True)
+class Policy:
+    parts: tuple
+    @property
+    def b(self): return B
+    @staticmethod
+    def c(): return C
+    def __call__(self, observation): return cached()
+policy = Policy((datetime.timedelta(seconds=4), re.compile("five"), sim.load_policy("default")))
+"""
+
+
+def digest(source):
+    exec(source, names := {"__name__": "__main__"})
+    return PolicySource(names["policy"]).digest
+
+
+@pytest.mark.parametrize("change", ["1 9", "2 9", "3 9", "4 9", "five nine", "default cautious"])
+def test_a_value_counts_wherever_it_is_kept(change):
+    assert digest(HIDDEN_VALUES) == digest(HIDDEN_VALUES) != digest(HIDDEN_VALUES.replace(*change.split()))
+
+
 @pytest.mark.parametrize(("old", "new"), [("80", "90"), (">", "<"), ("(5", "(6"), ("danger", "info"), ("+", "-")])
 def test_a_policy_in_a_notebook_is_known_by_all_that_it_reaches(old, new):
-    def digest(source):
-        exec(source, names := {"__name__": "__main__"})
-        return PolicySource(names["policy"]).digest
-
     assert digest(NOTEBOOK) == digest(f"resume = True\n{NOTEBOOK}") != digest(NOTEBOOK.replace(old, new))
