@@ -17,7 +17,7 @@ from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, rules_of
 from sim.dataset.prompt import Prompter, PromptOptions
 from sim.dataset.prompt.options import Choice
 from sim.dataset.prompt.wording import WORDING
-from sim.dataset.rows import KINDS, Row
+from sim.dataset.rows import KINDS, NO_CALL_REASONS, Row
 from sim.dataset.sources import Sources, gather
 from sim.errors import InputError, unknown
 from sim.garbage import collecting_only_new_garbage
@@ -80,6 +80,10 @@ def build(
         raise InputError(f"expected a whole number from 1 to {MOST_ROWS:,}, got {rows!r}", field="rows")
     languages = None if language is None else _one_of("language", language, LANGUAGES)
     multi_turn = _one_of("turns", turns, TURNS)
+    for field, path in (("policy", policy), ("tools", tools)):
+        if not isinstance(path, str | Path | None):
+            raise InputError("expected a name or a path, which the card's command can repeat", field=field)
+    actions, readings = _as_typed(actions), _as_typed(readings)
     check_free(out, overwrite)
     simulation = {key: it for key, it in {"policy": policy, "settings": settings, "tools": tools}.items() if it}
     found = gather(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
@@ -122,6 +126,13 @@ def build(
     return built
 
 
+def _as_typed(choice: Choice) -> Choice:
+    """As the command line gives it, so that the card's command writes the same manifest."""
+    if isinstance(choice, list | tuple):
+        return ",".join(map(str, choice))
+    return str(choice) if type(choice) is int else choice
+
+
 def _one_of(field: str, name: str, choices: Mapping[str, list[Any]]) -> list[Any]:
     if name not in choices:
         raise InputError(unknown("choice", name, choices), field=field)
@@ -139,7 +150,7 @@ def _prompters(found: Sources, options: PromptOptions, multi_turn: list[bool]) -
 
 def _summary(out: Path, chooser: Chooser, found: Sources, asked: int | None) -> Built:
     tally, rows = chooser.tally, {split: balance.rows for split, balance in chooser.balances.items()}
-    why = "".join(f" Left out, as each {reason}: {count:,}." for reason, count in chooser.left_out.most_common())
+    why = "".join(f" Left out, as each {reason}: {count:,}." for reason, count in chooser.left_out.most_common(4))
     if not tally.actions:
         raise InputError(f"the sources hold no call by a policy that could be a row.{why}")
     warnings = []
@@ -154,6 +165,11 @@ def _summary(out: Path, chooser: Chooser, found: Sources, asked: int | None) -> 
         warnings.append(
             f"too few rows in {' and '.join(short)}: a split needs episodes of its own, with readings that training "
             "lacks. Add scenarios, or record more episodes with `sim sweep`."
+        )
+    if not any(tally.kinds[reason] for reason in NO_CALL_REASONS):
+        warnings.append(
+            "every row has a call, so a model would learn always to call. Silence is a label only where the policy is "
+            "known to have answered at once: not in an imported log, nor with latency (record with --latency 0)."
         )
     actions = {name: tally.actions[name] for name in found.registry.actions}
     if len(tally.actions) < len(actions):

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 
-from sim.dataset.manifest import Manifest
+from sim.dataset.manifest import IMPORTED, Manifest
 from sim.tools import to_json
 
+_SIMULATED = "on simulated drives. No label comes from a person or a real car."
+_IMPORTED = "Labels are the calls in imported logs. Say here where those logs come from."
 _LIMITS = """\
-The drives are simulated, and no label comes from a person or a real car. A model that learns these rows learns to
-imitate that policy. Its score says nothing certain about safety on the road."""
+A model that learns these rows learns to imitate what made the calls. Its score says nothing certain about safety
+on the road."""
 
 
 def card(manifest: Manifest, files: Mapping[str, str]) -> str:
     """`files` are by split."""
     rows, policy = manifest["rows"], manifest["policy"]
-    header = {
+    header: dict[str, list[object]] = {
         "language": manifest["languages"],
         "task_categories": ["text-generation"],
         "tags": ["function-calling", "synthetic"],
@@ -22,6 +24,10 @@ def card(manifest: Manifest, files: Mapping[str, str]) -> str:
         ],
     }
     labels = "come from the rule policy" if "file" in policy else "are the recorded calls of the policy"
+    imported = policy["name"] == IMPORTED
+    if imported:
+        header["tags"].remove("synthetic")
+    origin = _IMPORTED if imported else f"Labels {labels} {_code(policy['name'])} {_SIMULATED}"
     splits = [
         f"| {split} | {count:,} | {manifest['episodes'][split]:,} | {manifest['shared_readings'].get(split, '')} |"
         for split, count in rows.items()
@@ -32,7 +38,7 @@ def card(manifest: Manifest, files: Mapping[str, str]) -> str:
             *(f"{key}: {to_json(value)}" for key, value in header.items()),
             "---\n\n# Driver-assistance function calls\n",
             f"Each row is what a car's assistance saw at one instant, and the calls to make or a short reply.\n"
-            f"Labels {labels} {_code(policy['name'])} on simulated drives.\n\n{_LIMITS}\n",
+            f"{origin}\n\n{_LIMITS}\n",
             "## Splits\n\nNo episode and no prompt is in two splits.",
             *(f"{_code(name)} is held out for the test." for name in manifest["hold_out"]),
             "\n| Split | Rows | Episodes | Rows with a training row's decisive readings |\n|---|--:|--:|--:|",

@@ -1,7 +1,7 @@
 """Which moments become rows, and in which split."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import ceil, inf
 from random import Random
 
@@ -98,8 +98,9 @@ class Chooser:
                 break
             if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
                 prompter = self._random.choice(self._prompters[drive.language])
-                if not (fitted := _fitted(moment, prompter)):
-                    self.left_out["needs a tool or reading that was not chosen"] += 1
+                fitted, lacking = _fitted(moment, prompter)
+                if lacking:
+                    self.left_out[f"needs {min(lacking)}, which was not chosen"] += 1
                     continue
                 if row := self._admit(split, source.scenario, drive, kind, fitted, prompter):
                     yield row
@@ -159,18 +160,18 @@ class Chooser:
         return Row(origin, prompt, prompter.options.multi_turn, moment.calls, reply)
 
 
-def _fitted(moment: Moment, prompter: Prompter) -> Moment | None:
-    """The moment with its Focus, if the options allow all that its label depends on."""
+def _fitted(moment: Moment, prompter: Prompter) -> tuple[Moment, Collection[str]]:
+    """The moment with its Focus, and the tools that its label depends on and that the options rule out."""
     observation, names = moment.observation, prompter.readings.names
-    if any(call.tool not in prompter.actions.names for call in moment.calls):
-        return None
+    if uncalled := [call.tool for call in moment.calls if call.tool not in prompter.actions.names]:
+        return moment, uncalled
     if not prompter.lens:
-        return None if observation.context.keys() - names else moment
-    focus = whole = moment.focus or prompter.lens.focus(observation)
-    if whole.readings.difference(names):
+        return moment, observation.context.keys() - names
+    focus = moment.focus or prompter.lens.focus(observation)
+    if lacking := focus.readings.difference(names):
         # They may be lacking as long as they neither make a rule hold nor give another reason for no call.
-        focus = prompter.focus(observation) or whole
-        alike = focus.holding == whole.holding and reason_for_no_call(focus) == reason_for_no_call(whole)
-        if not alike or focus.readings.difference(names):
-            return None
-    return moment._replace(focus=focus)
+        without = prompter.lens.focus(narrowed := prompter.narrowed(observation))
+        if without.holding == focus.holding and reason_for_no_call(without) == reason_for_no_call(focus):
+            return moment._replace(observation=narrowed, focus=without), ()
+        lacking = lacking.intersection(focus.decisive) or lacking
+    return moment._replace(focus=focus), lacking

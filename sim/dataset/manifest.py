@@ -17,6 +17,8 @@ FILE = "dataset.json"
 KIND = "das-sim dataset"
 FORMAT_VERSION = 1
 SPLITS = ("train", "validation", "test")
+IMPORTED = "an imported log's"
+"""In place of a policy's name."""
 
 Manifest = dict[str, Any]
 

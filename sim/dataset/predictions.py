@@ -1,27 +1,44 @@
 """A file of a model's answers, and which row each one answers."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sim.dataset.formats import NotJson, json_lines
 from sim.dataset.manifest import SPLITS
 from sim.dataset.prompt import Answer, parse_answer
+from sim.dataset.prompt.answers import WRAPPERS
+from sim.dataset.records import ROW_KEYS
 from sim.errors import InputError
 
 _ROW_ID = re.compile(rf"({'|'.join(SPLITS)})-\d+")
 
 
-def answers_by_row(predictions: str | Path | Iterable[Any], ids: Collection[str], split: str) -> dict[str, Answer]:
+def answers_by_row(
+    predictions: str | Path | Iterable[Any], labels: Mapping[str, Answer], split: str
+) -> dict[str, Answer]:
     """Matched by row id if the answers have one, and else by order. Each row must have exactly one."""
     file = Path(predictions) if isinstance(predictions, str | Path) else None
     answers: list[tuple[int, str | None, Answer]] = []
+    unread: set[str] = set()
     for line, value in json_lines(file) if file else enumerate(predictions, 1):  # type: ignore[arg-type]
         answer = parse_answer(value)
         if isinstance(value, NotJson) and not answer.calls:
             raise InputError("not valid JSON; expected one answer a line, with raw text as a JSON string", file, line)
         answers.append((line, _row_id(value), answer))
+        if isinstance(value, dict) and "messages" in value and value.keys().isdisjoint(WRAPPERS):
+            unread |= value.keys() - ROW_KEYS
+    by_row = _matched(answers, labels.keys(), split, file)
+    if unread and by_row == labels:
+        problem = f"these are the rows with their own labels, and {min(map(str, unread))!r} is not read"
+        raise InputError(f"{problem}; put the model's answer under `prediction`", file)
+    return by_row
+
+
+def _matched(
+    answers: list[tuple[int, str | None, Answer]], ids: Collection[str], split: str, file: Path | None
+) -> dict[str, Answer]:
     if len(answers) != len(ids):
         raise InputError(f"expected an answer for each row of {split}: {len(ids):,}, got {len(answers):,}", file)
     if not any(row_id for _, row_id, _ in answers):

@@ -32,6 +32,9 @@ class _Record(Strict):
     tools: list[dict[str, Any]] | str
 
 
+ROW_KEYS = frozenset(_Record.model_fields)
+
+
 class _Status(Strict):
     arguments: dict[str, Any]
     ago_ms: int

@@ -49,8 +49,9 @@ def prompt_key(shown: Observation) -> bytes:
 
 def readings_key(shown: Observation, focus: Focus | None) -> bytes:
     """Equal for rows whose decisive readings are equal, whatever their timers, history and distractors."""
-    decisive = focus.decisive if focus and focus.decisive else shown.context
-    return _digest([(name, shown.context.get(name)) for name in decisive])
+    context = shown.context
+    decisive = [name for name in focus.decisive if name in context] if focus else []
+    return _digest([(name, context[name]) for name in decisive or sorted(context)])
 
 
 def _digest(data: object) -> bytes:

@@ -58,13 +58,13 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
     """Score a JSON Lines file of answers, or the answers themselves, against the last message of each row."""
     stored = Stored(folder)
     registry, labels = stored.registry, dict(stored.by_id(split, partial(_label, stored.registry)))
-    answers = answers_by_row(predictions, labels.keys(), split)
+    answers = answers_by_row(predictions, labels, split)
     outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for row_id, label in labels.items():
         if not any(answer := answers[row_id]):
             answer = answer._replace(problem="the answer has neither a call nor a reply")
-        findings = list(_compare(label, answer, registry))
+        findings = list(_compare(label.calls, answer, registry))
         for finding in findings:
             tools[finding.tool].update([finding.outcome] + ["expected"] * (finding.outcome != "needless_call"))
         outcomes[outcome := "unparsable" if answer.problem else _outcome(findings)] += 1
@@ -75,8 +75,9 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
     return Score(len(labels), (len(labels) - len(mistakes)) / len(labels), outcomes, by_tool, mistakes)
 
 
-def _label(registry: Registry, row: ReadRow) -> list[Call]:
-    return [Call(call.tool, registry.action(call.tool).check(call.arguments)) for call in row.label.calls]
+def _label(registry: Registry, row: ReadRow) -> Answer:
+    calls = [Call(call.tool, registry.action(call.tool).check(call.arguments)) for call in row.label.calls]
+    return row.label._replace(calls=calls)
 
 
 def _compare(label: Sequence[Call], answer: Answer, registry: Registry) -> Iterator[_Finding]:

@@ -68,6 +68,43 @@ def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end
     assert durations_ms == [300_000, *[times_ms[-1] + 5000] * 9, 300_000]
 
 
+@pytest.mark.parametrize(
+    "when",
+    [
+        "not get_sensor_health_status.camera_ok == true",
+        "not get_driver_gaze_direction.direction == forward and get_vehicle_speed.value > 30",
+        "get_forward_collision_risk.confidence < 0.5",
+    ],
+)
+def test_rules_that_a_lacking_or_doubtful_reading_meets(tmp_path, when):
+    rule = {"when": when, "call": {"request_safe_mode": {"enabled": True}}}
+    (tmp_path / "mine.json").write_text(json.dumps({"extends": "default", "rules": {"mine": rule}}))
+    built = sim.dataset.build(
+        ["sudden_braking", "hands_off"], tmp_path / "rows", rows=100, policy=tmp_path / "mine.json"
+    )
+    assert sim.dataset.audit(built.path).checks["labels"].status == "passed"
+    assert built.kinds["low_confidence"] < built.kinds["quiet"]
+
+
+def test_a_rule_that_one_number_holds_back_needs_no_reading_while_that_is_far_off(tmp_path):
+    rule = {"when": "get_cabin_co2_concentration.value > 5000", "call": {"request_safe_mode": {"enabled": True}}}
+    (policy := tmp_path / "mine.json").write_text(json.dumps({"extends": "default", "rules": {"mine": rule}}))
+    built = sim.dataset.build("hands_off", tmp_path / "rows", rows=50, policy=policy, readings="driver,driving")
+    assert sum(built.rows.values()) == 50
+    assert sim.dataset.audit(built.path).ok
+
+
+def test_imported_logs_of_one_name_are_episodes_of_their_own(tmp_path, simulate):
+    imported = []
+    for seed in range(3):
+        sim.export(simulate("sudden_braking", seed=seed), log := tmp_path / str(seed) / "app.jsonl")
+        imported.append(sim.import_log(log, tmp_path / f"imported-{seed}").recording)
+    built = sim.dataset.build(imported, tmp_path / "rows")
+    assert built.episodes == {"train": 1, "validation": 1, "test": 1}
+    assert any("always to call" in warning for warning in built.warnings)
+    assert "simulated drives" not in (built.path / "README.md").read_text(encoding="utf-8")
+
+
 def test_a_model_of_the_driver_alone_needs_no_reading_of_the_road(tmp_path):
     chosen = {name for name, tool in sim.load_registry().context.items() if tool.trigger.group in ("driver", "driving")}
     built = sim.dataset.build(["hands_off", "sudden_braking"], tmp_path / "rows", rows=100, readings="driver,driving")

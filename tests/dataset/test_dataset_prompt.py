@@ -141,6 +141,7 @@ GEMMA = "<start_function_call>call:warn{message:<escape>Stop, now: {x}<escape>,e
         f"<tool_call>{json.dumps(CALL)}",
         f"```json\n{json.dumps([CALL])}\n```",
         f"I will warn.\n```json\n{json.dumps(CALL, indent=2)}\n```\nDone.",
+        f"{json.dumps(CALL)} Done.",
         f"[TOOL_CALLS]{json.dumps([CALL])}",
     ],
 )
@@ -156,7 +157,9 @@ def test_every_usual_shape_gives_the_same_call(answer):
         ("call:warn{ms:800}", "lacks its opening tag"),
         ({"tool_calls": [{"function": {"name": "warn", "arguments": '{"ms": NaN}'}}]}, "NaN is not a number"),
         ('I will call {"name": "warn", "argu', "not valid JSON"),
-        ('[trigger_hud_warning(message="Stop")]', "Python's syntax"),
+        ('[trigger_hud_warning(message="Stop")]', "syntax that is not read"),
+        ('trigger_hud_warning("Stop")', "syntax that is not read"),
+        ('Sure: {"tool": "warn", "arguments": {}}', "syntax that is not read"),
         ({"choices": [{"finish_reason": "length", "message": {"content": "First I"}}]}, "cut off"),
         ("<think>Let me see", "still thinking"),
         ({"id": "test-1"}, "expected an assistant's message"),

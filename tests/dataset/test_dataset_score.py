@@ -66,6 +66,11 @@ def test_the_rows_themselves_score_full_marks_in_any_order(built, rows_in, layou
     assert sim.dataset.score(built(layout), rows_in(built(), "test")[::-1]).accuracy == 1
 
 
+def test_an_answer_under_an_unknown_key_does_not_pass_for_the_label(built, rows_in):
+    with pytest.raises(sim.InputError, match="'pred' is not read"):
+        sim.dataset.score(built(), [{**row, "pred": "No."} for row in rows_in(built(), "test")])
+
+
 def test_a_file_saved_on_windows_scores_the_same(built, tmp_path):
     lines = (built() / "test.jsonl").read_bytes().replace(b"\n", b"\r\n\r\n")
     (tmp_path / "answers.jsonl").write_bytes(b"\xef\xbb\xbf" + lines)

@@ -10,14 +10,14 @@ CUT_OFF = "the answer was cut off at the token limit"
 
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 _FENCED = re.compile(r"\A```\w*(.*)```\Z", re.DOTALL)
-_JSON_CALLS = re.compile(r'(?:\[\s*)?\{\s*"(?:name|arguments)"\s*:')
-_PYTHON_CALL = re.compile(r"\b[a-z0-9]++_\w++\(\s*(?:\w+\s*=|[{)])")
+_JSON_CALLS = re.compile(r'\A\[?\{|(?:\[\s*)?\{\s*"(?:name|arguments)"\s*:')
+_OTHER_SYNTAX = re.compile(r'\b[a-z0-9]++_\w++(?:\(|\s*\{)|Action Input:|"arguments"\s*:')
 # A server that stops at the closing tag leaves it out.
 _TAGGED = re.compile(r"<(tool_call|start_function_call)>(.*?)(?=</tool_call>|<end_function_call>|<\1>|\Z)", re.DOTALL)
 _GEMMA_CALL = re.compile(r"\s*call:\s*([\w.-]+)\s*(\{.*\})\s*", re.DOTALL)
 _GEMMA_TOKEN = re.compile(r'<escape>(.*?)<escape>|"(?:[^"\\]|\\.)*"|\b([A-Za-z_]\w*+)(?=\s*:)', re.DOTALL)
 _STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<function=|\[TOOL_CALLS\]\s*\w")
-_WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", "answer", "body", "message")
+WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", "answer", "body", "message")
 
 
 class Answer(NamedTuple):
@@ -41,12 +41,12 @@ def _read(answer: Any) -> Answer:
     match answer:
         case str():
             return _read_text(answer)
-        case {"choices": [{"finish_reason": "length"} as first, *_]}:
-            return _read(first)._replace(problem=CUT_OFF)
+        case {"finish_reason": "length", **rest}:
+            return _read(rest)._replace(problem=CUT_OFF)
         case {"choices": [first, *_]}:
             return _read(first)
         # Before `messages`: a row with the model's answer added to it still holds its label there.
-        case dict() if keys := [key for key in _WRAPPERS if key in answer]:
+        case dict() if keys := [key for key in WRAPPERS if key in answer]:
             return _read(answer[keys[0]])
         case {"messages": [*_, {"role": "assistant" | "model"} as last]} | [_, *_, {"role": "assistant"} as last]:
             return _read(last)
@@ -77,18 +77,20 @@ def _read_text(text: str) -> Answer:
     if _STRAY_CALL.search(text):
         return Answer([], text, "a call lacks its opening tag")
     try:
-        if (bare := _FENCED.sub(r"\1", text).strip()).startswith(("{", "[{")):
-            return _read(_decoder.decode(bare))
-        parts, end = [], 0
-        while found := _JSON_CALLS.search(text, end):
-            calls, after = _decoder.raw_decode(text, found.start())
-            parts += [Answer([], text[end : found.start()]), _read(calls)]
-            end = after
+        return _read_json_among(_FENCED.sub(r"\1", text).strip())
     except ValueError as error:
         return Answer([], text, f"not valid JSON: {error}")
+
+
+def _read_json_among(text: str) -> Answer:
+    parts, end = [], 0
+    while found := _JSON_CALLS.search(text, end):
+        value, after = _decoder.raw_decode(text, found.start())
+        parts += [Answer([], text[end : found.start()]), _read(value)]
+        end = after
     if parts:
         return _joined(parts)
-    return Answer([], text, "a call in Python's syntax is not read" if _PYTHON_CALL.search(text) else None)
+    return Answer([], text, "a call is in a syntax that is not read" if _OTHER_SYNTAX.search(text) else None)
 
 
 def _read_json_call(body: str) -> Answer:

@@ -56,7 +56,12 @@ class Lens:
         for name, actions in self.wants.items():
             for action in actions:
                 self._reads_for.setdefault(action, set()).update(self.reads[name])
-        self._of_confidence = sum(bit for leaf, bit in leaves.bits.items() if leaf.compare.name.endswith(CONFIDENCE))
+        self._of_confidence = sum(
+            bit
+            for (compare, _), bit in leaves.bits.items()
+            if compare.name.endswith(CONFIDENCE) and compare.operator.startswith("<" if bit & leaves.negated else ">")
+        )
+        """The leaves that ask for enough of it."""
         self._focus = lru_cache(PATTERNS_KEPT)(self._sum_up)
         self._situation = lru_cache(PATTERNS_KEPT)(self._study)
         self._verdict = lru_cache(PATTERNS_KEPT)(self._judge_rule)
@@ -81,10 +86,11 @@ class Lens:
         stood_down = {tool for tool, cause in calls if cause == STAND_DOWN}
         in_play = held | switched_by(self._leaves.numeric | running)
         readings = _union(self.reads, in_play) | _union(self._reads_for, stood_down)
+        needed = readings | self._leaves.missed_if_lacking
         return Focus(
             holding=holding,
             actions=_union(self.wants, held | close | doubted) | stood_down,
-            readings=readings | _union(concerns, readings),
+            readings=needed | _union(concerns, needed),
             decisive=tuple(sorted(_union(self.reads, causes) or readings)),
             stands_down=bool(stood_down),
             barely=bool(close & causes),

@@ -34,6 +34,15 @@ class Leaves:
         columns = {leaf.compare.name: registry.columns[leaf.compare.name] for leaf in distinct}
         self.numeric = sum(self.bits[it] for it in distinct if columns[it.compare.name].kind in ("number", "integer"))
         self.timed = sum(self.bits[it] for it in distinct if it.for_ms)
+        negations = [node for condition in conditions for node in condition.walk() if isinstance(node, Not)]
+        self.negated = sum({self.bits[leaf] for node in negations for leaf in _leaves_of(node)})
+        self.missed_if_lacking = {
+            leaf.tool
+            for condition in conditions
+            for leaf in _leaves_of(condition)
+            if self.bits[leaf] & self.negated and _can_be(True, condition, leaf.tool)
+        }
+        """The tools whose mere absence could make a condition hold, through a `not`."""
         self._fields = [
             (tool, field, column.scalar, lru_cache(VALUES_KEPT)(partial(self._judge_field, column)))
             for name, column in columns.items()
@@ -82,6 +91,16 @@ class Leaves:
                 elif met:
                     timers.append((bit, column.name, for_ms))
         return passed, near, timers
+
+
+def _can_be(result: bool, condition: Condition, lacking: str) -> bool:
+    """Whether some readings of the other tools could give that result."""
+    if isinstance(condition, Not):
+        return _can_be(not result, condition.parts[0], lacking)
+    if isinstance(condition, All | Either):
+        combine = all if isinstance(condition, All) == result else any
+        return combine(_can_be(result, part, lacking) for part in condition.parts)
+    return not result or next(_leaves_of(condition)).tool != lacking
 
 
 def _leaves_of(condition: Condition) -> Iterator[Leaf]:

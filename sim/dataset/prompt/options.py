@@ -51,7 +51,7 @@ class Pool(NamedTuple):
             raise InputError("expected a number from 1, `all`, or names of tools and groups", field=field)
         if isinstance(choice, int):
             if default is None:
-                problem = "only a rule file tells what a label depends on, so a number needs one; give names or `all`"
+                problem = "only a rule file tells what a label depends on, so a number needs one; give `all`"
                 raise InputError(problem, field=field)
             return cls(tuple(tools), choice)
         known_as = {name: {name.lower(), tool.trigger.group.lower()} for name, tool in tools.items()}

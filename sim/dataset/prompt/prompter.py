@@ -73,17 +73,19 @@ class Prompter:
             options = replace(validate(_Manifest, {"prompt": manifest["prompt"]}).prompt, **changes)
         return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
 
-    def focus(self, observation: Observation) -> Focus | None:
-        """As it is with only the readings that the options allow. None without rules."""
+    def narrowed(self, observation: Observation) -> Observation:
+        """With only the readings that the options allow."""
         context = {name: observation.context[name] for name in self.readings.names if name in observation.context}
-        return self.lens.focus(Observation(context, observation.held_ms, observation.actions)) if self.lens else None
+        return Observation(context, observation.held_ms, observation.actions)
 
     def __call__(self, observation: Observation, focus: Focus | None = None) -> Prompt:
         """`focus` saves finding it again."""
         actions: Sequence[str] = self.actions.names
         readings: Sequence[str] = self.readings.names
-        if self._shortlist and (focus := focus or self.focus(observation)):
-            actions, readings = self._shortlist.draw(observation, focus)
+        if self.lens and self._shortlist:
+            if len(readings) < len(observation.context):
+                observation, focus = self.narrowed(observation), None
+            actions, readings = self._shortlist.draw(observation, focus or self.lens.focus(observation))
         context = {name: observation.context[name] for name in readings if name in observation.context}
         timed = self.lens.timed if self.lens else {name: name.partition(".")[0] for name in observation.held_ms}
         held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim import bundled
-from sim.dataset.manifest import rules_of
+from sim.dataset.manifest import IMPORTED, rules_of
 from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Source
 from sim.dataset.sources.lookout import Lookout
@@ -87,6 +87,8 @@ def _sort_out(named: Sequence[str | Path | Recording]) -> tuple[list[Recording],
     recordings, scenarios = [], []
     library = bundled.names_in(bundled.SCENARIOS)
     for source in named:
+        if not isinstance(source, str | Path | Recording):
+            raise InputError(f"expected a recording, or a scenario's name or file, got a {type(source).__name__}")
         # A folder that only shares its name with a scenario, as a dataset's may, does not hide that scenario.
         listed = source in (*library, LIBRARY) and not Path(str(source), "manifest.json").exists()
         if isinstance(source, Recording) or (Path(source).is_dir() and not listed):
@@ -117,7 +119,7 @@ def _identity(policy: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _policy_of(recording: Recording) -> dict[str, Any]:
-    return _identity(recording.manifest.get("policy") or {"name": "an imported log's"})
+    return _identity(recording.manifest.get("policy") or {"name": IMPORTED})
 
 
 def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], languages: Sequence[str] | None) -> str:

@@ -1,8 +1,10 @@
 """Episodes of recordings. Their labels are the calls that the policy really made."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from sim.dataset.sources.drive import Drive, Moment, drive_name, work_ahead
 from sim.dataset.sources.lookout import Lookout
 from sim.randomness import stream
 from sim.recording import Recording
+from sim.recording.manifest import part_path
 from sim.recording.tables import EpisodeRow
 from sim.tools import Call
 
@@ -25,7 +28,7 @@ class RecordedEpisode(NamedTuple):
     def name(self) -> str:
         row = self.row
         if row.seed is None or row.replicate is None:
-            return f"{self.recording.manifest.get('imported_from')}/{row.start}/{row.episode}"
+            return f"{self.recording.manifest.get('imported_from')}/{_fingerprint(self.recording)}"
         return drive_name(row.scenario, row.seed, row.replicate)
 
 
@@ -81,6 +84,13 @@ class Recorded:
                 yield Moment(t_ms, observation, decisions[t_ms])
             else:
                 yield self._lookout.moment(t_ms, observation, looks[t_ms], language)
+
+
+@lru_cache(maxsize=1024)
+def _fingerprint(recording: Recording) -> str:
+    """Logs of one name may be of different drives, and one drive may have been imported twice."""
+    with (recording.path / part_path("context", 0)).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
 def _timed_out(episode: RecordedEpisode) -> bool:
