@@ -107,13 +107,14 @@ def compare(
     episode: int | None = None,
     only: str | Iterable[str] | None = None,
 ) -> Comparison:
-    """Pair the episodes of two recordings by scenario, seed and replicate. `episode` and `only` are as for `timing`."""
+    """Pair the episodes of two recordings by scenario, seed and replicate. `episode` is one of A's."""
     recordings = load(a), load(b)
     for recording in recordings:
         if not recording.manifest.get("scenarios"):
             raise InputError("this recording has no seeds or truth, so its episodes cannot be paired", recording.path)
     tools = only if only is None or isinstance(only, str) else list(only)
-    first, second = (timing(recording, episode=episode, only=tools) for recording in recordings)
+    numbers = episode, None if episode is None else _partner(*recordings, episode)
+    first, second = (timing(it, episode=number, only=tools) for it, number in zip(recordings, numbers, strict=True))
     for side in (first, second):
         if side.episodes.select(KEY).is_duplicated().any():
             raise InputError("two episodes have the same scenario, seed and replicate", side.recording.path)
@@ -133,6 +134,14 @@ def compare(
             f"and B has {_contents(second)}; run both with the same scenarios, --seed and --duration"
         )
     return Comparison(first, second, pairs, unpaired)
+
+
+def _partner(a: Recording, b: Recording, episode: int) -> int:
+    row = a.episode(episode)
+    found = pl.DataFrame(b.table("episodes")).filter(**{name: getattr(row, name) for name in KEY})
+    if found.is_empty():
+        raise InputError(f"B has no episode of {row.scenario} with seed {row.seed} and replicate {row.replicate}")
+    return int(found["episode"][0])
 
 
 def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """sim list, sim tools and sim validate."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 import sim
 from sim.cli import options
@@ -32,12 +33,15 @@ def list_scenarios(as_json: options.Json = False) -> None:
 @app.command()
 def tools(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Show this tool's fields and trigger rule.")] = None,
+    groups: Annotated[bool, Option("--groups", help="List the groups, each with its tools.")] = False,
     tools: options.Tools = None,
     as_json: options.Json = False,
 ) -> None:
     """List the Context and Action tools, or show one."""
     registry = sim.load_registry(tools)
-    if name is None and as_json:
+    if groups:
+        _show_groups([registry.tool(name)] if name else registry.tools.values(), as_json)
+    elif name is None and as_json:
         print_json([_described(tool) for tool in registry.tools.values()])
     elif name is None:
         rows = ((tool.name, _KINDS[tool.layer], tool.description) for tool in registry.tools.values())
@@ -48,6 +52,16 @@ def tools(
             print_json(_described(tool) | {"trigger": trigger})
         else:
             _show(tool, trigger)
+
+
+def _show_groups(tools: Iterable["Tool"], as_json: bool) -> None:
+    groups: dict[str, list[str]] = {}
+    for tool in tools:
+        groups.setdefault(tool.trigger.group, []).append(tool.name)
+    if as_json:
+        print_json(groups)
+    else:
+        print_table(((group, ", ".join(names)) for group, names in groups.items()), ("Group", "Tools"))
 
 
 def _described(tool: "Tool") -> dict[str, Any]:

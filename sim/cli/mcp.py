@@ -23,7 +23,8 @@ def mcp(
     replicate: options.Replicate = None,
     tools: options.Tools = None,
     groups: Annotated[
-        list[str] | None, Option(metavar="GROUP,...", help="Offer only these groups of tools, from `sim tools`.")
+        list[str] | None,
+        Option(metavar="GROUP,...", help="Offer only these groups of tools, from `sim tools --groups`."),
     ] = None,
     actions: Annotated[list[str] | None, Option(metavar="ACTION,...", help="Offer only these Actions.")] = None,
     confirm: Annotated[bool, Option("--confirm", help="Ask the client's user before a destructive Action.")] = False,

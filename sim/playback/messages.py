@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from math import inf, isfinite
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -173,6 +174,9 @@ def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
 
 def _span(from_ms: float, until_ms: float | None, duration_ms: int) -> tuple[int, int]:
     """As plain integers, also for times taken from a frame. An `until_ms` past the end is the end."""
+    for field, given in (("from_ms", from_ms), ("until_ms", until_ms)):
+        if not isinstance(given, Real | None):
+            raise InputError(f"expected a number of milliseconds, got {given!r}", field=field)
     from_ms = round(from_ms)
     if not 0 <= from_ms <= duration_ms:
         at = format_duration(from_ms) if from_ms > 0 else f"{from_ms} ms"

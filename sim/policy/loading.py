@@ -46,6 +46,8 @@ def load_policy(
         raise InputError("give an endpoint as sim.agent.ModelPolicy(url, model)", field="policy")
     if isinstance(policy, str) and not Path(policy).is_file() and (named := _CALLABLE.fullmatch(policy)):
         policy = _import(*named.groups())
+    if isinstance(policy, RulePolicy):
+        return _refitted(policy, registry or policy.registry, settings, language)
     if callable(policy):
         if settings:
             raise InputError("only a rule file has parameters to set", field=f"policy.{next(iter(settings))}")
@@ -54,6 +56,14 @@ def load_policy(
         raise InputError(_name_it_so(file.stem, "FUNCTION"), field="policy")
     path = bundled.find("policy", policy, bundled.POLICIES)
     return read_rule_policy(path.stem, Document.read(path), registry or load_registry(), settings, language)
+
+
+def _refitted(policy: RulePolicy, registry: Registry, settings: Mapping[str, Any], language: str) -> RulePolicy:
+    """A rule file that was loaded before. It keeps its language unless another than the default is asked for."""
+    language = policy.source["language"] if language == DEFAULT_LANGUAGE else language
+    if registry is policy.registry and language == policy.source["language"] and not settings:
+        return policy
+    return read_rule_policy(policy.name, Document(policy.source["file"]), registry, settings, language)
 
 
 def is_address(policy: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from sim.tools import Call, Payload
@@ -60,8 +61,10 @@ class Decision:
     rejected: Sequence[Rejected] = ()
 
     def __post_init__(self) -> None:
-        if type(self.latency_ms) is not int or self.latency_ms < 0:
-            raise ValueError(f"latency_ms must be a whole number from 0, got {self.latency_ms!r}")
+        given = self.latency_ms
+        if isinstance(given, bool) or not isinstance(given, Real) or given < 0 or given % 1:
+            raise ValueError(f"latency_ms must be a whole number from 0, got {given!r}")
+        object.__setattr__(self, "latency_ms", int(given))  # It may be one of NumPy's.
 
     def __iter__(self) -> Iterator[Call]:
         return iter(self.calls)

@@ -10,7 +10,7 @@ from sim import bundled
 from sim.conditions import Compare, Condition, Held, parse_condition
 from sim.documents import Document
 from sim.errors import InputError, inside, unknown
-from sim.parameters import blame_settings, fill
+from sim.parameters import blame_settings, fill, named_in
 from sim.policy.rules import Rule, RulePolicy, Wish
 from sim.tools import CheckedCall, Registry
 from sim.validation import Duration, Repeat, Strict, validate
@@ -92,6 +92,11 @@ def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any]
         elif entries.pop(name, None) is None:
             with document.blame("rules", name):
                 raise InputError(f"the rule is empty, and {unknown('rule to remove', name, entries)}")
+    if file.extends:
+        valid = {*parameters, *named_in([entry for _, entry in entries.values()])}
+        for name in file.parameters.keys() - valid:  # Misspelt, it would leave the inherited value in force.
+            with document.blame("parameters", name):
+                raise InputError(f"no rule uses this: {unknown('parameter', name, sorted(valid))}")
     return parameters | file.parameters, entries
 
 

@@ -16,7 +16,7 @@ from sim import bundled
 from sim.documents import Document
 from sim.durations import LONGEST_MS, format_duration
 from sim.errors import InputError, inside, unknown
-from sim.parameters import fill
+from sim.parameters import fill, named_in
 from sim.randomness import stream
 from sim.scenario.draws import Draw
 from sim.scenario.expectations import Expectation, read_expectation
@@ -64,7 +64,10 @@ class Scenario:
     def __init__(self, document: Document, registry: Registry, settings: Mapping[str, Any] = {}) -> None:
         with document.blame():
             validate(ScenarioFile, document.data)
+        named_before = set(named_in(document.data))
         self.document = document = replace(document, data=with_settings(document.data, settings))
+        self._displaced = named_before - set(named_in(document.data))
+        """The parameters whose every use a setting has replaced."""
         self.registry, self._settings = registry, dict(settings)
         self._columns = registry.columns | NAMED_TRUTH
         with self._blame():
@@ -116,7 +119,7 @@ class Scenario:
         expect = partial(read_expectation, registry=registry, columns=columns, steps=ids, parameters=parameters)
         return Script(
             name=self.name,
-            parameters=parameters,
+            parameters={name: value for name, value in parameters.items() if name not in self._displaced},
             duration_ms=duration_ms,
             tick_ms=timing.tick,
             start=timing.start,

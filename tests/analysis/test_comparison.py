@@ -110,3 +110,9 @@ def test_the_interval_covers_rare_differences_in_95_cases_of_100(pairs, worse, b
             low, high = mean_interval(np.repeat([1.0, -1.0, 0.0], [ups, downs, rest]), step=1)
             covered += chance * (1 - worse - better) ** rest * (low <= worse - better <= high)
     assert covered >= 0.95
+
+
+def test_one_episode_is_compared_with_its_partner_whatever_its_number(tmp_path):
+    names = ["sudden_braking", "hands_off"]
+    a, b = (sim.sweep(order, 2, tmp_path / order[0], duration="1s", workers=1) for order in (names, names[::-1]))
+    assert sim.compare(a, b, episode=1).pairs.select("episode", "episode_b").rows() == [(1, 3)]

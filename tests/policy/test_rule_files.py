@@ -87,6 +87,18 @@ def test_settings_and_language(policy_of):
         policy_of(settings={"hands_of": "5s"})
 
 
+def test_a_loaded_rule_file_takes_settings_and_a_language_too(policy_of):
+    refitted = load_policy(policy_of(RULES), settings={"hands_off": "1s"}, language="ko")
+    assert load_policy(refitted) is refitted
+    assert refitted.source["file"]["parameters"] == {"hands_off": "1s"}
+    assert refitted.rules[1].wishes[0].call.arguments["message"] == "핸들을 잡으세요"
+
+
+def test_a_misspelt_parameter_does_not_leave_the_inherited_one_in_force(policy_of):
+    with pytest.raises(InputError, match=r":2: parameters.hands_of: no rule uses this.*Did you mean 'hands_off'"):
+        policy_of("extends: default\nparameters: {hands_of: 3s}")
+
+
 def test_a_file_states_only_its_differences(policy_of, tmp_path):
     (tmp_path / "base.yaml").write_text(RULES, encoding="utf-8")
     policy = policy_of("extends: base.yaml\nparameters: {hands_off: 1s}\nrules: {fast: null}")

@@ -38,6 +38,11 @@ def test_each_scenario_gets_its_replicates_with_drawn_parameters(tmp_path):
     assert samples == [(n, t) for n in range(60) for t in range(0, 40_001 if n < 30 else 60_001, 100)]
 
 
+def test_a_parameter_that_a_setting_has_displaced_is_not_recorded(tmp_path):
+    swept = sweep("sudden_braking", 1, tmp_path / "rec", settings={"setup.car.speed_kph": 50})
+    assert json.loads(swept.episode().parameters).keys() == {"gap", "decel", "glance"}
+
+
 def test_an_episode_run_alone_gives_the_same_rows(tmp_path, simulate, monkeypatch):
     monkeypatch.setattr(chunks, "MOST_CHUNKS", 1)
     sweep("sudden_braking", 56, tmp_path / "all", workers=1, seed=3)
