@@ -15,7 +15,14 @@ import numpy as np
 
 from sim.policy import OutsidePolicy, Policy, RulePolicy, policy_to_data
 
-_CLASS_BOOKKEEPING = ("__firstlineno__", "__slotnames__", "__dict__", "__weakref__", "_abc_impl")
+_CLASS_BOOKKEEPING = (
+    "__firstlineno__",
+    "__static_attributes__",
+    "__slotnames__",
+    "__dict__",
+    "__weakref__",
+    "_abc_impl",
+)
 """What Python puts in a class when it is made, moved in its file, or pickled."""
 
 
