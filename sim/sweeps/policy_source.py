@@ -3,6 +3,7 @@
 import copyreg
 import dis
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -48,7 +49,7 @@ class PolicySource:
         elif type(value) is tuple:  # Which equal tuples are one object differs from process to process.
             for member in value:
                 yield from self._reached(member, seen)
-        elif id(value) not in seen:
+        elif id(value) not in seen and value is not os.environ:  # No two processes have quite the same.
             seen[id(value)] = value  # and kept alive, so that its id is not used again
             if (module := own_module(value)) and id(module.__dict__) not in seen:
                 seen[id(module.__dict__)] = self.modules[module.__name__] = module

@@ -96,7 +96,7 @@ def with_limit_in_a_module(folder, reading, limits, setting):
 
 
 IN_THE_SCRIPT = "@functools.cache\ndef limit(): return reading.limit()\n"
-AT_THE_TOP = "from mine import limits\ndef limit(): return limits.SPEED"
+AT_THE_TOP = "from os import environ\nfrom mine import limits\ndef limit(): return environ.get('LIMIT', limits.SPEED)"
 WHEN_CALLED = "def limit():\n    from . import limits\n    return limits.SPEED"
 BY_AN_ENUM = """
 import enum, functools
