@@ -76,6 +76,13 @@ def test_a_unit_is_seen_whatever_the_encoding(read, saved_as, others):
         read(f"t (µs),v,{others}\n0,1,0,0\n10,2,0,0\n", saved_as, time="t (µs)", time_unit="s")
 
 
+def test_a_code_page_is_asked_for_where_a_guess_at_it_may_be_wrong(read):
+    with pytest.raises(InputError, match=r"unknown column .*not in Unicode.*give its `encoding`"):
+        read("t,Скорость\n0,1\n1,2\n", "cp1251", speed="Скорость")
+    with pytest.raises(InputError, match=r"unknown column (?!.*encoding)"):
+        read("t,Скорость\n0,1\n1,2\n", speed="other")
+
+
 @pytest.mark.parametrize(("saved_as", "encoding"), [("shift_jis", None), ("cp1252", "utf-8")])
 def test_a_log_in_another_encoding_is_refused(read, saved_as, encoding):
     with pytest.raises(InputError, match=r"expected text in .*give its `encoding`"):

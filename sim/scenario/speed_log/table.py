@@ -56,9 +56,13 @@ class Column:
 
 def read_columns(path: Path, time: str, speed: str, where: Mapping[str, str], encoding: str | None) -> list[Column]:
     """Return the time and speed columns of the rows that match `where` and have a value in both."""
+    with open_text(path, encoding) as text:
+        return _columns(path, text, time, speed, where)
+
+
+def _columns(path: Path, text: Iterator[str], time: str, speed: str, where: Mapping[str, str]) -> list[Column]:
     import polars as pl
 
-    text = open_text(path, encoding)
     header = find_header(path, text, [time, speed, *where])
     time_at, speed_at, *where_at = (column_position(path, header, name) for name in (time, speed, *where))
     if time_at == speed_at:
