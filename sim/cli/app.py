@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import sim
+from sim.cli.output import say_error
 from sim.errors import EpisodeError, InputError
 from sim.garbage import collect_seldom
 
@@ -50,5 +51,5 @@ def main() -> None:
 
 
 def _fail(error: Exception, status: int) -> NoReturn:
-    print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    say_error(error)
     sys.exit(status)

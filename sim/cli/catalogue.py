@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 import sim
 from sim.cli import options
 from sim.cli.app import BAD_INPUT, app
-from sim.cli.output import print_json, print_table, say
+from sim.cli.output import print_json, print_table, say_error
 from sim.errors import InputError
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def validate(
                 result["kind"] = sim.validate(file, tools)
         except InputError as error:
             result |= {"valid": False, "error": str(error), "line": error.line, "field": error.field}
-            say(f"error: {error}", *getattr(error, "__notes__", ()))
+            say_error(error)
         results.append(result)
         if result["valid"] and not as_json:
             print(f"{file}: valid {result['kind']}")

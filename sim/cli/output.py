@@ -14,6 +14,10 @@ def say(*lines: str) -> None:
     print(*lines, sep="\n", file=sys.stderr)
 
 
+def say_error(error: Exception) -> None:
+    say(f"error: {error}", *getattr(error, "__notes__", ()))
+
+
 def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, ensure_ascii=False))
 

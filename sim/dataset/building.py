@@ -26,6 +26,7 @@ from sim.recording import Recording
 DEFAULT_ROWS = 1000
 MOST_ROWS = 10_000_000
 ROWS_BETWEEN_REPORTS = 50
+REASONS_NAMED = 4
 
 LANGUAGES = {**{language: [language] for language in WORDING}, "both": [*WORDING]}
 TURNS = {"single": [False], "multi": [True], "both": [False, True]}
@@ -150,7 +151,9 @@ def _prompters(found: Sources, options: PromptOptions, multi_turn: list[bool]) -
 
 def _summary(out: Path, chooser: Chooser, found: Sources, asked: int | None) -> Built:
     tally, rows = chooser.tally, {split: balance.rows for split, balance in chooser.balances.items()}
-    why = "".join(f" Left out, as each {reason}: {count:,}." for reason, count in chooser.left_out.most_common(4))
+    why = "".join(
+        f" Left out, as each {reason}: {count:,}." for reason, count in chooser.left_out.most_common(REASONS_NAMED)
+    )
     if not tally.actions:
         raise InputError(f"the sources hold no call by a policy that could be a row.{why}")
     warnings = []
