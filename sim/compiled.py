@@ -2,7 +2,12 @@
 
 import hashlib
 import logging
+import os
+import stat
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar, cast
@@ -48,11 +53,29 @@ def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) 
     while _pending:
         register_jitable(**_OPTIONS)(_pending.pop())
     # Numba's cache sees changes to the entry's own file only, so the name carries a hash of the rest.
-    sources = [Path(__file__), *sorted(Path(entry.__code__.co_filename).parent.rglob("*.py"))]
+    package = Path(entry.__code__.co_filename).parent
+    sources = [Path(__file__), *sorted(package.rglob("*.py"))]
     entry.__qualname__ += f"_{_digest(sources)}"
-    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(entry)
-    numba.core.event.register("numba:compile", _announcer(dispatcher, what))
-    return dispatcher.compile(tuple(map(numba.typeof, arguments)))
+    types, jit = tuple(map(numba.typeof, arguments)), partial(numba.njit, nogil=True, **_OPTIONS)
+    # Numba raises RuntimeError if it finds no folder to write to, and OSError if the disk is full.
+    with suppress(RuntimeError, OSError):
+        dispatcher = jit(cache=True)(entry)
+        if _is_trusted(Path(dispatcher.stats.cache_path), package):
+            with numba.core.event.install_listener("numba:compile", _announcer(dispatcher, what)):
+                return dispatcher.compile(types)
+    _log.warning(
+        "Compiling %s, with no cache. To keep it, set NUMBA_CACHE_DIR to a folder that only you can write.", what
+    )
+    return jit()(entry).compile(types)
+
+
+def _is_trusted(cache: Path, package: Path) -> bool:
+    """Numba runs what it finds in its cache. Whoever can write beside the sources could change those anyway."""
+    if sys.platform == "win32" or cache.parent == package:
+        return True
+    cache = cache.resolve()
+    owners = {folder.stat().st_uid for folder in (cache, *cache.parents)}
+    return owners <= {0, os.geteuid()} and not cache.stat().st_mode & stat.S_IWOTH
 
 
 def _digest(sources: Iterable[Path]) -> str:
