@@ -22,6 +22,13 @@ def uv(*arguments):
     subprocess.run([sys.executable, "-m", "uv", "--quiet", "--no-python-downloads", *arguments], check=True)
 
 
+def command_in(env):
+    """Runs the `sim` of an environment, in the folder above that."""
+    command = env / ("Scripts" if os.name == "nt" else "bin") / "sim"
+    options = {"cwd": env.parent, "env": os.environ | {"PYTHONPATH": ""}, "input": "", "timeout": 300}
+    return lambda *arguments: subprocess.run([command, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
@@ -38,10 +45,7 @@ def install(request, tmp_path):
     def install(requirement):
         uv("venv", "--python", python, tmp_path / "env")
         uv("pip", "install", "--python", tmp_path / "env", requirement)
-        command = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin") / "sim"
-        return lambda *arguments: subprocess.run(
-            [command, *map(str, arguments)], cwd=tmp_path, input="", capture_output=True, text=True, timeout=300
-        )
+        return command_in(tmp_path / "env")
 
     return install
 
@@ -89,9 +93,57 @@ def test_the_main_job_runs_with_no_extra(install, wheel, source, tmp_path):
 
 @pytest.mark.parametrize("extra", EXTRAS)
 def test_each_extra_is_enough_alone(install, wheel, extra):
+    assert_works(install(f"das-sim[{extra}] @ {wheel}"), extra)
+
+
+def assert_works(sim, extra):
     arguments, status, words = use_of(extra)
-    result = install(f"das-sim[{extra}] @ {wheel}")(*arguments)
+    result = sim(*arguments)
     assert result.returncode == status if status is not None else result.returncode in (1, 2), result.stderr
     assert words in result.stdout + result.stderr
     assert "Traceback" not in result.stderr
     assert "pip install" not in result.stderr
+
+
+MAIN_COMMANDS = [
+    "list",
+    "tools --json",
+    "run sudden_braking --out run",
+    "info run",
+    "plot run --out run.svg",
+    "sweep sudden_braking --episodes 40 --workers 2 --out a",
+    "sweep sudden_braking --episodes 40 --workers 1 --policy cautious --out b",
+    "timing a --report timing.html --plots plots",
+    "compare a b --report compared.html",
+    "check run --junit check.xml",
+    "replay run --rate max --until 1s",
+    *(f"export run run.{ending}" for ending in ("jsonl", "csv", "mcap", "rrd", "html")),
+    *(f"import run.{ending} --out from-{ending}" for ending in ("jsonl", "csv", "mcap")),
+    *(f"dataset build a hands_off --rows 60 --format {it} --out {it}" for it in ("openai", "parquet")),
+    "dataset audit parquet",
+]
+
+
+def test_the_main_commands_run_at_the_lowest_versions_that_are_declared(wheel, tmp_path):
+    env = tmp_path / "env"
+    uv("venv", "--python", require(shutil.which("python3.11"), "Python 3.11 is not on the PATH"), env)
+    # From pyproject.toml, since the wheel's requirements would not count as direct.
+    uv(
+        "pip",
+        "install",
+        "--python",
+        env,
+        "--resolution",
+        "lowest-direct",
+        "-r",
+        ROOT / "pyproject.toml",
+        "--extra",
+        "all",
+    )
+    uv("pip", "install", "--python", env, "--no-deps", f"das-sim @ {wheel}")
+    sim = command_in(env)
+    for command in MAIN_COMMANDS:
+        result = sim(*command.split())
+        assert (result.returncode, "Traceback" in result.stderr) == (0, False), (command, result.stderr)
+    for extra in EXTRAS:
+        assert_works(sim, extra)

@@ -100,6 +100,7 @@ class EpisodeDocuments:
         # No tick is longer than the margin, so there is a sample at or before `from_ms`.
         span = {"episode": self._chosen.episode.episode, "from_ms": from_ms - MARGIN_MS, "until_ms": until_ms}
         samples = pl.DataFrame(self._chosen.recording.table("truth", None, encoded=True, **span))
+        samples = samples.cast({pl.Categorical: pl.String})  # Polars before 1.32 cannot write a list of those.
         return samples.select(pl.exclude("episode").implode()).write_ndjson()
 
     def _log(self) -> str:
