@@ -1,14 +1,28 @@
-"""Writing an output so that nothing of the user's is lost, and nothing half written is left."""
+"""Writing an output so that nothing of the user's is lost, and nothing half written is left.
 
+Every output is written in a hidden staging folder, under a lock, and then renamed into place. An output that is a
+folder holds its own `.staging` and `.lock`. A single file has `.das-sim-KEY.staging` and `.das-sim-KEY.lock` beside it.
+"""
+
+import errno
+import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
-from secrets import token_hex
+from typing import BinaryIO
 
 from sim.errors import InputError
 
 _HEAD_BYTES = 4096
+_STAGING, _LOCK = ".staging", ".lock"
+_FILE_PREFIX, _KEY_DIGITS = ".das-sim-", 16
+_LOCK_TRIES, _LOCK_RETRY_S = 20, 0.05
+"""The lock may be held by a process that is only clearing away what a killed writer left."""
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 def check_replaceable(path: Path, signature: bytes, overwrite: bool) -> None:
@@ -27,17 +41,106 @@ def check_replaceable(path: Path, signature: bytes, overwrite: bool) -> None:
 def new_file(path: Path, signature: bytes, overwrite: bool) -> Iterator[Path]:
     """Gives a path to write to, with the same ending. It becomes `path` only if the block ends well."""
     check_replaceable(path, signature, overwrite)
-    staged = path.with_name(f".{token_hex(4)}{path.suffix}")
-    with tidy_folders(path.parent):
-        with refusing_unwritable(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            staged.touch()
+    key = sha256(os.fsencode(path.name)).hexdigest()[:_KEY_DIGITS]
+    with _staging(path, path.parent, _FILE_PREFIX + key) as staging:
+        (staged := staging / path.name).touch()
+        yield staged
+        check_replaceable(path, signature, overwrite)  # The name may have been taken meanwhile.
+        staged.replace(path)
+
+
+def check_folder(path: Path, kind: str, read_manifest: Callable[[Path], object], overwrite: bool) -> bool:
+    """Whether `path` holds an output of this `kind`. Refuses one that must stay, and anything else that is there."""
+    if not path.exists() or (path.is_dir() and {entry.name for entry in path.iterdir()} <= {_LOCK, _STAGING}):
+        return False
+    try:
+        read_manifest(path)
+    except InputError as error:
+        raise InputError(f"this exists, and is left alone ({error.problem}); choose another path", path) from None
+    if not overwrite:
+        raise InputError(f"a {kind} is already here; choose another path, or replace it with --overwrite", path)
+    return True
+
+
+@contextmanager
+def claim_folder(
+    path: Path, kind: str, read_manifest: Callable[[Path], object], overwrite: bool
+) -> Iterator[tuple[Path, bool]]:
+    """Be the only writer of `path`. Gives an empty staging folder in it, and whether such an output is there."""
+    check_folder(path, kind, read_manifest, overwrite)
+    with _staging(path, path, "") as staging:
+        yield staging, check_folder(path, kind, read_manifest, overwrite)  # Another writer may have finished meanwhile.
+
+
+@contextmanager
+def _staging(output: Path, folder: Path, prefix: str) -> Iterator[Path]:
+    with tidy_folders(folder), ExitStack() as stack:
+        with refusing_unwritable(output):
+            folder.mkdir(parents=True, exist_ok=True)
+            _remove_abandoned(folder)
+            lock = folder / (prefix + _LOCK)
+            for _ in range(_LOCK_TRIES):
+                if stack.enter_context(_locked(lock, required=False)):
+                    break
+                time.sleep(_LOCK_RETRY_S)
+            else:
+                raise InputError("another process is writing this", output)
+            staging = folder / (prefix + _STAGING)
+            shutil.rmtree(staging, ignore_errors=True)
+            stack.callback(shutil.rmtree, staging, ignore_errors=True)
+            staging.mkdir()
+        yield staging
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Remove what killed writers of single files left in `folder`. A lock that can be taken has no living writer."""
+    for lock in folder.glob(_FILE_PREFIX + "[0-9a-f]" * _KEY_DIGITS + _LOCK):
+        with suppress(OSError), _locked(lock, required=True) as held:
+            if held:
+                shutil.rmtree(lock.with_suffix(_STAGING), ignore_errors=True)
+
+
+@contextmanager
+def _locked(path: Path, *, required: bool) -> Iterator[bool]:
+    """Tries once, and tells whether the lock is held. Unless `required`, a file system with no locks counts as yes."""
+    with path.open("ab") as file:
+        # A file that its last holder removed after we opened it locks nobody out.
+        held = _try_lock(file, required) and _is_at(file, path)
         try:
-            yield staged
-            check_replaceable(path, signature, overwrite)  # The name may have been taken meanwhile.
-            staged.replace(path)
+            yield held
         finally:
-            staged.unlink(missing_ok=True)
+            if held:
+                if os.name == "nt":
+                    file.close()  # Windows removes no file that anyone has open, so there this is safe, and needed.
+                with suppress(OSError):
+                    path.unlink()  # Before the release, or it could be the next holder's file.
+
+
+def _try_lock(file: BinaryIO, required: bool) -> bool:
+    from filelock import lock_descriptor  # Slow to import, and readers need none.
+
+    try:
+        return lock_descriptor(file.fileno(), blocking=False)
+    except OSError as error:
+        if required or error.errno not in _NO_LOCKS:
+            raise
+        return True
+
+
+def _is_at(file: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.lstat())
+    except FileNotFoundError:
+        return False
+
+
+def file_version(path: Path) -> tuple[int, int, int] | None:
+    """A value that changes when the file is replaced or edited. None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def stamp(path: Path) -> str:

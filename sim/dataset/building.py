@@ -96,7 +96,7 @@ def build(
     given: dict[str, Any] = {"rows": rows, "format": format, "hold-out": hold_out, "language": language, "turns": turns}
     given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
 
-    with new_folder(out, overwrite) as folder:
+    with new_folder(out, layout, overwrite) as folder:
         with collecting_only_new_garbage(), ExitStack() as stack:
             writers = {split: stack.enter_context(layout.writer(folder, split)) for split in SPLITS}
 

@@ -1,55 +1,46 @@
-"""Writing a dataset's folder so that it appears whole or not at all, and nothing of the user's is lost."""
+"""Writing a dataset's folder so that it never mixes two builds, and nothing of the user's is lost."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from os.path import lexists
 from pathlib import Path
-from secrets import token_hex
 
+from sim.dataset.formats import Format
 from sim.dataset.manifest import FILE, SPLITS, read_manifest
+from sim.dataset.stored import Stored
 from sim.errors import InputError
+from sim.outputs import check_folder, claim_folder
 
 CARD = "README.md"
 
-_OURS = {FILE, CARD, *(f"{split}.{ending}" for split in SPLITS for ending in ("jsonl", "parquet"))}
-
 
 def check_free(path: Path, overwrite: bool) -> None:
-    if Path.cwd().is_relative_to(path.resolve()):
-        raise InputError("the current folder cannot be replaced; choose one inside it", path)
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        return
-    try:
-        read_manifest(path)
-    except InputError as error:
-        raise InputError(f"this exists, and is left alone ({error.problem}); choose another path", path) from None
-    if not overwrite:
-        raise InputError("a dataset is already here; choose another path, or replace it with --overwrite", path)
+    """Refuse a path that cannot take a dataset, before any work is done."""
+    check_folder(path, "dataset", read_manifest, overwrite)
 
 
 @contextmanager
-def new_folder(path: Path, overwrite: bool) -> Iterator[Path]:
-    """Gives a folder to write in, which becomes `path` if the block ends well. Files that the user added stay."""
-    target = path.resolve()
-    staged, old = (target.with_name(f".{token_hex(4)}.{target.name}") for _ in range(2))
-    created = [folder for folder in target.parents if not folder.exists()]
-    try:
-        staged.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"cannot write here: {error.strerror}", path) from None
-    try:
-        yield staged
-        check_free(path, overwrite)
-        if target.exists():
-            target.rename(old)
-        staged.rename(target)
-        if old.exists():
-            for entry in list(old.iterdir()):
-                if entry.name not in _OURS:
-                    entry.rename(target / entry.name)
-            shutil.rmtree(old)
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
-        with suppress(OSError):
-            for empty in created:
-                empty.rmdir()
+def new_folder(path: Path, layout: Format, overwrite: bool) -> Iterator[Path]:
+    """Gives a folder to write a dataset in, whose files move to `path` if the block ends well."""
+    with claim_folder(path, "dataset", read_manifest, overwrite) as (staging, existed):
+        old, new = _files(Stored(path).layout) if existed else [], _files(layout)
+        _refuse_taken(path, new, old)
+        yield staging
+        _refuse_taken(path, new, old)
+        # In this order the manifest accounts for every file of ours, wherever a kill falls.
+        for name in old:
+            (path / name).unlink(missing_ok=True)
+        for name in (FILE, *new):
+            (staging / name).replace(path / name)
+
+
+def _files(layout: Format) -> list[str]:
+    return [*map(layout.file, SPLITS), CARD]
+
+
+def _refuse_taken(path: Path, new: Collection[str], old: Collection[str]) -> None:
+    for name in new:
+        if name not in old and lexists(path / name):
+            raise InputError(
+                "the new dataset needs this name, and the file is not ours to replace; move it", path / name
+            )

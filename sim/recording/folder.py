@@ -2,29 +2,24 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from sim.errors import InputError
-from sim.outputs import refusing_unwritable, remove_stamped, tidy_folders
+from sim.outputs import claim_folder, remove_stamped
 from sim.recording.manifest import FILE, Manifest, part_path, read_manifest
 from sim.recording.tables import TABLES
 
 PICTURE = "timeline.png"
-_STAGING = ".staging"
-_LOCK = ".lock"
+_PART_NAMES = f"part-{'[0-9]' * 6}.parquet"
+"""Exactly what `part_path` gives. Any other file in a table's folder is the user's."""
 
 
 class Folder:
     """Commits staged parts. Whatever happens, the manifest on disk names only parts that are whole."""
 
-    def __init__(self, path: Path, manifest: Manifest, replacing: bool) -> None:
-        self.path, self.manifest = path, manifest
-        self.staging = path / _STAGING
+    def __init__(self, path: Path, staging: Path, manifest: Manifest, replacing: bool) -> None:
+        self.path, self.staging, self.manifest = path, staging, manifest
         self._replacing = replacing
 
     def commit(self, numbers: Sequence[int], staging: Path | None = None) -> None:
@@ -64,7 +59,7 @@ class Folder:
     def remove_unnamed_parts(self) -> None:
         named = {self.path / part for part in self.manifest["parts"]}
         for table in TABLES:
-            for path in set((self.path / table).glob("part-*.parquet")) - named:
+            for path in set((self.path / table).glob(_PART_NAMES)) - named:
                 path.unlink()
 
 
@@ -74,52 +69,19 @@ def claim(path: Path, manifest: Manifest, *, overwrite: bool = False, resume: bo
 
     A resumed folder keeps its own manifest. If nothing is ever committed, `path` is left as it was found.
     """
-    _holds_recording(path, overwrite or resume)
-    with tidy_folders(path), _locked(path):
-        existed = _holds_recording(path, overwrite or resume)  # Another writer may have finished meanwhile.
+    with claim_folder(path, "recording", read_manifest, overwrite or resume) as (staging, existed):
+        folder = Folder(path, staging, read_manifest(path) if existed and resume else manifest, existed and not resume)
         try:
-            folder = Folder(path, read_manifest(path) if existed and resume else manifest, existed and not resume)
-            shutil.rmtree(folder.staging, ignore_errors=True)
-            folder.staging.mkdir()
             if not existed:
                 folder.save_manifest()
             yield folder
         finally:
-            shutil.rmtree(path / _STAGING, ignore_errors=True)
             if not existed and not manifest["parts"]:
+                folder.remove_unnamed_parts()
                 for table in TABLES:
-                    shutil.rmtree(path / table, ignore_errors=True)
+                    with suppress(OSError):
+                        (path / table).rmdir()
                 (path / FILE).unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    lock = FileLock(path / _LOCK, blocking=False)
-    with refusing_unwritable(path):
-        path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError("another process is writing this recording", path) from None
-    try:
-        yield
-    finally:
-        lock.release()
-        with suppress(OSError):
-            (path / _LOCK).unlink(missing_ok=True)
-
-
-def _holds_recording(path: Path, may_replace: bool) -> bool:
-    """Whether there is a recording at `path`. Refuses a path that holds anything else, or one that must stay."""
-    if not path.exists() or (path.is_dir() and {entry.name for entry in path.iterdir()} <= {_LOCK, _STAGING}):
-        return False
-    try:
-        read_manifest(path)
-    except InputError as error:
-        raise InputError(f"this exists, and is left alone ({error.problem}); choose another path", path) from None
-    if not may_replace:
-        raise InputError("a recording is already here; choose another path, or replace it with --overwrite", path)
-    return True
 
 
 def _sync_folder(path: Path) -> None:

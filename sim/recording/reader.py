@@ -11,7 +11,8 @@ import pyarrow as pa
 from sim.conditions import Column
 from sim.documents import Document
 from sim.errors import InputError, unknown
-from sim.recording.manifest import FILE, read_manifest, truth_columns
+from sim.recording.manifest import FILE, truth_columns
+from sim.recording.part_file import open_parts
 from sim.recording.row_groups import RowGroups
 from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, schemas
 from sim.tools import Registry
@@ -25,19 +26,16 @@ if TYPE_CHECKING:
 
 
 class Recording:
-    """The parts that a recording's manifest names. Only what is asked for is read."""
+    """The parts that a recording's manifest names. Only what is asked for is read.
+
+    It stays the recording that was opened: once that is replaced, a read gives the old rows or raises InputError.
+    """
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
-        self.manifest = read_manifest(self.path)
+        self.manifest, parts = open_parts(self.path)
         self.complete: bool = self.manifest["complete"]
-        for part in self.manifest["parts"]:
-            if not (self.path / part).is_file():
-                raise InputError("the manifest names this part, and it is missing", self.path / part)
-        self._row_groups = {
-            table: RowGroups([self.path / part for part in self.manifest["parts"] if part.startswith(f"{table}/")])
-            for table in TABLES
-        }
+        self._row_groups = {table: RowGroups([it for it in parts if it.table == table]) for table in TABLES}
 
     def __repr__(self) -> str:
         return f"<Recording {self.path}{'' if self.complete else ' (incomplete)'}>"

@@ -1,10 +1,8 @@
 """Reads only those row groups of a table that can hold the rows asked for."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import lru_cache
 from math import inf
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sim.conditions.arrow import integers
-from sim.errors import InputError
+from sim.recording.part_file import PartFile
 
 FEW_COLUMNS = 8
 """For so few, threads cost more than they save, and each keeps memory of its own."""
@@ -30,11 +28,11 @@ class _Index(NamedTuple):
 
 
 class RowGroups:
-    def __init__(self, parts: Sequence[Path]) -> None:
-        self._parts = sorted(parts)
-        self._indexes: dict[Path, _Index] = {}
-        self._kept: tuple[tuple[Path, int, bool] | None, pa.Table] = None, None
-        self._footer = lru_cache(maxsize=2)(pq.read_metadata)
+    def __init__(self, parts: Sequence[PartFile]) -> None:
+        self._parts = parts
+        self._indexes: dict[PartFile, _Index] = {}
+        self._kept: tuple[tuple[PartFile, int, bool] | None, pa.Table] = None, None
+        self._footer = lru_cache(maxsize=2)(_read_footer)
 
     def row_count(self) -> int:
         return sum(self._index(part).row_count for part in self._parts)
@@ -65,25 +63,23 @@ class RowGroups:
                 if rows.num_rows:
                     yield rows.select(columns) if columns else rows
 
-    def _group(self, part: Path, group: int, columns: Sequence[str] | None, encoded: bool) -> pa.Table:
+    def _group(self, part: PartFile, group: int, columns: Sequence[str] | None, encoded: bool) -> pa.Table:
         """The last group that was read whole is kept: a snapshot and the messages after it ask for it three times."""
         kept, rows = self._kept
         if kept == (part, group, encoded):
             return rows.select(columns) if columns else rows
         threaded = not encoded and (not columns or len(columns) > FEW_COLUMNS)
-        with _readable(part):
-            footer = self._footer(part)
-            dictionaries = range(footer.num_columns) if encoded else None
-            with pq.ParquetFile(part, metadata=footer, read_dictionary=dictionaries) as file:
-                rows = file.read_row_group(group, columns, use_threads=threaded)
+        footer = self._footer(part)
+        dictionaries = range(footer.num_columns) if encoded else None
+        with part.source() as source, pq.ParquetFile(source, metadata=footer, read_dictionary=dictionaries) as file:
+            rows = file.read_row_group(group, columns, use_threads=threaded)
         if not columns:
             self._kept = (part, group, encoded), rows
         return rows
 
-    def _index(self, part: Path) -> _Index:
+    def _index(self, part: PartFile) -> _Index:
         if part not in self._indexes:
-            with _readable(part):
-                metadata = self._footer(part)
+            metadata = self._footer(part)
             groups = []
             for number in range(metadata.num_row_groups):
                 if (group := metadata.row_group(number)).num_rows:
@@ -108,9 +104,6 @@ def _cut(rows: pa.Table, wanted: dict[str, Range]) -> pa.Table:
     return rows.take(kept)
 
 
-@contextmanager
-def _readable(part: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"this part is damaged or cut off: {error}", part) from None
+def _read_footer(part: PartFile) -> pq.FileMetaData:
+    with part.source() as source:
+        return pq.read_metadata(source)
