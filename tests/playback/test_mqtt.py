@@ -6,8 +6,10 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import contextmanager, suppress
 from queue import Queue
-from threading import Timer
+from select import select
+from threading import Thread, Timer
 from types import SimpleNamespace
 
 import pytest
@@ -137,6 +139,86 @@ def test_the_password_comes_from_the_environment(braking, mosquitto, command, tm
     assert (wrong.status, forbidden.status) == (1, 1)
     assert "refused the connection: Not authorized" in wrong.err
     assert "refused a message under road/car: Not authorized" in forbidden.err
+
+
+def packets_from(connection, unread):
+    """The whole packets that have arrived. `unread` keeps the beginning of the next."""
+    if not (data := connection.recv(1 << 16)):
+        raise ConnectionError
+    unread += data
+    while last := next((at for at in range(1, len(unread)) if unread[at] < 128), None):
+        size = last + 1 + sum((byte & 127) << 7 * place for place, byte in enumerate(unread[1 : last + 1]))
+        if size > len(unread):
+            break
+        yield bytes(unread[:size])
+        del unread[:size]
+
+
+@contextmanager
+def relay(broker, change=lambda packet: packet):
+    """A slow line to the broker, which notes the most messages in flight and may `change` the broker's packets."""
+    publish, puback = 3, 4
+
+    def carry():
+        in_flight, sent, answered = 0, bytearray(), bytearray()
+        client, server = listener.accept()[0], socket.create_connection(("127.0.0.1", broker.port))
+        with client, server, suppress(ConnectionError):
+            while True:
+                if select([client], [], [], 0.002)[0]:  # Answers wait until the client has sent all that it will.
+                    for packet in packets_from(client, sent):
+                        in_flight += packet[0] >> 4 == publish
+                        line.most_in_flight = max(line.most_in_flight, in_flight)
+                        server.sendall(packet)
+                elif select([server], [], [], 0)[0]:
+                    for packet in packets_from(server, answered):
+                        in_flight -= packet[0] >> 4 == puback
+                        client.sendall(change(packet))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        line = SimpleNamespace(url=f"mqtt://127.0.0.1:{listener.getsockname()[1]}/lab/car", most_in_flight=0)
+        Thread(target=carry, daemon=True).start()
+        yield line
+
+
+@pytest.mark.parametrize("receive_maximum", [1, 3])
+def test_no_more_is_in_flight_than_the_broker_allows(braking, mosquitto, receive_maximum):
+    broker = mosquitto("allow_anonymous true", f"max_inflight_messages {receive_maximum}")
+    with relay(broker) as line:
+        send(replay(braking, rate="max", until_ms=300), line.url)
+    assert line.most_in_flight == receive_maximum
+    assert retained(broker) == recorded(braking, 300)
+
+
+@pytest.mark.parametrize(
+    ("setting", "problem"),
+    [
+        ("max_qos 0", "does not allow QoS 1"),
+        ("retain_available false", "does not allow retained messages"),
+        ("max_packet_size 300", "takes packets of up to 300 bytes, and a message for lab/car/state/"),
+        ("message_size_limit 300", "message_size_limit|Packet too large"),
+    ],
+)
+def test_a_limit_of_the_broker_is_named(braking, mosquitto, setting, problem):
+    with pytest.raises(ConnectionError, match=problem):
+        send(replay(braking, rate="max", until_ms=300), mosquitto("allow_anonymous true", setting).url)
+
+
+def test_a_refusal_among_accepted_messages_fails_the_replay(braking, mosquitto, command, tmp_path):
+    (tmp_path / "rights").write_text("topic readwrite lab/car/state/#\n")
+    broker = mosquitto("allow_anonymous true", f"acl_file {tmp_path / 'rights'}")
+    result = command("replay", braking.path, "--from", "1s", "--until", "1s", "--to", broker.url)
+    assert result.status == 1
+    assert "refused a message under lab/car: Not authorized" in result.err
+    assert "Played" not in result.err
+
+
+def test_the_brokers_reason_for_hanging_up_is_passed_on(braking, mosquitto):
+    quota_exceeded = b"\xe0\x0e\x97\x0c\x1f\x00\x09100 a day"  # DISCONNECT, with a Reason String
+    with (
+        relay(mosquitto("allow_anonymous true"), lambda it: quota_exceeded if it[0] == 0x40 else it) as line,
+        pytest.raises(ConnectionError, match=r"closed the connection: Quota exceeded \('100 a day'\)"),
+    ):
+        send(replay(braking, until_ms=0), line.url)
 
 
 @pytest.mark.slow
