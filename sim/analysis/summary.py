@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from sim.analysis.extent import first_ms_of
 from sim.conditions.arrow import listed
 from sim.recording import Recording, load
 from sim.recording.tables import TABLES
@@ -28,6 +29,7 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
             return recording.row_count(table)
         return sum(rows.num_rows for rows in recording.batches(table, ["episode"], episode=episode))
 
+    first_ms = first_ms_of(recording)
     calls, animations = counted("actions", "tool", "error"), counted("animations", "tool", "event")
     return {
         "path": str(recording.path),
@@ -38,7 +40,8 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "episodes": len(episodes["outcome"]),
         "scenarios": dict(Counter(episodes["scenario"])),
         "outcomes": dict(Counter(episodes["outcome"])),
-        "duration_ms": sum(episodes["duration_ms"]),
+        "first_ms": first_ms,
+        "duration_ms": sum(end_ms - first_ms for end_ms in episodes["duration_ms"]),
         "bytes": sum((recording.path / part).stat().st_size for part in manifest["parts"]),
         "rows": {table: row_count(table) for table in TABLES},
         "hazards": {kind: count for (kind,), count in counted("hazards", "kind").most_common()},

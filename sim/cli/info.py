@@ -19,13 +19,14 @@ def info(rec: options.Rec, episode: options.AnyEpisode = None, as_json: options.
         return ", ".join(f"{name} {count:,}" for name, count in summary[key].items()) or "none"
 
     state = "complete" if summary["complete"] else "incomplete: its run was stopped, or is still going"
+    late = f", beginning at {format_duration(summary['first_ms'])}" if summary["first_ms"] else ""
     print_table(
         [
             ("Recording", f"{summary['path']} ({state})"),
             ("Format", f"version {summary['format_version']}, {summary['bytes'] / 1e6:,.2f} MB"),
             ("Episodes", listed("scenarios")),
             ("Outcomes", listed("outcomes")),
-            ("Duration", format_duration(summary["duration_ms"])),
+            ("Duration", format_duration(summary["duration_ms"]) + late),
             *((key.title(), str(summary[key])) for key in ("seed", "policy") if summary[key] is not None),
             ("Rows", listed("rows")),
             ("Hazards", listed("hazards")),

@@ -17,7 +17,7 @@ class Cursor:
         self.opened = self.ended = False
         """Whether the snapshot, and the end, have been given."""
         self._messages, self._reason = messages, reason
-        self._frames = messages.after(-1 if reason == "begin" else t_ms)
+        self._frames = messages.after(t_ms, reason)
         self._times_ms: list[int] = []
         self._lines: list[str] = []
         self._at = 0
@@ -38,10 +38,10 @@ class Cursor:
         return self._times_ms[self._at]
 
     def open(self) -> list[str]:
-        """The snapshot. After `begin`, the events at 0 come with it."""
+        """The snapshot. After `begin`, the events of its instant come with it."""
         lines = [self.stamp(self._messages.snapshot(self.t_ms, self._reason))]
         self.opened = True
-        return lines + (self.advance(0, 1) if self._reason == "begin" else self._ending())
+        return lines + (self.advance(self.t_ms, 1) if self._reason == "begin" else self._ending())
 
     def advance(self, to_ms: int, most: int) -> list[str]:
         """Move towards `to_ms`, and stop after the instant in which `most` messages are reached."""

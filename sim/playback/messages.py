@@ -9,13 +9,14 @@ from typing import Any, Literal
 import polars as pl
 import pyarrow as pa
 
+from sim.analysis.extent import episode_of, first_ms_of
 from sim.conditions import Column
 from sim.durations import format_duration
 from sim.errors import InputError
 from sim.playback.encoding import encode_actions, encode_animations, encode_events, sample_encoder
 from sim.recording import Recording, load
 from sim.recording.manifest import truth_columns
-from sim.recording.moments import last_sample
+from sim.recording.moments import State, last_sample
 from sim.tools.calls import to_json
 
 VERSION = 1
@@ -45,10 +46,10 @@ class Messages:
         events: bool = False,
     ) -> None:
         self.recording = load(recording)
-        self.episode = self.recording.episode(episode)
+        self.episode, first_ms = episode_of(self.recording, episode), first_ms_of(self.recording)
         self.truth, self.events = truth, events
-        self.from_ms, self.until_ms = _span(from_ms or 0, until_ms, self.episode.duration_ms)
-        self.opening: Reason = "seek" if self.from_ms else "begin"
+        self.from_ms, self.until_ms = _span(from_ms or 0, until_ms, first_ms, self.episode.duration_ms)
+        self.opening: Reason = "seek" if self.from_ms > first_ms else "begin"
         registry = self.recording.registry
         names = [only] if isinstance(only, str) else only
         self.only = None if names is None else {registry.tool(name).name for name in names}
@@ -57,17 +58,18 @@ class Messages:
     def frames(self) -> Iterator[pl.DataFrame]:
         """All the messages in order, in flat memory: the opening snapshot, those `after` it, and the end."""
         yield _frame_of(self.snapshot(self.from_ms, self.opening))
-        yield from self.after(self.from_ms or -1)
+        yield from self.after(self.from_ms, self.opening)
         yield _frame_of(self.end())
 
-    def after(self, t_ms: int) -> Iterator[pl.DataFrame]:
-        """The messages that follow the snapshot at `t_ms`, or the `begin` snapshot for -1, without the end.
+    def after(self, t_ms: int, reason: Reason) -> Iterator[pl.DataFrame]:
+        """The messages that follow the snapshot with that time and reason, without the end.
 
         No frame is empty, and no instant is split between two.
         """
-        sources = [self._rows("actions", encode_actions, t_ms), self._rows("animations", encode_animations, t_ms)]
+        told_ms = t_ms - 1 if reason == "begin" else t_ms
+        sources = [self._rows("actions", encode_actions, told_ms), self._rows("animations", encode_animations, told_ms)]
         if self.events:
-            sources.append(self._rows("events", encode_events, t_ms))
+            sources.append(self._rows("events", encode_events, told_ms))
         columns = self.recording.registry.columns
         fields: dict[str | None, dict[str, Column]] = {
             tool.name: {key: columns[f"{tool.name}.{key}"] for key in tool.fields}
@@ -75,15 +77,16 @@ class Messages:
             if tool.fields
         }
         if fields:
-            sources.append(self._samples("context", fields, max(t_ms, 0)))
+            sources.append(self._samples("context", fields, t_ms))
         if self.truth and (truth := {column.name: column for column in truth_columns(self.recording.manifest)}):
-            sources.append(self._samples("truth", {None: truth}, max(t_ms, 0)))
+            sources.append(self._samples("truth", {None: truth}, t_ms))
         return _merged(sources)
 
     def snapshot(self, t_ms: int, reason: Reason) -> Message:
-        """The state after everything up to and including `t_ms`. For `begin`, it is the sample at 0 alone."""
-        state = self.recording.state(t_ms, self.episode.episode)
-        happened = reason != "begin"
+        """The state after everything up to and including `t_ms`. For `begin`, of that instant only the sample."""
+        state = told = self.recording.state(t_ms, self.episode.episode)
+        if reason == "begin":  # A log that opens with a snapshot knows of calls before its beginning.
+            told = self.recording.state(t_ms - 1, self.episode.episode) if t_ms else State(t_ms, {}, {}, [], {})
         message: Message = {
             "type": "snapshot",
             "t_ms": t_ms,
@@ -97,8 +100,8 @@ class Messages:
                 for tool in self._context
                 if tool.name in state.context or not tool.parameters.get("required")
             },
-            "actions": {tool: arguments for tool, arguments in state.actions.items() if happened and self.wants(tool)},
-            "animations": [running for running in state.animations if happened and self.wants(running["tool"])],
+            "actions": {tool: arguments for tool, arguments in told.actions.items() if self.wants(tool)},
+            "animations": [running for running in told.animations if self.wants(running["tool"])],
         }
         if self.truth:
             message["truth"] = {name: value for name, value in state.truth.items() if _is_present(value)}
@@ -172,18 +175,20 @@ def _merged(sources: list[Iterator[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
                 yield ordered.head(count).drop("order")
 
 
-def _span(from_ms: float, until_ms: float | None, duration_ms: int) -> tuple[int, int]:
-    """As plain integers, also for times taken from a frame. An `until_ms` past the end is the end."""
+def _span(from_ms: float, until_ms: float | None, first_ms: int, end_ms: int) -> tuple[int, int]:
+    """As plain integers, also for times taken from a frame. What reaches past the episode is cut off."""
     for field, given in (("from_ms", from_ms), ("until_ms", until_ms)):
         if not isinstance(given, Real | None):
             raise InputError(f"expected a number of milliseconds, got {given!r}", field=field)
     from_ms = round(from_ms)
-    if not 0 <= from_ms <= duration_ms:
+    if not 0 <= from_ms <= end_ms:
         at = format_duration(from_ms) if from_ms > 0 else f"{from_ms} ms"
-        raise InputError(f"{at} is outside the episode, which lasts {format_duration(duration_ms)}", field="from")
+        extent = f"runs from {format_duration(first_ms)} to" if first_ms else "lasts"
+        raise InputError(f"{at} is outside the episode, which {extent} {format_duration(end_ms)}", field="from")
+    from_ms = max(from_ms, first_ms)
     if until_ms is not None and until_ms < from_ms:
         raise InputError(f"expected a time at or after the beginning, {format_duration(from_ms)}", field="until")
-    return from_ms, duration_ms if until_ms is None else round(min(until_ms, duration_ms))
+    return from_ms, end_ms if until_ms is None else round(min(until_ms, end_ms))
 
 
 def _is_present(value: Any) -> bool:

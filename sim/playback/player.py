@@ -101,12 +101,13 @@ class Player:
 
     def seek(self, t_ms: float) -> None:
         """Go on from the millisecond nearest to `t_ms`, with a snapshot. A paused player stays paused."""
-        first_ms, last_ms = self.messages.from_ms, self.messages.until_ms
+        # A client rewinds with a seek to 0, also where an imported log begins later.
+        first_ms, last_ms = 0 if self.messages.opening == "begin" else self.messages.from_ms, self.messages.until_ms
         if isinstance(t_ms, bool) or not isinstance(t_ms, Real) or not first_ms <= t_ms <= last_ms:
             expected = f"expected milliseconds from {first_ms} to {last_ms}"
             raise InputError(f"{expected}; got {reprlib.repr(t_ms)}", field="t_ms")
         with self._lock:
-            self._cursor = Cursor(self.messages, "seek", round(t_ms), self.play_ms)
+            self._cursor = Cursor(self.messages, "seek", max(round(t_ms), self.messages.from_ms), self.play_ms)
             self._steps, self._on_the_clock = 0, False
             self._unread.clear()
 

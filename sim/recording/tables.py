@@ -33,9 +33,11 @@ class EpisodeRow:
     scenario: str
     seed: int | None
     replicate: int | None
-    start: str
+    start: str | None
+    """The date and time of `t_ms` 0. None for an imported log that gives none."""
     parameters: str
     duration_ms: int = 0
+    """The `t_ms` of its end, which is its length unless it is an imported log that begins after 0."""
     outcome: str = INCOMPLETE
 
 

@@ -69,8 +69,8 @@ def test_a_missing_field_does_not_pass_as_a_repeat_of_a_null_one(imported):
 
 @pytest.mark.parametrize("layout", [{"use_chunking": False}, {"chunk_size": 500, "enable_data_crcs": True}])
 def test_a_cut_that_another_program_wrote_keeps_its_latencies(imported, tmp_path, layout):
-    log = [context(t_ms, SPEED, value=t_ms / 100) for t_ms in range(0, 2000, 100)]
-    whole = imported([*log, action(2000, HUD, BRAKE, observed_ms=1700)]).recording
+    log = [context(UNIX_MS + t_ms, SPEED, value=t_ms / 100) for t_ms in range(0, 2000, 100)]
+    whole = imported([*log, action(UNIX_MS + 2000, HUD, BRAKE, observed_ms=UNIX_MS + 1700)]).recording
     with sim.export(whole, tmp_path / "whole.mcap").open("rb") as ours, (tmp_path / "cut.mcap").open("wb") as cut:
         writer = Writer(cut, **layout)
         writer.start()

@@ -250,6 +250,8 @@ def test_the_command_shows_a_sparse_and_incomplete_import(visit, tmp_path):
         finally:
             process.terminate()
     expect(page.locator("#notice")).to_contain_text("incomplete")
+    expect(page.locator("#facts")).to_have_text("")
+    expect(page.locator("#position")).to_have_attribute("min", "700")
     expect(page.locator("#speed")).to_have_text("50")
     expect(page.locator(".tool", has_text="not reported")).to_have_count(24)
     expect(page.locator("#lead")).to_be_hidden()

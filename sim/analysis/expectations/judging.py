@@ -9,6 +9,7 @@ from sim.analysis.expectations.occurrences import Occurrences
 from sim.analysis.expectations.samples import Stretch, Watch, scan_samples
 from sim.analysis.expectations.verdicts import Verdict
 from sim.analysis.expectations.windows import judge
+from sim.analysis.extent import first_ms_of
 from sim.conditions import Condition
 from sim.errors import InputError
 from sim.parameters import fill, named_in
@@ -35,7 +36,7 @@ def judge_episodes(
     recording: Recording, rows: Sequence[EpisodeRow], rules: Sequence[Case] = ()
 ) -> Iterator[tuple[list[Verdict], list[Verdict]]]:
     """For each episode, the verdicts on its scenario's expectations and those on `rules`."""
-    only = rows[0].episode if len(rows) == 1 else None
+    only, first_ms = rows[0].episode if len(rows) == 1 else None, first_ms_of(recording)
     scenarios = {it["name"]: _Expectations(recording, it["file"]) for it in recording.manifest.get("scenarios", ())}
     cases_of = [[*(scenarios[row.scenario].of(row) if row.scenario in scenarios else ()), *rules] for row in rows]
 
@@ -57,7 +58,7 @@ def judge_episodes(
     def verdict(row: EpisodeRow, label: str, expected: Expectation | str) -> Verdict:
         if isinstance(expected, str):
             return Verdict(row.episode, row.scenario, label, "not applicable", expected)
-        outcome = judge(expected, partial(find, row.episode), row.duration_ms, finished=row.outcome not in UNFINISHED)
+        outcome = judge(expected, partial(find, row.episode), first_ms, row.duration_ms, row.outcome not in UNFINISHED)
         return Verdict(row.episode, row.scenario, label, *outcome)
 
     for row, cases in zip(rows, cases_of, strict=True):

@@ -27,9 +27,9 @@ _UNFINISHED = Outcome("not applicable", "the episode did not run to its end")
 _NO_SITUATION = Outcome("not applicable", "the situation never arose")
 
 
-def judge(expected: Expectation, find: Find, end_ms: int, finished: bool) -> Outcome:
+def judge(expected: Expectation, find: Find, first_ms: int, end_ms: int, finished: bool) -> Outcome:
     """Failed if any window failed; else passed if any passed."""
-    windows = list(_windows(expected, find))
+    windows = list(_windows(expected, find, first_ms))
     if not windows:
         if expected.when or not expected.after:
             return _NO_SITUATION
@@ -47,10 +47,10 @@ def judge(expected: Expectation, find: Find, end_ms: int, finished: bool) -> Out
     return best
 
 
-def _windows(expected: Expectation, find: Find) -> Iterator[Stretch]:
+def _windows(expected: Expectation, find: Find, first_ms: int) -> Iterator[Stretch]:
     """From when each is judged, and when its situation ends."""
     if not expected.when:
-        anchors = find(expected.after) if expected.after else [(0, 1)]
+        anchors = find(expected.after) if expected.after else [(first_ms, first_ms + 1)]
         yield from ((from_ms, FOREVER_MS) for from_ms, _ in anchors)
     elif situations := find(expected.when):
         anchors = find(expected.after) if expected.after else situations

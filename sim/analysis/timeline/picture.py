@@ -60,7 +60,7 @@ def draw(window: Window) -> Figure:
 
 def _draw_title(sheet: Sheet, window: Window) -> None:
     episode, recording, room = window.episode, window.recording, WIDTH - 2 * MARGIN
-    length, policy = format_duration(episode.duration_ms), recording.manifest.get("policy", {}).get("name")
+    length, policy = format_duration(window.episode_length_ms), recording.manifest.get("policy", {}).get("name")
     facts = [
         f"{format_duration(window.from_ms)} to {format_duration(window.until_ms)} of {length}"
         if window.zoomed

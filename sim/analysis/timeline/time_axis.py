@@ -9,7 +9,7 @@ from sim.durations import HOUR_MS, MINUTE_MS, SECOND_MS, format_duration
 
 MOST_INTERVALS = 10
 CLOCK_FROM_MS = 30 * MINUTE_MS
-"""An episode of this length has the time of day on its axis."""
+"""An episode of this length has the time of day on its axis, if its date is known."""
 
 _ROW = 13
 _INTERVALS_MS = [
@@ -54,7 +54,7 @@ class TimeAxis:
     def _rows(self) -> dict[str, list[str]]:
         rows = {"Time": [format_duration(t_ms) for t_ms in self._times_ms]}
         interval_ms, episode = self._times_ms.step, self._window.episode
-        if episode.duration_ms >= CLOCK_FROM_MS and interval_ms >= SECOND_MS:
+        if episode.start and self._window.episode_length_ms >= CLOCK_FROM_MS and interval_ms >= SECOND_MS:
             pattern = "%H:%M:%S" if interval_ms < MINUTE_MS else "%H:%M"
             pattern = f"%d %b {pattern}" if self._window.length_ms > 24 * HOUR_MS else pattern
             start = datetime.fromisoformat(episode.start)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil, floor
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
+from sim.analysis.extent import episode_of, first_ms_of
 from sim.durations import format_duration
 from sim.errors import InputError
 from sim.recording import Recording
@@ -32,9 +34,13 @@ class Window:
     def length_ms(self) -> int:
         return self.until_ms - self.from_ms
 
+    @cached_property
+    def episode_length_ms(self) -> int:
+        return self.episode.duration_ms - first_ms_of(self.recording)
+
     @property
     def zoomed(self) -> bool:
-        return self.from_ms > 0 or self.until_ms < self.episode.duration_ms
+        return self.length_ms < self.episode_length_ms
 
     def bins(self, t_ms: ArrayLike) -> NDArray[np.int64]:
         """The bin of each time. One outside the window falls in the nearest."""
@@ -62,11 +68,11 @@ def window_of(
     until_ms: int | None = None,
     only: Sequence[str] | None = None,
 ) -> Window:
-    """The window that a user asked for, checked. One that reaches past the episode's end stops there."""
-    row = recording.episode(episode)
-    from_ms, end_ms = floor(from_ms or 0), max(row.duration_ms, 1)
-    if min(from_ms, until_ms or 0) < 0:
+    """The window that a user asked for, checked. One that reaches past either end of the episode stops there."""
+    row, first_ms = episode_of(recording, episode), first_ms_of(recording)
+    if min(from_ms or 0, until_ms or 0) < 0:
         raise InputError("times count from the episode's start, and cannot be negative")
+    from_ms, end_ms = max(floor(from_ms or 0), first_ms), max(row.duration_ms, first_ms + 1)
     if from_ms >= end_ms:
         raise InputError(
             f"expected a time before the episode's end at {format_duration(end_ms)}, got {format_duration(from_ms)}",

@@ -25,7 +25,7 @@ COLUMNS = ["episode", "t_ms", "tool", "event", "reason"]
 
 
 def activity_of(
-    animations: Iterable[pa.Table], episodes: pl.DataFrame, alerts: Sequence[str], played: Sequence[str]
+    animations: Iterable[pa.Table], episodes: pl.DataFrame, alerts: Sequence[str], played: Sequence[str], first_ms: int
 ) -> Activity:
     """Works piece by piece and keeps only counts, since a day's drive has a span for each change of speed."""
     carried = pl.DataFrame(pa.Table.from_batches([], ROW_SCHEMAS["animations"])).select(COLUMNS)
@@ -39,7 +39,7 @@ def activity_of(
         rows = pl.DataFrame(piece)
         plays.append(rows.filter(col("event") != "stop", col("tool").is_in(played)))
         edges = pl.concat([carried, rows.filter(col("event") != "update")])
-        keep(_spans(edges, len(carried)))
+        keep(_spans(edges, len(carried), first_ms))
         if len(edges):
             latest = edges.filter(col("episode") == edges["episode"][-1]).group_by("tool").tail(2)
             carried = latest.select(COLUMNS)
@@ -47,12 +47,12 @@ def activity_of(
     # Only the last episode of a recording that was stopped can have spans with no stop.
     running = carried.unique("tool", keep="last").filter(col("event") == "start").join(episodes, on="episode")
     stops = running.with_columns(t_ms="duration_ms", event=pl.lit("stop"), reason=pl.lit("end")).select(COLUMNS)
-    keep(_spans(pl.concat([carried, stops]), len(carried)))
+    keep(_spans(pl.concat([carried, stops]), len(carried), first_ms))
     return Activity(pl.concat(lengths), _with_overlaps(pl.concat(alert_spans)), pl.concat(plays))
 
 
-def _spans(edges: pl.DataFrame, first_row: int) -> pl.DataFrame:
-    """The spans that stop from `first_row` on. A tool's starts and stops alternate."""
+def _spans(edges: pl.DataFrame, first_row: int, first_ms: int) -> pl.DataFrame:
+    """The spans that stop from `first_row` on, cut to begin at `first_ms`. A tool's starts and stops alternate."""
 
     def before(steps: int) -> pl.Expr:
         same = (col("episode").shift(steps) == col("episode")) & (col("tool").shift(steps) == col("tool"))
@@ -62,13 +62,16 @@ def _spans(edges: pl.DataFrame, first_row: int) -> pl.DataFrame:
         edges.lazy()
         .with_row_index("row")
         .sort("tool", maintain_order=True)
-        .with_columns(start_ms=before(1), restart=(before(1) - before(2) <= RESTART_MS).fill_null(False))
+        .with_columns(
+            start_ms=before(1).clip(first_ms),
+            restart=(before(1) - before(2) <= RESTART_MS).fill_null(False),
+            cut_off=col("reason").eq_missing("end") | (before(1) < first_ms),
+        )
         .filter(col("event") == "stop", col("row") >= first_row)
         .select(
-            *("episode", "tool", "start_ms", "restart"),
+            *("episode", "tool", "start_ms", "restart", "cut_off"),
             stop_ms="t_ms",
             length_ms=col("t_ms") - col("start_ms"),
-            cut_off=col("reason").eq_missing("end"),
         )
         .collect()
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 from polars import col
 
+from sim.analysis.extent import first_ms_of
 from sim.analysis.trigger_timing import activity, calls, chain, matching
 from sim.analysis.trigger_timing.blocks import Cursor
 from sim.analysis.trigger_timing.cadence import with_cadence
@@ -38,7 +39,7 @@ def timing(
 
 class _Reader:
     def __init__(self, recording: Recording, episode: int | None, tools: list[str]) -> None:
-        self._recording, self._tools = recording, tools
+        self._recording, self._tools, self._first_ms = recording, tools, first_ms_of(recording)
         self.indicators = indicators(recording.registry)
         self.has_truth = bool(recording.manifest.get("scenarios"))
         self._causes = calls.causes_of(recording)
@@ -58,7 +59,7 @@ class _Reader:
         recording, last, chosen = self._recording, episodes["episode"][-1], col("tool").is_in(self._tools)
         alerts = calls.alert_tools(recording.registry)
         lengths, alert_spans, plays = activity.activity_of(
-            self._animations.through(last), episodes, alerts, list(self.indicators)
+            self._animations.through(last), episodes, alerts, list(self.indicators), self._first_ms
         )
         actions, events = self._actions.frame(last), self._events.frame(last)
         made = calls.policy_calls(actions, recording.registry)
@@ -76,9 +77,10 @@ class _Reader:
         impact_kph = col("detail").str.json_path_match("$.impact_kph").cast(pl.Float64, strict=False)
         crashes = events.filter(name="crash").unique("episode", keep="first")
         crashes = crashes.select("episode", crashed_ms="t_ms", impact_kph=impact_kph)
+        measured = episodes.with_columns(col("duration_ms") - self._first_ms)
         return Tallies(
             chain=links,
-            episodes=_counted(episodes, made.filter("warns"), false_warnings, reports, crashes),
+            episodes=_counted(measured, made.filter("warns"), false_warnings, reports, crashes),
             lengths=lengths.filter(chosen),
             reports=_report_tally(reports, answers),
             counts=pl.concat(

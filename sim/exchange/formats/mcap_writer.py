@@ -19,6 +19,7 @@ CHUNK_MESSAGES = 16_384
 
 _TEXT, _INTEGER, _BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))
 
+_NULLS = '"(?:severity|start)":null,'
 _TYPE, _LINE = pl.col("type"), pl.col("line")
 
 
@@ -38,11 +39,11 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
 
 
 def _addressed(frame: pl.DataFrame) -> pl.DataFrame:
-    """A state goes bare, and any other message whole. A severity that is null is left out: no schema allows null."""
+    """A state goes bare, and any other message whole. A null severity or start is left out: no schema allows null."""
     line = pl.when(pl.col("state").is_null()).then(_LINE)
     rejected = pl.when(_TYPE == "action").then(_LINE).str.json_path_match("$.error").is_not_null()
     path = pl.concat_str(pl.lit(""), _TYPE, "tool", separator="/", ignore_nulls=True)
-    plain = pl.when(_TYPE.is_in(["animation", "snapshot"])).then(_LINE).str.replace_all('"severity":null,', "")
+    plain = pl.when(_TYPE.is_in(["animation", "snapshot"])).then(_LINE).str.replace_all(_NULLS, "")
     return frame.select(
         "t_ms",
         topic=pl.when(rejected).then(pl.lit("/rejected")).otherwise(path),

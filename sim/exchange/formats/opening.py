@@ -12,7 +12,9 @@ NS_PER_MS = 1_000_000
 
 
 def start_ns(messages: Messages) -> int:
-    """The episode's start as Unix time."""
+    """The episode's start as Unix time. With no date it is 0, so that times count from the log's own zero."""
+    if messages.episode.start is None:
+        return 0
     start = datetime.fromisoformat(messages.episode.start)
     since_1970 = start.replace(tzinfo=start.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
     unix_ns = since_1970 // timedelta(microseconds=1) * 1000

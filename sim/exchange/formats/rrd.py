@@ -51,7 +51,7 @@ def _write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> No
 
 class _Sender:
     def __init__(self, stream: rr.RecordingStream, messages: Messages) -> None:
-        self._stream, self._origin_ns = stream, start_ns(messages)
+        self._stream, self._origin_ns = stream, start_ns(messages) if messages.episode.start else None
         self._registry = messages.recording.registry
         self._truth = {column.name: column for column in truth_columns(messages.recording.manifest)}
         self._latest: dict[str, Any] = {}
@@ -119,10 +119,9 @@ class _Sender:
 
     def _columns(self, entity: str, times_ms: pl.Series, columns: Iterable[rr.ComponentColumn]) -> None:
         times_ns = times_ms.to_numpy() * NS_PER_MS
-        indexes = [
-            rr.TimeColumn("time", duration=times_ns.view("timedelta64[ns]")),
-            rr.TimeColumn("clock", timestamp=(self._origin_ns + times_ns).view("datetime64[ns]")),
-        ]
+        indexes = [rr.TimeColumn("time", duration=times_ns.view("timedelta64[ns]"))]
+        if self._origin_ns is not None:
+            indexes.append(rr.TimeColumn("clock", timestamp=(self._origin_ns + times_ns).view("datetime64[ns]")))
         self._stream.send_columns(entity, indexes, columns, strict=True)
 
 

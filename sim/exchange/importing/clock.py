@@ -15,7 +15,7 @@ class LogClock:
     """A log may count from its start, or in Unix milliseconds. Then its first line is the start."""
 
     def __init__(self) -> None:
-        self.origin_ms = 0
+        self.origin_ms = self.first_ms = 0
         self.now_ms = -1
 
     @property
@@ -35,6 +35,7 @@ class LogClock:
             raise _fault(f"expected milliseconds as a number from 0, got {reprlib.repr(logged)}")
         if self.now_ms < 0:
             self.origin_ms = _origin_ms(logged)
+            self.first_ms = round(logged) - self.origin_ms
         t_ms: int = round(logged) - self.origin_ms
         if t_ms < self.now_ms:
             raise _fault(

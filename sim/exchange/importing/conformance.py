@@ -126,7 +126,9 @@ def _certain(events: Iterable[Shown], gaps: list[Gap], registry: Registry, open_
     for event in events:
         while gaps and gaps[-1].t_ms < event.t_ms:
             gap = gaps.pop()
-            by_log, steps_lost = set(gap.running), steps_lost or gap.t_ms > 0
+            # What the log starts in the instant of its opening snapshot comes after that snapshot.
+            by_log = {*gap.running, *(by_log if gap.after_ms < 0 else ())}
+            steps_lost |= gap.t_ms > 0
             rules = {tool: registry.tools[tool].trigger for tool in by_log}
             in_doubt |= by_rules ^ by_log | {
                 name for name, it in rules.items() if it.timer or it.settles or it.transition

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+from sim.analysis.extent import first_ms_of
 from sim.errors import InputError
 from sim.exchange.formats import format_of
 from sim.exchange.importing.conformance import TOLERANCE_MS, Conformance, Finding, Testimony, judge
@@ -33,7 +35,7 @@ class Imported:
         recording = self.recording
         return {
             "recording": str(recording.path),
-            "duration_ms": recording.episode().duration_ms,
+            "duration_ms": recording.episode().duration_ms - first_ms_of(recording),
             "samples": recording.row_count("context"),
             "calls": recording.row_count("actions"),
             "animation_events": recording.row_count("animations"),
@@ -59,7 +61,6 @@ def import_log(
     from sim.animation.log import LogAnimator
     from sim.exchange.importing.checking import Checker
     from sim.exchange.importing.entries import Log
-    from sim.scenario.file import DEFAULT_START
 
     path = Path(file)
     format_ = format_of(path, reading=True)
@@ -70,21 +71,25 @@ def import_log(
     except OSError as error:
         raise InputError(f"cannot read the file: {error.strerror}", path) from None
     registry, size = tools if isinstance(tools, Registry) else load_registry(tools), path.stat().st_size
-    manifest = new_manifest(registry, truth=[], seed=None, scenarios=[], imported_from=path.name)
     with TemporaryFile() as scratch, collecting_only_new_garbage():
         testimony = Testimony(scratch)
         log, animator = Log(path, registry, testimony), LogAnimator(registry)
         lines = format_.read(path, registry, Checker(registry), lambda done: progress(done, size) if progress else None)
+        entries = log.entries(lines)
+        opening = list(islice(entries, 1))  # The manifest needs the time of the first line.
+        manifest = new_manifest(
+            registry, truth=[], seed=None, scenarios=[], imported_from=path.name, first_ms=log.clock.first_ms
+        )
         with claim(Path(out), manifest, overwrite=overwrite) as folder:
             # There is no checkpoint, so that a fault on the last line still leaves nothing behind.
             writer = Writer(folder, list(registry.columns.values()), [])
-            for block in animator.feed(log.entries(lines)):
+            for block in animator.feed(chain(opening, entries)):
                 writer.part.add_samples(block.samples)
                 writer.part.add_rows(0, block.rows)
             block = animator.end(log.clock.now_ms)
             writer.part.add_samples(block.samples)
             writer.part.add_rows(0, block.rows)
-            start = log.clock.start or log.start or DEFAULT_START.isoformat()
+            start = log.clock.start or log.start
             writer.part.episodes.append(EpisodeRow(0, path.stem, None, None, start, "{}", log.clock.now_ms, "imported"))
             writer.close()
         recording = Recording(out)

@@ -88,7 +88,7 @@ class Viewer {
 function introduce(recording, about) {
   document.title = `${about.scenario} · das-sim`;
   setText(byId("scenario"), about.scenario);
-  const facts = [about.start.replace("T", " "), about.seed !== null && `seed ${about.seed}`, parametersText(about)];
+  const facts = [about.start?.replace("T", " "), about.seed !== null && `seed ${about.seed}`, parametersText(about)];
   setText(byId("facts"), facts.filter(Boolean).join(" · "));
   setText(byId("outcome"), about.outcome);
   if (!recording.complete)
