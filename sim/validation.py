@@ -97,8 +97,10 @@ def explain(fault: ErrorDetails) -> InputError:
             problem = (
                 f"expected a valid number, got {_shown(got)}; write it with a decimal point, and no unit or quotes"
             )
-        case "too_long":
-            problem = f"has {context['actual_length']:,} entries, more than the limit of {context['max_length']:,}"
+        case "too_long":  # Pydantic stops counting at the limit, so its `actual_length` may be None.
+            problem = f"has {len(got):,} entries, more than the limit of {context['max_length']:,}"
+        case "string_too_long":
+            problem = f"has {len(got):,} characters, more than the limit of {context['max_length']:,}"
         case _:
             problem = f"{re.sub('^Input should be', 'expected', fault['msg'])}, got {_shown(got)}"
     return InputError(problem, place=place)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from sim.documents import Document
@@ -13,6 +15,13 @@ def test_yaml_1_2_as_editors_save_it(tmp_path, encoding, newline):
     path = tmp_path / "file.yaml"
     path.write_text(TEXT, encoding=encoding, newline=newline)
     assert Document.read(path).data == DATA
+
+
+@pytest.mark.parametrize("name", ["file.yaml", "file.json"])
+def test_an_emoji_as_json_escapes_it_is_one_character(tmp_path, name):
+    data = {"description": "Tired 😴", "🚗": ["🛑🛑"]}
+    (tmp_path / name).write_text(json.dumps(data))
+    assert Document.read(tmp_path / name).data == data
 
 
 def test_what_one_reader_changes_the_next_does_not_see():

@@ -34,6 +34,11 @@ class _Constructor(SafeConstructor):
         if self._pairs_seen > MOST_VALUES:
             raise InputError(TOO_MANY_VALUES)
 
+    def construct_scalar(self, node: Node) -> Any:
+        """JSON escapes an emoji as two halves, which the library leaves apart."""
+        text = super().construct_scalar(node)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
     def construct_sequence(self, node: SequenceNode, deep: bool = False) -> Any:
         """[20,40] is two numbers, but [20,5, 40] and [1,000] are not what they would be read as."""
         items = super().construct_sequence(node, deep)
