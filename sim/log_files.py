@@ -28,13 +28,18 @@ def fold(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
+def split_line(line: str, separator: str) -> list[str]:
+    """The stripped cells of a line that may be a header, also one behind a comment sign."""
+    cells = next(csv.reader([line[:100_000].lstrip("#")], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
 def find_header(path: Path, text: Iterator[str], wanted: list[str]) -> Header:
     """Read up to the first line that has all `wanted` names. Failing that, return the line that comes nearest."""
     candidates = []
     for line, content in enumerate(islice(text, MOST_TITLE_LINES + 1), start=1):
         for separator in SEPARATORS:
-            cells = next(csv.reader([content[:100_000].lstrip("#")], delimiter=separator, skipinitialspace=True), [])
-            header = Header([name.strip() for name in cells], separator, line)
+            header = Header(split_line(content, separator), separator, line)
             if set(map(fold, wanted)) <= set(map(fold, header.names)):
                 return header
             if sum(map(bool, header.names)) > 1:

@@ -69,18 +69,29 @@ class ScenarioFile(Strict):
         return self
 
 
+def _name_or_position(value: Any) -> Any:
+    if type(value) not in (str, int):
+        raise InputError("expected a column's name, or its position from 1")
+    return value
+
+
+LogColumn = Annotated[str | int, BeforeValidator(_name_or_position)]
+
+
 class TraceEntry(Strict):
     file: str
     """A CSV file, relative to the scenario's."""
-    time: str
-    """The name of the column of times."""
-    speed: str
-    """The name of the column of speeds."""
+    time: LogColumn
+    """The column of times: its name, or its position from 1."""
+    speed: LogColumn
+    """The column of speeds: its name, or its position from 1."""
     unit: str
     """m/s, km/h or mph."""
     where: dict[str, Annotated[str, BeforeValidator(str)]] = {}
     """Read only the rows that have these values."""
     time_unit: str | None = None
     date_order: str | None = None
+    max_gap: Period | None = None
+    """The longest time between two rows across which the car is taken to drive on."""
     encoding: Annotated[str, Field(pattern=r"^[\w -]+$")] | None = None
     """Of a log that is in neither Unicode nor a Korean or Western code page, such as cp1251."""

@@ -1,7 +1,7 @@
 """A scenario, and the script that it gives for one episode."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -23,7 +23,7 @@ from sim.scenario.expectations import Expectation, read_expectation
 from sim.scenario.file import ScenarioFile, Timing, TraceEntry
 from sim.scenario.overrides import blame, with_settings
 from sim.scenario.pace import check_pace
-from sim.scenario.speed_log import read_speed_log
+from sim.scenario.speed_log import column_names, read_speed_log
 from sim.scenario.steps import Step, check_links, read_step
 from sim.tools import Payload, Registry
 from sim.validation import validate
@@ -33,6 +33,7 @@ from sim.world.sensing.settings import Settings, read_sensor_settings
 
 Part = TypeVar("Part")
 TRACEABLE = ("car", "lead")
+MOST_RANGE_GROUPS = 16
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,19 @@ class Scenario:
         return values
 
     def check_ranges(self) -> list[Script]:
-        """Resolve the scenario with its defaults, and then with each parameter at each end of its range."""
-        defaults = self.parameters()
-        extremes = [{name: extreme} for name, draw in self.draws.items() for extreme in draw.extremes()]
-        return [self.script(defaults | changed) for changed in ({}, *extremes)]
+        """Resolve the scenario with its defaults, and then with each parameter at each end of its range.
+
+        Parameters go to their ends one at a time. If they are many they go in groups, so that the work stays linear.
+        """
+        defaults, names = self.parameters(), list(self.draws)
+        scripts = [self.script(defaults)]
+        for first in range(MOST_RANGE_GROUPS):
+            changes: dict[int, Payload] = {}
+            for name in names[first::MOST_RANGE_GROUPS]:
+                for turn, extreme in enumerate(self.draws[name].extremes()):
+                    changes.setdefault(turn, {})[name] = extreme
+            scripts += [self.script(defaults | changed) for changed in changes.values()]
+        return scripts
 
     def script(self, parameters: Payload) -> Script:
         file, registry, part = self._file, self.registry, partial(self._part, parameters)
@@ -169,8 +179,21 @@ class Scenario:
         if "speed_kph" in data:
             raise InputError("a trace sets the speed; give one or the other", place=("speed_kph",))
         with inside("trace"):
+            self._ask_for_columns(data["trace"])
             trace = self._trace(validate(TraceEntry, data["trace"]))
         return SECTIONS[name].check({key: value for key, value in data.items() if key != "trace"}), trace
+
+    def _ask_for_columns(self, given: Any) -> None:
+        """Name at once all that a trace lacks, with the columns of its log to choose from."""
+        given = {"file": given} if isinstance(given, str) else given
+        if not (isinstance(given, dict) and "file" in given and given.keys() <= TraceEntry.model_fields.keys()):
+            return
+        if missing := [key for key in ("time", "speed", "unit") if key not in given]:
+            problem = f"a trace lacks required fields: {', '.join(missing)}"
+            with suppress(InputError):
+                if names := column_names(self.document.folder / str(given["file"])):
+                    problem += f". The columns of {given['file']} are: {', '.join(names[:100])}"
+            raise InputError(problem, place=(missing[0],))
 
     def _trace(self, entry: TraceEntry) -> Trace:
         if repr(entry) not in self._traces:

@@ -9,8 +9,9 @@ MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 
 HALF_DAY = re.compile(r"(?<![a-z])(?:(?P<am>a\.?m\.?|오전)|p\.?m\.?|오후)(?![a-z])")
 OFFSET = re.compile(r"(?:utc|gmt)?(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b|\b(?:z|utc|gmt)\b")
-ZONE_NAME = re.compile(r"\b[a-z]{2,3}t\b")
-FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th|t)\b|[년월일]")
+WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+ZONE_NAME = re.compile(rf"\b(?!{'|'.join(MONTHS)}|{WEEKDAYS})[a-z]{{2,5}}\b|\([^\d()]+\)")
+FILLER = re.compile(rf"\b(?:{WEEKDAYS})[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th|t)\b|[년월일]")
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Day:
     dates: dict[str, date]
     half_day_h: int | None  # 0 for AM, 12 for PM
     offset_s: int | None
-    zone: str  # an abbreviation such as CET, which does not fix an offset
+    zone: str  # a name such as CET or MESZ, which does not fix an offset
 
 
 def read_day(before: str, after: str) -> Day | None:

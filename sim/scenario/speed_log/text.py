@@ -19,8 +19,8 @@ def open_text(path: Path, encoding: str | None) -> Iterator[Iterator[str]]:
     """If a code page had to be guessed, an InputError from inside says so, since the guess may be its cause."""
     text, guess = _read(path, encoding)
     try:
-        # A StringIO would hold four bytes for each character.
-        yield io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8-sig")
+        # A StringIO would hold four bytes for each character. Some loggers pad their cells with NUL.
+        yield io.TextIOWrapper(io.BytesIO(text.encode().replace(b"\0", b" ")), "utf-8-sig")
     except InputError as error:
         if not guess:
             raise

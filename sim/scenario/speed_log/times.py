@@ -6,37 +6,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.scenario.speed_log.dates import DATE_ORDERS, Day, read_day
-from sim.scenario.speed_log.table import Column
-from sim.scenario.speed_log.units import TIME_UNITS, check_labels
-
-Floats = NDArray[np.float64]
+from sim.scenario.speed_log.plausibility import could_be_milliseconds
+from sim.scenario.speed_log.table import Column, Floats
+from sim.scenario.speed_log.units import TIME_SPELLINGS, TIME_UNITS, check_labels, without_units
 
 DAY_S = 86_400
-LATEST_S = 5e9  # As a Unix time, that is in 2128.
+HHMMSS = "hhmmss"
+EARLIEST_UNIX_S, LATEST_S = 1e9, 5e9  # 2001 and 2128
 LIKELY_STEPS_S = (0.0009, 90.0)  # Outside these, numbers without a unit are more likely days or milliseconds.
 CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9])?(?:[.,][0-9]+)?"
 COMPACT_STAMP = r"^([0-9]{8})[T_ ]([0-9]{2})([0-9]{2})([0-9]{2})"
 EXPECTED = "expected seconds, a clock time such as 08:30:05 or a timestamp such as 2024-03-05 08:30:05"
 
 
-def read_times(column: Column, time_unit: str | None, date_order: str | None) -> Floats:
-    """Return seconds since the first row, which never fall."""
+def read_times(column: Column, time_unit: str | None, date_order: str | None, speed_mps: Floats) -> Floats:
+    """Return seconds since the first row. The speeds help to tell whether bare numbers can be seconds."""
+    column = without_units(column, TIME_SPELLINGS)
     if re.fullmatch(r"[+-]?[\d.,\s]+([eE][+-]?\d+)?", column.cells[0]) and not re.match(COMPACT_STAMP, column.cells[0]):
-        seconds = _read_numbers(column, time_unit)
+        seconds = _read_hhmmss(column) if time_unit == HHMMSS else _read_numbers(column, time_unit, speed_mps)
     else:
         seconds = _read_clock_times(column, time_unit, date_order)
     t_s: Floats = np.round(seconds - seconds[0], 6)
-    if (falls := np.flatnonzero(np.diff(t_s) < 0)).size:
-        row = int(falls[0])
-        raise column.error(row + 1, f"time goes backwards: expected {column.cells[row]!r} or later")
     return t_s
 
 
-def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Make times rise strictly from 0: rows that share a time are spread evenly over one tick of the log's clock."""
+def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """Return times that rise strictly from 0, and their rows. Rows that share a time are spread over one tick."""
     stamps, first_rows, counts = np.unique(t_s, return_index=True, return_counts=True)
     if np.array_equal(np.repeat(values[first_rows], counts), values):  # The repeats, if any, say nothing new.
-        return stamps, values[first_rows]
+        return stamps, first_rows
     usual_count = np.median(counts[1:-1] if len(counts) > 2 else counts)
     tick_s = np.diff(stamps).min()
     if usual_count < 2:  # A jump in speed in a sparse log says nothing about its clock.
@@ -47,21 +45,57 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, Floats]:
     slot = np.arange(len(t_s), dtype=float) - np.repeat(first_rows, counts)
     slot[: counts[0]] += slots[0] - counts[0]
     spread = t_s + tick_s * slot / np.repeat(slots, counts)
-    return spread - spread[0], values
+    return spread - spread[0], np.arange(len(t_s))
 
 
-def _read_numbers(column: Column, time_unit: str | None) -> Floats:
+def _read_numbers(column: Column, time_unit: str | None, speed_mps: Floats) -> Floats:
     labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS)
     _refuse_doubtful_thousands(column)
     seconds = column.numbers() * TIME_UNITS[time_unit or "s"]
     advice = f"Set `time_unit` to one of: {', '.join(TIME_UNITS)}"
     column.refuse(abs(seconds) > LATEST_S, f"expected a time in {time_unit or 's'}, and a smaller one", advice)
+    if time_unit != "s" and (row := _first_skip_to_a_full_minute(seconds)):
+        expected = f"the times look like HHMMSS: expected no jump from {column.cells[row - 1]!r}"
+        raise column.error(row, expected, f"Set `time_unit` to {HHMMSS}, or to s if they are seconds")
     steps = np.diff(seconds)
     if not (time_unit or labelled) and steps.any() and steps.min() >= 0:
         step = np.median(steps[steps > 0])
         if step > LIKELY_STEPS_S[1] or steps.mean() < LIKELY_STEPS_S[0]:
             raise column.error(1, f"expected seconds, but the rows are about {step:g} apart", advice)
+        if seconds[0] < EARLIEST_UNIX_S and could_be_milliseconds(seconds, speed_mps):
+            expected = f"cannot tell seconds from milliseconds in rows about {step:g} apart"
+            raise column.error(1, expected, "Set `time_unit` to ms or s")
     return seconds
+
+
+def _read_hhmmss(column: Column) -> Floats:
+    clock_s = _from_hhmmss(column.numbers())
+    column.refuse(np.isnan(clock_s), "expected a time as HHMMSS, such as 83005 or 083005.25")
+    return _past_midnights(clock_s)
+
+
+def _from_hhmmss(numbers: Floats) -> Floats:
+    """Seconds since midnight, and NaN for a number that is no clock time."""
+    hours, minutes, seconds = numbers // 10_000, numbers // 100 % 100, numbers % 100
+    valid = (hours >= 0) & (hours <= 24) & (minutes < 60) & (seconds < 60)
+    return np.where(valid, hours * 3600 + minutes * 60 + seconds, np.nan)
+
+
+def _first_skip_to_a_full_minute(numbers: Floats) -> int | None:
+    """The first row of a new minute, if all numbers are clock times and lie evenly apart only when read so."""
+    steps, new_minute = np.diff(_from_hhmmss(numbers)), np.diff(numbers // 100) > 0
+    within = steps[~new_minute & (steps > 0)]
+    if np.isnan(steps).any() or not (new_minute.any() and within.size):
+        return None
+    usual = np.median(within)
+    if numbers[0] < 100 and usual > 2:  # Such as a typed 0, 25, 50, 100.
+        return None
+    return int(new_minute.argmax()) + 1 if np.median(steps[new_minute]) <= max(2 * usual, 5) else None
+
+
+def _past_midnights(clock_s: Floats) -> Floats:
+    midnights = np.cumsum(np.diff(clock_s, prepend=clock_s[0]) < -DAY_S / 2)
+    return clock_s + midnights * DAY_S
 
 
 def _refuse_doubtful_thousands(column: Column) -> None:
@@ -110,9 +144,7 @@ def _read_clock_times(column: Column, time_unit: str | None, date_order: str | N
         elif time_unit != "min":
             advice = "Set `time_unit` to the unit of its last field, s or min"
             column.refuse(short, "cannot tell minutes:seconds from hours:minutes", advice)
-    clock_s -= offset_s
-    midnights = np.cumsum(np.diff(clock_s, prepend=clock_s[0]) < -DAY_S / 2)
-    return clock_s + midnights * DAY_S
+    return _past_midnights(clock_s - offset_s)
 
 
 def _kind(day: Day) -> tuple[bool, bool, bool, str]:

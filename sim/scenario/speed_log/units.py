@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from sim.errors import InputError, unknown
 from sim.scenario.speed_log.table import Column
@@ -32,6 +33,21 @@ def choose(option: str, value: str, valid: Collection[str]) -> str:
     if (chosen := value.strip().lower()) not in valid:
         raise InputError(unknown(option, value, valid), field=option)
     return chosen
+
+
+def without_units(column: Column, spellings: Mapping[str, str]) -> Column:
+    """Move the unit of cells such as `36 km/h` to the column's labels."""
+    suffixes = column.cells.str.extract(r"^[\d\s.,+-]*\d\s*(\pL[\pL/ ]*)$")
+    firsts = suffixes.arg_unique().head(20)
+    labels = {
+        suffix: line
+        for suffix, line in zip(suffixes[firsts], column.lines[firsts], strict=True)
+        if suffix and re.fullmatch("|".join(spellings.values()), suffix, re.IGNORECASE)
+    }
+    if not labels:
+        return column
+    cells = column.cells.str.replace(rf"(\d)\s*({'|'.join(labels)})$", "$1")
+    return replace(column, cells=cells, labels=column.labels | labels)
 
 
 def check_labels(column: Column, option: str, given: str, units: Mapping[str, float]) -> bool:
