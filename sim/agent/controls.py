@@ -42,6 +42,7 @@ class Control(NamedTuple):
     result: Payload
     """The schemas of the result's fields, beside `t_ms`."""
     read_only: bool = True
+    destructive: bool = False
 
 
 def _typed(json_type: str | list[str], description: str) -> dict[str, Any]:
@@ -90,5 +91,6 @@ CONTROLS = {
             "recording": _typed("string", "The recording's folder."),
         },
         read_only=False,
+        destructive=True,
     ),
 }

@@ -19,7 +19,7 @@ from sim.agent.toolbox import Toolbox
 from sim.dataset.prompt import declaration
 from sim.errors import InputError
 from sim.sweeps.staging import load_kernel
-from sim.tools import Payload, to_json
+from sim.tools import Payload, load_registry, to_json
 
 INSTRUCTIONS = (
     "You run the driver assistance of a simulated car, in a drive of {duration_ms} ms. Time stands still until you "
@@ -96,16 +96,25 @@ def _failure(drive: Drive, *lines: str) -> types.CallToolResult:
 def _declarations(toolbox: Toolbox) -> Iterator[types.Tool]:
     for name, control in CONTROLS.items():
         arguments = control.arguments.model_json_schema()
-        yield _tool(name, None, control.description, arguments, control.result, control.read_only)
+        yield _tool(name, None, control.description, arguments, control.result, control.read_only, control.destructive)
+    bundled = load_registry().tools
     for name, tool in (toolbox.context | toolbox.actions).items():
         reads, arguments = name in toolbox.context, declaration(tool)["function"]["parameters"]
         # A sensor that has not reported yet has no fields.
         result = {"state": tool.json_schema | {"required": []}, **MORE} if reads else _IN_EFFECT
-        yield _tool(name, tool.trigger.label, tool.description, arguments, result, reads)
+        # Nothing tells us that an Action of the user's own can be taken back.
+        destructive = not reads and (name in DESTRUCTIVE or name not in bundled)
+        yield _tool(name, tool.trigger.label, tool.description, arguments, result, reads, destructive)
 
 
 def _tool(
-    name: str, title: str | None, description: str, arguments: Payload, result: Payload, read_only: bool
+    name: str,
+    title: str | None,
+    description: str,
+    arguments: Payload,
+    result: Payload,
+    read_only: bool,
+    destructive: bool,
 ) -> types.Tool:
     fields = _TIME | result
     return types.Tool(
@@ -115,6 +124,6 @@ def _tool(
         input_schema=arguments,
         output_schema={"type": "object", "properties": fields, "required": [it for it in fields if it not in MORE]},
         annotations=types.ToolAnnotations(
-            read_only_hint=read_only, destructive_hint=name in DESTRUCTIVE, open_world_hint=False
+            read_only_hint=read_only, destructive_hint=destructive, open_world_hint=False
         ),
     )

@@ -70,10 +70,25 @@ def test_listing_gives_all_tools_with_strict_schemas_and_leaves_nothing(play, tm
                 takes = registry.actions[name].fields.keys() if name in registry.actions else set()
                 assert (tool.input_schema["properties"].keys(), tool.annotations.read_only_hint) == (takes, not takes)
         destructive = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
-        assert destructive == {STOP, "trigger_emergency_call", "deploy_active_pedestrian_protection"}
+        assert destructive == {STOP, "trigger_emergency_call", "deploy_active_pedestrian_protection", "finish"}
+        assert {name for name in CONTROLS if not tools[name].annotations.read_only_hint} == {"advance", "finish"}
 
     play(agent)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_action_of_the_users_own_is_not_promised_to_be_harmless(tmp_path):
+    parameters = {"type": "OBJECT", "properties": {"enabled": {"type": "BOOLEAN"}}, "required": ["enabled"]}
+    own = {"name": "fire_airbag", "description": "Fire it.", "parameters": parameters}
+    (tmp_path / "Action_tool_schema.json").write_text(json.dumps([{"function": own}]))
+    trigger = {"label": "Airbag", "start": "call", "timer": {"assumed": "1s"}, "repeat": "5s"}
+    (tmp_path / "animation_triggers.yaml").write_text(json.dumps({"tools": {"fire_airbag": trigger}}))
+
+    async def marks():
+        async with Client(make_server(Drive({"duration": "1s"}, out=tmp_path / "driven", tools=tmp_path))) as client:
+            return {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
+
+    assert asyncio.run(marks())["fire_airbag"].destructive_hint
 
 
 @pytest.mark.parametrize("scenario", ["sudden_braking", "unresponsive_driver"])
