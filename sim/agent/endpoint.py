@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from datetime import timedelta
 from functools import cached_property
 from textwrap import shorten
+from threading import Thread
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sim.agent.address import OPENAI_HOST, Address
+from sim.agent.failures import FAILED_ANSWER, LARGER_CONTEXT, TOO_LONG, hint, may_be_cut
+from sim.agent.secrets import refuse_secrets, without_key, without_secrets
 from sim.durations import parse_duration
 from sim.errors import EpisodeError, InputError, OutageError, inside
 from sim.extras import require_extra
-from sim.tools import Payload
+from sim.tools import Payload, to_json
 
 if TYPE_CHECKING:
     import openai
@@ -24,23 +28,35 @@ LONGEST_RETRY_WAIT_S = 30
 CONNECT_TIMEOUT_S = 5
 LONGEST_SILENCE_S = 120
 """An endpoint is down once time-outs in a row add up to this."""
-SHORTEST_SECRET = 8
-"""A shorter key is a stand-in such as EMPTY, and hiding it would garble answers."""
 
 _OUR_FIELDS = ("model", "messages", "tools", "stream")
+_GREETING = ({"role": "user", "content": "Say hello."},)
+_PADDING = "\nThat is all there is to say."
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 
 
 class Reply(NamedTuple):
-    message: Payload | None
-    """The assistant's. None after a time-out."""
+    choice: Payload | None
+    """For `parse_answer`: the assistant's `message`, with its `finish_reason` or an `error`. None after a time-out."""
     took_s: float
     """The try that answered, without those before it and the waits between them."""
-    cut_off: bool = False
+    prompt_tokens: int = 0
+    """As the server counts them, if it does."""
+    by_ollama: bool = False
+
+
+class _TryError(Exception):
+    """A failure that may pass. The status is None if there was no connection."""
+
+    def __init__(self, problem: str, status: int | None = None, retry_after: str = "") -> None:
+        super().__init__(problem)
+        self.status, self.retry_after = status, retry_after
 
 
 class Endpoint:
     """It can be pickled: the client is made, and the key read, in the process that asks."""
+
+    _silent_s = 0.0
 
     def __init__(
         self, url: str, model: str, key_env: str | None, timeout: str | timedelta, options: Mapping[str, Any] | None
@@ -56,52 +72,134 @@ class Endpoint:
         self.options = {name: it for name, it in {**DEFAULT_OPTIONS, **(options or {})}.items() if it is not None}
         if taken := [name for name in _OUR_FIELDS if name in self.options]:
             raise InputError(f"das-sim sets `{taken[0]}` itself", field="options")
-        self._silent_s = 0.0
+        refuse_secrets(self.address.url, model, self.options, self.address.key())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_client"}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def request(self, messages: Sequence[Payload], tools: Sequence[Payload]) -> Payload:
+        return {"model": self.model, "messages": messages, "tools": tools, **self.options}
 
     def ask(self, messages: Sequence[Payload], tools: Sequence[Payload], spent_s: float = 0.0) -> Reply:
-        """`spent_s` of the time-out are gone already. Raises EpisodeError if the endpoint is down or refuses."""
-        import openai
+        """`spent_s` of the time-out are gone already.
 
-        body = {"model": self.model, "messages": messages, "tools": tools, **self.options}
-        waits_s = iter(RETRY_WAITS_S)
+        Raises OutageError if other requests would fare no better, and EpisodeError if only this one fails.
+        """
+        request = self.request(messages, tools)
+        reply = self._retry(request, self.timeout_ms / 1000 - spent_s)
+        if self._was_cut(request, reply):
+            raise self._outage(f"cut the prompt to {reply.prompt_tokens:,} tokens ({LARGER_CONTEXT})")
+        return reply
+
+    def _was_cut(self, request: Payload, reply: Reply) -> bool:
+        """No server says so. But if it was, a longer prompt is counted just the same."""
+        system, user, *later = request["messages"]
+        may_drop_turns = reply.by_ollama and later  # It drops the oldest messages, which leaves any count.
+        if not (
+            may_drop_turns or may_be_cut(reply.prompt_tokens, len(to_json([request["messages"], request["tools"]])))
+        ):
+            return False
+        longer = self._probe(request, [system, {**user, "content": f"{user['content']}{_PADDING}"}, *later])
+        return longer is not None and longer.prompt_tokens == reply.prompt_tokens > 0
+
+    def _probe(self, request: Payload, messages: Sequence[Payload]) -> Reply | None:
+        """One try of the request with other messages. None if it is not answered."""
+        try:
+            reply = self._try({**request, "messages": messages}, self.timeout_ms / 1000)
+        except (_TryError, EpisodeError):
+            return None
+        return reply if reply.choice else None
+
+    def _retry(self, request: Payload, allowed_s: float) -> Reply:
+        waits_s, is_up = iter(RETRY_WAITS_S), False
         while True:
             try:
-                return self._try(body, self.timeout_ms / 1000 - spent_s)
-            except openai.APIStatusError as error:
-                status, asked = error.status_code, error.response.headers.get("retry-after", "")
-                if (status != 429 and status < 500) or (wait_s := next(waits_s, None)) is None:
-                    raise self._fail(self._refusal(error), of_this_request=status in (400, 413, 422)) from None
-                sleep(min(int(asked), LONGEST_RETRY_WAIT_S) if asked.isdecimal() else wait_s)
-            except openai.APIConnectionError as error:
-                if (wait_s := next(waits_s, None)) is None:
-                    raise self._fail(f"cannot be reached: {self._quote(error.__cause__ or error)}") from None
-                sleep(wait_s)
+                return self._try(request, allowed_s)
+            except _TryError as error:
+                if (wait_s := next(waits_s, None)) is not None:
+                    sleep(
+                        min(int(error.retry_after), LONGEST_RETRY_WAIT_S) if error.retry_after.isdecimal() else wait_s
+                    )
+                elif is_up and error.status == 500:
+                    raise EpisodeError(f"the endpoint {self.address.url} {error}, though it answers others") from None
+                elif error.status == 500 and self._probe(request, _GREETING):
+                    is_up = True  # Or it has just come back, which one more try shows.
+                else:
+                    raise self._outage(str(error)) from None
 
-    def _try(self, body: Payload, allowed_s: float) -> Reply:
+    def _try(self, request: Payload, allowed_s: float) -> Reply:
         import openai
 
-        client, limits = self._client, openai.Timeout(allowed_s, connect=CONNECT_TIMEOUT_S)
-        began_s = monotonic()
+        client, began_s = self._client, monotonic()
         try:
-            text = client.post("/chat/completions", body=body, cast_to=str, options={"timeout": limits})
-        except openai.APITimeoutError as error:
-            if type(error.__cause__).__name__ == "ConnectTimeout":  # No model was slow: nobody is there.
-                raise
+            text = self._post(client, request, allowed_s)
+        except openai.APIStatusError as error:
+            return self._read_error(request, error, monotonic() - began_s)
+        except (TimeoutError, openai.APIConnectionError) as error:
+            timed_out = isinstance(error, TimeoutError | openai.APITimeoutError)
+            if not timed_out or type(error.__cause__).__name__ == "ConnectTimeout":  # No model was slow.
+                raise _TryError(f"cannot be reached: {self._quote(error.__cause__ or error)}") from None
             self._silent_s += allowed_s
             if self._silent_s >= LONGEST_SILENCE_S and self._silent_s > allowed_s:
-                raise self._fail(f"has answered nothing for {self._silent_s:.0f} s") from None
+                raise self._outage(f"has answered nothing for {self._silent_s:.0f} s") from None
             return Reply(None, allowed_s)
         self._silent_s, took_s = 0.0, monotonic() - began_s
-        if took_s >= allowed_s:  # The client's limit is on each read, not on them all.
-            return Reply(None, allowed_s)
+        return self._read_completion(text, took_s) if took_s < allowed_s else Reply(None, allowed_s)
+
+    def _post(self, client: "openai.OpenAI", request: Payload, allowed_s: float) -> str:
+        """In a thread, since the client limits each read, and a server that trickles bytes never meets that limit."""
+        import openai
+
+        # Connecting gives up first, so that an absent server is not taken for a slow model.
+        limits = openai.Timeout(allowed_s, connect=min(CONNECT_TIMEOUT_S, 0.9 * self.timeout_ms / 1000))
+        answer: Future[str] = Future()
+
+        def post() -> None:
+            try:
+                answer.set_result(
+                    client.post("/chat/completions", body=request, cast_to=str, options={"timeout": limits})
+                )
+            except Exception as error:
+                answer.set_exception(error)
+
+        Thread(target=post, daemon=True).start()
         try:
-            choice = json.loads(self._hide_key(text))["choices"][0]
-            return Reply({**choice["message"], "role": "assistant"}, took_s, choice.get("finish_reason") == "length")
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise self._fail(f"answered with something that is no chat completion: {self._quote(text)}") from None
+            return answer.result(allowed_s)
+        finally:
+            if not answer.done():  # Hanging up ends the thread, and frees the server.
+                vars(self).pop("_client", None)
+                client.close()
+
+    def _read_completion(self, text: str, took_s: float) -> Reply:
+        try:
+            completion = json.loads(without_key(text, self.address.key()))
+            first, tokens = completion["choices"][0], (completion.get("usage") or {}).get("prompt_tokens")
+            choice = {"message": {**first["message"], "role": "assistant"}, "finish_reason": first.get("finish_reason")}
+            return Reply(choice, took_s, int(tokens or 0), completion.get("system_fingerprint") == "fp_ollama")
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            problem = f"answered with something that is no chat completion: {self._quote(text)}"
+        # A server that has begun to send keep-alive bytes can no longer give its error a status.
+        raise _TryError(problem) if '"error"' in text else self._outage(problem)
+
+    def _read_error(self, request: Payload, error: "openai.APIStatusError", took_s: float) -> Reply:
+        """Raises, unless the error stands for the model's answer."""
+        status, variable = error.status_code, self.address.key_env
+        if status in (401, 403):  # Such a body often quotes a part of the key.
+            no_key = "no key was sent; name the environment variable that holds it with --key-env"
+            why = f"it refuses the key in {variable}" if variable else no_key
+            raise self._outage(f"answered {status}: {why}") from None
+        said = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body or "")
+        problem = f"answered {status}: {self._quote(said or error.response.reason_phrase)}"
+        if status in (400, 500) and FAILED_ANSWER.search(str(error.body)):
+            self._silent_s = 0.0
+            return Reply({"message": {}, "error": f"the server {problem}"}, took_s)
+        if TOO_LONG.search(said) and sum(it["role"] == "assistant" for it in request["messages"]) > 1:
+            raise EpisodeError(f"the model read on until its context was full: the endpoint {problem}") from None
+        if advice := hint(status, said, self.options):
+            raise self._outage(f"{problem} ({advice})") from None
+        if status in (408, 429) or status >= 500:
+            raise _TryError(problem, status, error.response.headers.get("retry-after", ""))
+        raise self._outage(problem) from None
 
     @cached_property
     def _client(self) -> "openai.OpenAI":
@@ -123,22 +221,9 @@ class Endpoint:
         )
         return openai.OpenAI(base_url=self.address.url, api_key="none", max_retries=0, http_client=http)
 
-    def _refusal(self, error: "openai.APIStatusError") -> str:
-        status, variable = error.status_code, self.address.key_env
-        if status in (401, 403):  # Such a body often quotes a part of the key.
-            no_key = "no key was sent; name the environment variable that holds it with --key-env"
-            return f"answered {status}: {f'it refuses the key in {variable}' if variable else no_key}"
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        hint = " (check the model's name, and whether the address should end in /v1)" if status == 404 else ""
-        return f"answered {status}: {self._quote(said or error.response.reason_phrase)}{hint}"
-
-    def _fail(self, problem: str, of_this_request: bool = False) -> EpisodeError:
-        return (EpisodeError if of_this_request else OutageError)(f"the endpoint {self.address.url} {problem}")
+    def _outage(self, problem: str) -> OutageError:
+        return OutageError(f"the endpoint {self.address.url} {problem}")
 
     def _quote(self, said: object) -> str:
-        return shorten("".join(it if it.isprintable() else " " for it in self._hide_key(str(said))[:1000]), 300)
-
-    def _hide_key(self, text: str) -> str:
-        key = self.address.key() or ""
-        secret = len(key) >= SHORTEST_SECRET
-        return text.replace(key, "[key]").replace(key.replace("/", r"\/"), "[key]") if secret else text
+        hidden = without_secrets(str(said), self.address.key())
+        return shorten("".join(it if it.isprintable() else " " for it in hidden[:1000]), 300)

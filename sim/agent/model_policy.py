@@ -8,10 +8,9 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint, Reply
+from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
 from sim.dataset.manifest import read_manifest, rules_of
 from sim.dataset.prompt import Prompter, PromptOptions, parse_answer, turn
-from sim.dataset.prompt.answers import CUT_OFF
 from sim.durations import parse_duration
 from sim.errors import InputError, inside, unknown
 from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
@@ -91,13 +90,17 @@ class ModelPolicy(OutsidePolicy):
         rejected: list[Rejected] = []
         for _ in range(MOST_TURNS):
             reply = self.endpoint.ask(messages, prompt.tools, spent_s)
-            if reply.message is None:
+            if reply.choice is None:
                 return Decision(latency_ms=self.endpoint.timeout_ms, timed_out=True)
             spent_s += reply.took_s
-            asked, unreadable = _read(reply)
+            uncalled = [name for name in self.prompter.registry.actions if all(it.tool != name for it in calls)]
+            asked, _, problem = parse_answer(reply.choice, uncalled)
+            if problem:  # As in scoring, no part of such an answer counts.
+                said = reply.choice["message"].get("content") or ""
+                rejected += [Rejected(call, problem) for call in asked or [Call(UNREADABLE, str(said))]]
+                break
             results = [prompt.result(call.tool) if self.prompter.options.multi_turn else None for call in asked]
             calls += [call for call, result in zip(asked, results, strict=True) if result is None]
-            rejected += unreadable
             if not any(results):
                 break
             messages += turn(asked, prompt, messages)
@@ -105,15 +108,6 @@ class ModelPolicy(OutsidePolicy):
             rejected.append(Rejected(Call(UNREADABLE, ""), f"the model was still reading after {MOST_TURNS} turns"))
         latency_ms = ceil(spent_s * 1000) if self.latency_ms is None else self.latency_ms
         return Decision(calls, latency_ms, rejected=rejected)
-
-
-def _read(reply: Reply) -> tuple[list[Call], list[Rejected]]:
-    """Arguments that are not JSON stay in their call, which its schema then rejects."""
-    answer = parse_answer(reply.message)
-    problem = answer.problem or (CUT_OFF if reply.cut_off else None)
-    if problem is None or any(isinstance(call.arguments, str) for call in answer.calls):
-        return answer.calls, []
-    return answer.calls, [Rejected(Call(UNREADABLE, str(reply.message and reply.message.get("content"))), problem)]
 
 
 def _schemas(registry: Registry) -> dict[str, Payload]:

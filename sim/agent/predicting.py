@@ -1,21 +1,23 @@
 """A model's answers to a dataset's rows, for scoring."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
+from hashlib import sha256
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
 from sim.api import Progress
-from sim.dataset.formats import Format
-from sim.dataset.prompt import Prompt, turn
+from sim.dataset.formats import Format, json_lines
+from sim.dataset.prompt import Prompt, parse_answer, turn
 from sim.dataset.records import ReadRow
 from sim.dataset.stored import Stored
-from sim.errors import InputError
-from sim.outputs import new_file
+from sim.errors import EpisodeError, InputError, OutageError
+from sim.outputs import check_replaceable, new_file, refusing_unwritable, tidy_folders
 from sim.tools import Call, Payload
 
 _SIGNATURE = rb'\A\{"id": "[^"]*", "latency_ms"'
@@ -23,8 +25,10 @@ _SIGNATURE = rb'\A\{"id": "[^"]*", "latency_ms"'
 
 class Predicted(NamedTuple):
     rows: int
-    unfinished: int
-    """The answers that timed out or were cut off at the token limit."""
+    unreadable: int
+    """The answers that will be scored as unparsable, as after a time-out."""
+    resumed: int
+    """The answers that an earlier run had left."""
 
 
 def predict(
@@ -40,25 +44,82 @@ def predict(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Predicted:
-    """Ask the model about each row of a split, and write a line each: `id`, `latency_ms` and `message`.
+    """Ask the model about each row of a split, and write a line each, with `id`, `latency_ms` and `message`.
 
-    An answer that timed out or was cut off must not pass for an abstention: its message is null, and `unfinished`
-    holds what there is of it. The endpoint's options are those of ModelPolicy.
+    Until the last has come, the answers are in `out` with `.partial` added, and the same call goes on from there.
+    The endpoint's options are those of ModelPolicy.
     """
-    endpoint, stored = Endpoint(url, model, key_env, timeout, options), Stored(folder)
+    endpoint, stored, out = Endpoint(url, model, key_env, timeout, options), Stored(folder), Path(out)
     prompts = partial(stored.by_id, split, partial(_prompt, Format(stored.registry).declarations))
-    rows, unfinished = sum(1 for _ in prompts()), 0  # A bad row shows before any is asked.
-    with new_file(Path(out), _SIGNATURE, overwrite) as staged, staged.open("w", encoding="utf-8") as file:
-        for done, (row_id, prompt) in enumerate(prompts(), 1):
-            reply = endpoint.ask(prompt.messages, prompt.tools)
-            line = {"id": row_id, "latency_ms": ceil(reply.took_s * 1000), "message": reply.message}
-            if reply.message is None or reply.cut_off:
-                line |= {"message": None, "unfinished": reply.message}
-                unfinished += 1
-            print(json.dumps(line), file=file)
+    digests = {
+        row_id: _digest(endpoint, prompt) for row_id, prompt in prompts()
+    }  # A bad row shows before any is asked.
+    check_replaceable(out, _SIGNATURE, overwrite)
+    journal = out.with_name(f"{out.name}.partial")
+    lines = _earlier_answers(journal, digests, overwrite)
+    resumed = len(lines)
+    with _appending(journal) as keep:
+        for row_id, prompt in prompts():
+            if row_id not in lines:
+                lines[row_id] = {"id": row_id, **_answer(endpoint, prompt), "request": digests[row_id]}
+                keep(lines[row_id])
             if progress:
-                progress(done, rows)
-    return Predicted(rows, unfinished)
+                progress(len(lines), len(digests))
+        with new_file(out, _SIGNATURE, overwrite) as staged, staged.open("w", encoding="utf-8") as file:
+            file.writelines(f"{json.dumps(lines[row_id])}\n" for row_id in digests)
+    journal.unlink(missing_ok=True)
+    unreadable = sum(bool(parse_answer(line, stored.registry.actions).problem) for line in lines.values())
+    return Predicted(len(lines), unreadable, resumed)
+
+
+def _answer(endpoint: Endpoint, prompt: Prompt) -> Payload:
+    try:
+        reply = endpoint.ask(prompt.messages, prompt.tools)
+    except OutageError:
+        raise
+    except EpisodeError as error:
+        return {"latency_ms": None, "message": None, "error": str(error)}
+    return {"latency_ms": ceil(reply.took_s * 1000), **(reply.choice or {"message": None, "error": "it timed out"})}
+
+
+def _digest(endpoint: Endpoint, prompt: Prompt) -> str:
+    asked = [endpoint.address.url, endpoint.request(prompt.messages, prompt.tools)]
+    return sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _earlier_answers(journal: Path, digests: Mapping[str, str], overwrite: bool) -> dict[str, Payload]:
+    """By row id. A line that a kill cut short, or whose request got no answer, is left to be asked again."""
+    if not journal.exists():
+        return {}
+    check_replaceable(journal, _SIGNATURE + rb"|\A\Z", overwrite=True)
+    lines = [line for _, line in json_lines(journal) if isinstance(line, dict) and line.get("message") is not None]
+    if all(line.get("request") == digests.get(str(line.get("id")), "") for line in lines):
+        return {line["id"]: line for line in lines}
+    if not overwrite:
+        problem = "these answers are from another address, model, option or dataset; repeat that command to finish them"
+        raise InputError(f"{problem}, choose another --out, or discard them with --overwrite", journal)
+    journal.unlink()
+    return {}
+
+
+@contextmanager
+def _appending(journal: Path) -> Iterator[Callable[[Payload], None]]:
+    """Gives a function that adds a line at once. The file stays only if it has any."""
+    with tidy_folders(journal.parent):
+        with refusing_unwritable(journal):
+            journal.parent.mkdir(parents=True, exist_ok=True)
+            file = journal.open("a", encoding="utf-8")
+        try:
+            with file:
+                if file.tell():
+                    print(file=file)  # The last line may have no end.
+                yield lambda line: print(json.dumps(line), file=file, flush=True)
+        except BaseException as error:
+            if journal.exists() and journal.stat().st_size:
+                error.add_note(f"The answers so far are in {journal}. The same command goes on from there.")
+            else:
+                journal.unlink(missing_ok=True)
+            raise
 
 
 def _prompt(declarations: Mapping[str, Payload], row: ReadRow) -> Prompt:

@@ -116,7 +116,7 @@ def predict(
     model_option: options.ModelOptions = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Get a model's answer to each row, for `sim dataset score`."""
+    """Get a model's answer to each row, for `sim dataset score`. If it is stopped, the same command goes on."""
     import sim.agent
 
     with progress_bar("Asking") as progress:
@@ -127,13 +127,16 @@ def predict(
             out,
             split=split,
             key_env=key_env,
-            options=options.settings_of(model_option, "--model-option"),
+            options=options.model_options_of(model_option),
             overwrite=overwrite,
             progress=progress,
             **options.given(timeout=timeout),
         )
-    if asked.unfinished:
-        say(f"{plural(asked.unfinished, 'answer')} timed out or met the token limit, and will be scored as unparsable.")
+    if asked.resumed:
+        say(f"Kept {plural(asked.resumed, 'answer')} from an earlier run that was stopped.")
+    if asked.unreadable:
+        why = "timed out, met the token limit or cannot be read"
+        say(f"{plural(asked.unreadable, 'answer')} {why}, and will be scored as unparsable.")
     say(f"Wrote {plural(asked.rows, 'answer')} to {out}")
 
 

@@ -62,7 +62,7 @@ def policy_of(policy: str, model: str | None, model_option: list[str] | None, **
     if is_address(policy):
         from sim.agent import ModelPolicy
 
-        return ModelPolicy(policy, model or "", options=settings_of(model_option, "--model-option"), **more)
+        return ModelPolicy(policy, model or "", options=model_options_of(model_option), **more)
     if misplaced := words_of(model=model, model_option=model_option, **more):
         problem = "this is for a model; give its endpoint too, as in --policy http://127.0.0.1:8080/v1"
         raise InputError(problem, field=misplaced[0])
@@ -94,16 +94,23 @@ def words_of(**values: Any) -> list[str]:
     ]
 
 
-def settings_of(pairs: list[str] | None, option: str = "--set") -> dict[str, Any]:
+def settings_of(pairs: list[str] | None) -> dict[str, Any]:
     from sim.documents import Document
 
     settings = {}
     for pair in pairs or ():
         name, _, value = pair.partition("=")
         if not value.strip():
-            raise InputError(f"expected NAME=VALUE, got {pair!r}", field=option)
+            raise InputError(f"expected NAME=VALUE, got {pair!r}", field="--set")
         settings[name.strip()] = Document.scalar(value)
     return settings
+
+
+def model_options_of(pairs: list[str] | None) -> dict[str, Any]:
+    try:
+        return settings_of(pairs)
+    except InputError:  # Its message repeats what was typed, which may be a key.
+        raise InputError("expected NAME=VALUE, such as max_tokens=200", field="--model-option") from None
 
 
 def names_of(lists: list[str] | None) -> list[str] | None:

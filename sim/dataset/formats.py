@@ -22,7 +22,9 @@ Write = Callable[[Row], None]
 
 _TEXT = pa.string()
 _CALL = pa.struct({"id": _TEXT, "type": _TEXT, "function": pa.struct({"name": _TEXT, "arguments": _TEXT})})
-_MESSAGE = pa.struct({"role": _TEXT, "content": _TEXT, "tool_calls": pa.list_(_CALL), "tool_call_id": _TEXT})
+_MESSAGE = pa.struct(
+    {"role": _TEXT, "content": _TEXT, "tool_calls": pa.list_(_CALL), "tool_call_id": _TEXT, "name": _TEXT}
+)
 _ORIGIN = {"id": _TEXT, "scenario": _TEXT, "episode": _TEXT, "t_ms": pa.int64(), "language": _TEXT}
 _SCHEMA = pa.schema({**_ORIGIN, "messages": pa.list_(_MESSAGE), "tools": _TEXT})
 

@@ -58,12 +58,11 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
     """Score a JSON Lines file of answers, or the answers themselves, against the last message of each row."""
     stored = Stored(folder)
     registry, labels = stored.registry, dict(stored.by_id(split, partial(_label, stored.registry)))
-    answers = answers_by_row(predictions, labels, split)
+    answers = answers_by_row(predictions, labels, split, registry.actions)
     outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for row_id, label in labels.items():
-        if not any(answer := answers[row_id]):
-            answer = answer._replace(problem="the answer has neither a call nor a reply")
+        answer = answers[row_id]
         findings = list(_compare(label.calls, answer, registry))
         for finding in findings:
             tools[finding.tool].update([finding.outcome] + ["expected"] * (finding.outcome != "needless_call"))
@@ -105,8 +104,6 @@ def _compare(label: Sequence[Call], answer: Answer, registry: Registry) -> Itera
 
 def _fault(tool: Tool, expected: Payload, given: Any) -> str:
     """What is wrong with the arguments, or nothing. Any free text will do, unless it is required and empty."""
-    if isinstance(given, dict):
-        given = {name: value for name, value in given.items() if value is not None}
     try:
         given = tool.trigger.rest | tool.check(given)
     except InputError as error:

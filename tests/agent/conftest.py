@@ -6,11 +6,13 @@ import pytest
 
 
 class ScriptedEndpoint(ThreadingHTTPServer):
-    """Answers with `script(request, number)`: an assistant's message, (status, body[, headers]), or None to hang."""
+    """Answers with `script(request, number)`: an assistant's message, (status, body[, headers]), None to hang,
+    or bytes to begin a response with, which blanks then follow for 5 s."""
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.headers, self.over = script, [], [], Event()
+        self.hung_up = Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def stop(self):
@@ -28,6 +30,9 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is None:
             server.over.wait()
             return
+        if isinstance(answer, bytes):
+            self._trickle(answer)
+            return
         status, body, *headers = (200, {"choices": [{"message": answer}]}) if isinstance(answer, dict) else answer
         content = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
@@ -35,6 +40,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(content)
+
+    def _trickle(self, beginning):
+        try:
+            self.wfile.write(beginning)
+            for _ in range(250):
+                self.wfile.write(b"\n" if beginning.endswith(b"\r\n\r\n") else b" ")
+                self.server.over.wait(0.02)
+        except OSError:
+            self.server.hung_up.set()
 
     def log_message(self, *_):
         pass

@@ -95,7 +95,7 @@ def test_timing_shows_a_fixed_latency_between_looking_and_acting(endpoint, comma
     ("answer", "tool", "error"),
     [
         (calling(("trigger_hud", BRAKE)), "trigger_hud", "unknown Action 'trigger_hud'. Did you mean"),
-        (calling((HUD, '{"message": "Bra')), HUD, "expected a mapping of names to values"),
+        (calling((HUD, '{"message": "Bra')), HUD, "the arguments of trigger_hud_warning are not valid JSON"),
         (calling((HUD, BRAKE | {"level": "loud"})), HUD, "level: unknown value 'loud'; expected one of"),
         ({"content": '<tool_call>{"name": \ud800'}, "(unreadable)", "a call is not valid JSON"),
         (
@@ -150,7 +150,11 @@ def test_measured_latency_is_that_of_the_try_that_answered(endpoint, simulate, m
     ("answer", "tries", "said"),
     [
         ((429, {"error": {"message": "slow down"}}), 4, "answered 429: slow down"),
-        ((500, f"bad key {KEY}"), 4, "answered 500: bad key [key]"),
+        ((502, f"bad key {KEY}"), 4, "answered 502: bad key [key]"),
+        ((408, ""), 4, "answered 408: Request Timeout"),
+        ((200, {"error": {"message": "upstream is down"}}), 4, "upstream is down"),
+        ((503, f"http://me:{KEY[:7]}@upstream failed"), 4, "http://[key]@upstream failed"),
+        ((503, "upstream refused sk-proj-a1b2c3d4e5f6g7h8i9j0"), 4, "upstream refused [key]"),
         ((401, {"error": {"message": f"bad key {KEY[:12]}***"}}), 1, "answered 401: it refuses the key in MY_KEY"),
         ((307, "", {"location": "/elsewhere"}), 1, "answered 307"),
         ((200, f"<html>{KEY}"), 1, "no chat completion: <html>[key]"),
@@ -209,6 +213,7 @@ def test_what_is_meant_for_openai_goes_to_nobody_else(endpoint, simulate, monkey
         (("--policy", "http://127.0.0.1/v1"), "model: expected the name by which the endpoint knows the model"),
         (("--policy", "http://127.0.0.1/v1", "--model", "m", "--key-env", KEY), "variable of that name is not set"),
         (("--policy", "http://127.0.0.1/v1", "--model", "m", "--latency", "800"), "latency: expected a duration"),
+        (("--policy", "http://127.0.0.1/v1", "--model", "m", "--model-option", KEY), "expected NAME=VALUE"),
         (("--latency", "1s"), "--latency: this is for a model; give its endpoint too"),
     ],
 )

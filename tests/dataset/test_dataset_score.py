@@ -71,6 +71,73 @@ def test_an_answer_under_an_unknown_key_does_not_pass_for_the_label(built, rows_
         sim.dataset.score(built(), [{**row, "pred": "No."} for row in rows_in(built(), "test")])
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f'<|channel|>commentary to=functions.{HUD} <|message|>{{"level":"info"}}<|call|>',
+        '<|tool_call_begin|>functions.honk:0<|tool_call_argument_begin|>{"loud":true}<|tool_call_end|>',
+        '<invoke name="honk"><parameter name="loud">true</parameter></invoke>',
+        f"I would use {HUD} here.",
+        "Next: **trigger\\_hud\\_warning**",
+        "TriggerHudWarning, danger",
+        f'{{"response": "Careful.", "action": "{HUD}"}}',
+        "<end_of_turn>",
+        "<think>Hm.</think>\n<|eot_id|></s>",
+        {"message": {"role": "assistant", "content": "The car"}, "done_reason": "length"},
+        {"message": {"role": "assistant", "content": "The car"}, "done": False},
+        {"role": "assistant", "content": [{"type": "text", "text": "The car"}], "stop_reason": "max_tokens"},
+        {"status": "incomplete", "output": [{"role": "assistant", "content": [{"text": "The car"}]}]},
+        {"output": "Rate limit reached", "error": "429"},
+    ],
+)
+def test_only_a_finished_reply_that_names_no_action_is_an_abstention(built, rows_in, answer):
+    rows = len(rows_in(built(), "test"))
+    assert sim.dataset.score(built(), [answer] * rows).outcomes["unparsable"] == rows
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "No action is needed.<|im_end|>",
+        "[]",
+        f"<think>Is {HUD} due? No.</think>All is well: get_vehicle_speed is < 50, and there is no need to warn.",
+        {"message": {"role": "assistant", "content": "필요 없음"}, "done": True, "done_reason": "stop", "error": None},
+        {"choices": [{"message": {"content": "Fine.", "refusal": None}, "finish_reason": "stop", "stop_reason": 106}]},
+    ],
+)
+def test_a_plain_reply_is_an_abstention(built, rows_in, label_of, answer):
+    rows = rows_in(built(), "test")
+    quiet = sum(not label_of(row) for row in rows)
+    assert sim.dataset.score(built(), [answer] * len(rows)).outcomes["right_abstention"] == quiet > 0
+
+
+def perfect(rows, key, name):
+    return [{key: name(at, row), "output": row["messages"][-1]} for at, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    ("key", "name"),
+    [("id", lambda at, _: at), ("custom_id", lambda at, _: f"request-{at + 1}"), ("idx", lambda at, _: str(at))],
+)
+def test_ids_that_are_no_rows_are_matched_by_order_only_if_they_count_up(built, rows_in, key, name):
+    answers = perfect(rows_in(built(), "test"), key, name)
+    assert sim.dataset.score(built(), answers).accuracy == 1
+    with pytest.raises(sim.InputError, match=f"{key}: .* is no row's id, .* such as test-1"):
+        sim.dataset.score(built(), answers[::-1])
+
+
+def test_a_rows_id_counts_under_any_key_and_a_servers_own_does_not(built, rows_in):
+    rows = rows_in(built(), "test")
+    assert sim.dataset.score(built(), perfect(rows, "source", lambda _, row: row["id"])[::-1]).accuracy == 1
+    assert sim.dataset.score(built(), perfect(rows, "id", lambda at, _: f"chatcmpl-{at * 7}")).accuracy == 1
+
+
+def test_rows_that_were_renamed_are_matched_by_their_new_ids(copy, rows_in):
+    rows = [row | {"id": f"mine/{row['id']}"} for row in rows_in(copy, "test")]
+    save(copy / "test.jsonl", rows)
+    assert sim.dataset.score(copy, rows[::-1]).accuracy == 1
+
+
 def test_a_file_saved_on_windows_scores_the_same(built, tmp_path):
     lines = (built() / "test.jsonl").read_bytes().replace(b"\n", b"\r\n\r\n")
     (tmp_path / "answers.jsonl").write_bytes(b"\xef\xbb\xbf" + lines)

@@ -2,16 +2,23 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sim.tools import Call
 
-CUT_OFF = "the answer was cut off at the token limit"
+_CALLING_ENDS = ("tool_calls", "function_call", "tool_use")
+_PROPER_ENDS = ("stop", "eos", "eos_token", "stop_sequence", "end_turn", *_CALLING_ENDS)
+_TOKEN_LIMITS = ("length", "model_length", "max_tokens", "max_output_tokens")
 
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 _FENCED = re.compile(r"\A```\w*(.*)```\Z", re.DOTALL)
 _JSON_CALLS = re.compile(r'\A\[?\{|(?:\[\s*)?\{\s*"(?:name|arguments)"\s*:')
-_OTHER_SYNTAX = re.compile(r'\b[a-z0-9]++_\w++(?:\(|\s*\{)|Action Input:|"arguments"\s*:')
+_OTHER_SYNTAX = re.compile(
+    r'\b[a-z0-9]++_\w++(?:\(|\s*\{)|Action Input:|"arguments"\s*:|to=functions\.|\[TOOL_CALLS\]'
+    r"|<[^<>\s]{0,20}(?:tool|function|invoke|python_tag)"
+)
+_SPECIAL_TOKEN = re.compile(r"<\|im_start\|>assistant|<[^<>\s]{1,40}>|\[/?[A-Z_]{3,20}\]")
 # A server that stops at the closing tag leaves it out.
 _TAGGED = re.compile(r"<(tool_call|start_function_call)>(.*?)(?=</tool_call>|<end_function_call>|<\1>|\Z)", re.DOTALL)
 _GEMMA_CALL = re.compile(r"\s*call:\s*([\w.-]+)\s*(\{.*\})\s*", re.DOTALL)
@@ -28,21 +35,59 @@ class Answer(NamedTuple):
     """Why the answer, or a part of it, could not be read. An unreadable answer is no abstention."""
 
 
-def parse_answer(answer: Any) -> Answer:
+def parse_answer(answer: Any, actions: Iterable[str] = ()) -> Answer:
     """Reads an OpenAI message or response (a dict or the client's object), a conversation's last message, a list of
-    calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as JSON. Never raises."""
+    calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as JSON. Never raises.
+
+    An answer with no call and no problem is an abstention: a finished reply that names none of the `actions`.
+    """
     try:
-        return _read(answer.model_dump() if hasattr(answer, "model_dump") else answer)
+        read = _read(answer.model_dump() if hasattr(answer, "model_dump") else answer)
     except RecursionError:
         return Answer([], problem="the answer is nested too deeply")
+    return read if read.calls or read.problem else read._replace(problem=_why_no_abstention(read.text, actions))
+
+
+def _why_no_abstention(text: str, actions: Iterable[str]) -> str | None:
+    if _OTHER_SYNTAX.search(text):
+        return "a call is in a syntax that is not read"
+    if not _SPECIAL_TOKEN.sub("", text).strip():
+        return "the answer has neither a call nor a reply"
+    for name in actions:
+        spelt = re.escape(name).replace("_", r"(?:\\?_|-)?")  # Also in camel case, or escaped for Markdown.
+        if re.search(rf"(?<![a-z]){spelt}(?![a-z])", text, re.IGNORECASE):
+            return f"the answer names {name}, but makes no call that can be read"
+    return None
+
+
+def _why_unfinished(answer: dict[str, Any], read: Answer) -> str | None:
+    """What a server says beside the answer, in OpenAI's, Ollama's or Anthropic's fields."""
+    if error := answer.get("error"):
+        return f"the request failed: {error}"
+    if answer.get("refusal") or "refusal" in (answer.get("type"), answer.get("stop_reason")):
+        return "the model refused to answer"
+    end = str(answer.get("finish_reason") or answer.get("done_reason") or "stop").lower()
+    if end in _TOKEN_LIMITS or answer.get("stop_reason") in _TOKEN_LIMITS:
+        return "the answer was cut off at the token limit"
+    if end not in _PROPER_ENDS:
+        return f"the server ended the answer with {end!r}"
+    if answer.get("done") is False or answer.get("status") == "incomplete":
+        return "the server did not finish the answer"
+    if end in _CALLING_ENDS and not read.calls and not read.problem:
+        return "the server reports a call, but gives none"
+    return None
 
 
 def _read(answer: Any) -> Answer:
+    read = _read_content(answer)
+    unfinished = _why_unfinished(answer, read) if isinstance(answer, dict) else None
+    return read._replace(problem=unfinished or read.problem)
+
+
+def _read_content(answer: Any) -> Answer:
     match answer:
         case str():
             return _read_text(answer)
-        case {"finish_reason": "length", **rest}:
-            return _read(rest)._replace(problem=CUT_OFF)
         case {"choices": [first, *_]}:
             return _read(first)
         # Before `messages`: a row with the model's answer added to it still holds its label there.
@@ -56,7 +101,7 @@ def _read(answer: Any) -> Answer:
             return _read_call(call)
         case {"function": dict()} | {"name": str(), "arguments": _} | {"name": str(), "parameters": _}:
             return _read_call(answer)
-        case {"type": "reasoning"}:
+        case {"type": "reasoning" | "thinking"}:
             return Answer([])
         case {"role": "assistant" | "model"} | {"content": _} | {"tool_calls": [] | None}:
             return _read(answer.get("content") or "")
@@ -85,12 +130,9 @@ def _read_text(text: str) -> Answer:
 def _read_json_among(text: str) -> Answer:
     parts, end = [], 0
     while found := _JSON_CALLS.search(text, end):
-        value, after = _decoder.raw_decode(text, found.start())
-        parts += [Answer([], text[end : found.start()]), _read(value)]
-        end = after
-    if parts:
-        return _joined(parts)
-    return Answer([], text, "a call is in a syntax that is not read" if _OTHER_SYNTAX.search(text) else None)
+        value, end = _decoder.raw_decode(text, found.start())
+        parts.append(_read(value))
+    return _joined(parts)._replace(text=text)
 
 
 def _read_json_call(body: str) -> Answer:
@@ -116,9 +158,12 @@ def _read_call(call: Any) -> Answer:
         case {"name": str() as name}:
             arguments = call.get("arguments", call.get("parameters")) or {}
             try:
-                return Answer([Call(name, _decoder.decode(arguments) if isinstance(arguments, str) else arguments)])
+                arguments = _decoder.decode(arguments) if isinstance(arguments, str) else arguments
             except ValueError as error:
                 return Answer([Call(name, arguments)], problem=f"the arguments of {name} are not valid JSON: {error}")
+            if isinstance(arguments, dict):  # Models write null for an argument that they leave out.
+                arguments = {field: value for field, value in arguments.items() if value is not None}
+            return Answer([Call(name, arguments)])
     return Answer([], problem="a call has no name")
 
 

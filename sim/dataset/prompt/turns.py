@@ -7,9 +7,9 @@ from sim.tools import Call, Payload, to_json
 
 
 def calling(calls: Sequence[Call], first: int) -> Payload:
-    """The assistant's message that makes the calls, numbered from `first`."""
+    """The assistant's message that makes the calls, numbered from `first`. Mistral demands ids of 9 characters."""
     listed = [
-        {"id": f"call_{at}", "type": "function", "function": {"name": it.tool, "arguments": to_json(it.arguments)}}
+        {"id": f"call{at:05}", "type": "function", "function": {"name": it.tool, "arguments": to_json(it.arguments)}}
         for at, it in enumerate(calls, first)
     ]
     return {"role": "assistant", "content": "", "tool_calls": listed}  # Some templates fail on a null content.
@@ -19,7 +19,7 @@ def turn(calls: Sequence[Call], prompt: Prompt, earlier: Sequence[Payload]) -> l
     """The calls and their results, to follow the `earlier` messages. An Action's result is an empty object."""
     asking = calling(calls, sum(message["role"] == "tool" for message in earlier))
     results = [
-        {"role": "tool", "content": prompt.result(call.tool) or "{}", "tool_call_id": listed["id"]}
+        {"role": "tool", "name": call.tool, "content": prompt.result(call.tool) or "{}", "tool_call_id": listed["id"]}
         for call, listed in zip(calls, asking["tool_calls"], strict=True)
     ]
     return [asking, *results]
