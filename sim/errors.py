@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from traceback import TracebackException
 
 MOST_NAMES_LISTED = 12
 
@@ -45,6 +46,17 @@ class EpisodeError(RuntimeError):
 
 class OutageError(EpisodeError):
     """Something that every episode needs is down. A sweep stops for it, and can be resumed."""
+
+
+def describe(error: BaseException) -> str:
+    """An error as text that can be stored. One that is not ours comes with its type."""
+    text = str(TracebackException(type(error), error, None))  # which survives a broken __str__
+    return storable(text if isinstance(error, EpisodeError | InputError) else f"{type(error).__name__}: {text}")
+
+
+def storable(text: str) -> str:
+    """The text with lone surrogates spelt out, since UTF-8 cannot hold them."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import Any
 
 from sim.animation.animator import Animator, Fields
 from sim.animation.journal import CallRecord, Journal, Reason
-from sim.errors import InputError
+from sim.errors import InputError, storable
 from sim.tools import Call, CheckedCall, Registry, Tool, to_json
 
 
@@ -32,7 +32,7 @@ class ActionLayer:
             return error
 
     def reject(self, t_ms: int, call: Call, observed_ms: int | None, error: str) -> None:
-        tool, error = _storable(str(call.tool)), _storable(error)
+        tool, error = storable(str(call.tool)), storable(error)
         self._journal.add(CallRecord(t_ms, tool, _text(call.arguments), call.cause, observed_ms, error))
 
     def accept(self, t_ms: int, call: CheckedCall, cause: str | None, observed_ms: int | None) -> Animator:
@@ -75,7 +75,3 @@ def _text(arguments: Any) -> str:
         return to_json(arguments)
     except (ValueError, RuntimeError):
         return to_json(ascii(arguments))
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

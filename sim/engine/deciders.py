@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sim.animation.journal import RESPONSES
 from sim.engine.watching import Watcher, Watchlist, watches_for_change
-from sim.errors import EpisodeError
+from sim.errors import EpisodeError, describe, storable
 from sim.policy import Decision, Policy, Rejected, RulePolicy, policy_to_data
 from sim.tools import Call
 from sim.world.core.clock import POLICY, SENSORS
@@ -131,12 +131,12 @@ class CallableDecider(Decider):
         try:
             answer = self._policy(observation)
             calls = _calls_of(answer)
-        except EpisodeError:
+        except (EpisodeError, KeyboardInterrupt):
             raise
-        except Exception as error:
+        except BaseException as error:  # sys.exit() too, which must not pass for a run that ended well
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = "" if frame.filename == __file__ else f" ({frame.filename}:{frame.lineno})"
-            raise EpisodeError(f"the policy {self._name} failed: {type(error).__name__}: {error}{place}") from error
+            raise EpisodeError(f"the policy {self._name} failed: {describe(error)}{place}") from error
         decision = answer if isinstance(answer, Decision) else _AT_ONCE
         if decision.timed_out:  # Noted at the look, since the episode may end before the wait does.
             self._episode.live.note("policy.timeout", waited_ms=decision.latency_ms)
@@ -159,7 +159,7 @@ class CallableDecider(Decider):
             self._ask()
 
     def _signed(self, call: Call) -> Call:
-        return call._replace(cause=str(call.cause or self._name))
+        return call._replace(cause=storable(str(call.cause or self._name)))
 
 
 def _calls_of(answer: Any) -> list[Call]:

@@ -16,7 +16,7 @@ from sim.engine.plan import Plan
 from sim.engine.recorder import Recorder, Track
 from sim.engine.timeline import Timeline
 from sim.engine.watching import watches_for_change
-from sim.errors import EpisodeError, InputError
+from sim.errors import describe
 from sim.policy import Observation, RulePolicy
 from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
@@ -95,7 +95,7 @@ class Episode:
             self.run_until(duration_ms)
         except OSError:
             raise  # Nothing more can be recorded.
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             self.live.note("error", message=describe(error))
             self.finish("error")
             raise
@@ -176,11 +176,6 @@ class Episode:
         """Free it now. Its parts refer to each other, and the collector would spend a sixth of a sweep on them."""
         self.clock.close()
         vars(self).clear()
-
-
-def describe(error: BaseException) -> str:
-    """Why an episode failed, for its `error` event."""
-    return str(error) if isinstance(error, EpisodeError | InputError) else f"{type(error).__name__}: {error}"
 
 
 @lru_cache(maxsize=8)

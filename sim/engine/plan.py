@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sim.durations import parse_duration
 from sim.errors import InputError, inside
 from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
 from sim.policy.loading import OutsidePolicy
+from sim.policy.pickling import fingerprint
 from sim.policy.rule_file import check_language
 from sim.recording.manifest import Manifest, new_manifest
 from sim.scenario.overrides import can_set
@@ -35,12 +37,15 @@ class Plan:
     """How often a policy that is not a rule file is consulted when nothing changes."""
 
     def manifest(self, **more: Any) -> Manifest:
+        policy = policy_to_data(self.policy) | {"decide_every_ms": self.decide_every_ms}
+        if not isinstance(self.policy, RulePolicy | OutsidePolicy):
+            policy["fingerprint"] = fingerprint(self.policy)
         return new_manifest(
             self.registry,
             TRUTH,
             seed=self.seed,
             scenarios=[_scenario_to_data(scenario) for scenario in self.scenarios],
-            policy=policy_to_data(self.policy) | {"decide_every_ms": self.decide_every_ms},
+            policy=policy,
             **more,
         )
 
@@ -57,7 +62,7 @@ def make_plan(
     decide_every: str | timedelta = "1s",
 ) -> Plan:
     """A setting applies to each scenario that has it or, named `policy.NAME`, to the policy."""
-    if type(seed) is not int or not 0 <= seed <= LARGEST_SEED:
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
         raise InputError(f"expected a whole number from 0 to {LARGEST_SEED}, got {seed!r}", field="seed")
     with inside("decide_every"):
         if (decide_every_ms := parse_duration(decide_every)) < SHORTEST_DECISION_PERIOD_MS:
@@ -82,7 +87,7 @@ def make_plan(
     policy = load_policy(policy, registry, of_policy, language)
     if not isinstance(policy, RulePolicy | OutsidePolicy):
         check_language(language)
-    return Plan(registry, scenarios, policy, seed, decide_every_ms)
+    return Plan(registry, scenarios, policy, int(seed), decide_every_ms)
 
 
 def trace_digests(script: Script) -> dict[str, str]:

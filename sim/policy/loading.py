@@ -11,7 +11,7 @@ from typing import Any
 
 from sim import bundled
 from sim.documents import Document
-from sim.errors import InputError, unknown
+from sim.errors import InputError, describe, unknown
 from sim.policy.observation import Observation, Policy
 from sim.policy.rule_file import DEFAULT_LANGUAGE, read_rule_policy
 from sim.policy.rules import RulePolicy
@@ -92,8 +92,8 @@ def _import(module_name: str, attribute: str) -> Policy:
         sys.path.append(str(Path.cwd()))
     try:
         module = import_module(module_name)
-    except Exception as error:
-        raise InputError(f"cannot import {module_name}: {type(error).__name__}: {error}", field="policy") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import {module_name}: {describe(error)}", field="policy") from error
     try:
         policy: Policy = attrgetter(attribute)(module)
     except AttributeError:

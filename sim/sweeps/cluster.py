@@ -1,6 +1,7 @@
 """Giving chunks to a Dask cluster, whose workers stage their parts in the recording's folder."""
 
 import logging
+import pickle
 import socket
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
@@ -10,20 +11,20 @@ from threading import Lock
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
+
 import sim
-from sim.engine import Plan
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.extras import require_extra
 from sim.sweeps.chunks import Chunk
-from sim.sweeps.packing import pack, unpack
-from sim.sweeps.staging import Staged, stage
+from sim.sweeps.staging import Job, Staged, stage
 
 CONNECT_WITHIN_S = 5
 
 _log = logging.getLogger("sim")
 _one_at_a_time = Lock()
 """A worker's threads share the plan and the kernel, and Python would run only one of them at a time anyway."""
-_unpack = lru_cache(maxsize=1)(unpack)
+_unpack = lru_cache(maxsize=1)(pickle.loads)
 
 
 def connect(address: str) -> Any:
@@ -41,7 +42,7 @@ def connect(address: str) -> Any:
         raise InputError(problem, field="scheduler") from None
 
 
-def on_cluster(plan: Plan, chunks: Sequence[Chunk], staging: Path, client: Any) -> Generator[Staged, None, None]:
+def on_cluster(job: Job, chunks: Sequence[Chunk], staging: Path, client: Any) -> Generator[Staged, None, None]:
     """Each chunk's parts, in order. The scheduler gives a lost worker's chunks to the others."""
     # A name that is never used again shows that the folder is shared, and shuts out the tasks of an earlier sweep.
     staging /= uuid4().hex
@@ -49,7 +50,7 @@ def on_cluster(plan: Plan, chunks: Sequence[Chunk], staging: Path, client: Any) 
     if not client.nthreads():
         _log.warning("The scheduler has no workers yet. Waiting for one to join.")
     # As a task's result the plan is sent to each worker once and, unlike scattered data, survives their loss.
-    packed = client.submit(bytes, pack(plan, with_modules=True), pure=False)
+    packed = client.submit(bytes, cloudpickle.dumps(job), pure=False)
     futures = [
         client.submit(_task, packed, chunk, staging, sim.__version__, pure=False, priority=-at)
         for at, chunk in enumerate(chunks)

@@ -1,5 +1,6 @@
 """The call behind `sim sweep`: it checks the inputs, hands out chunks, and commits what comes back."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from numbers import Integral
@@ -15,12 +16,14 @@ from sim.recording.folder import Folder, claim
 from sim.recording.manifest import part_path
 from sim.sweeps.chunks import Chunk, cut
 from sim.sweeps.cluster import connect, on_cluster
-from sim.sweeps.inputs import refuse_changes, sweep_manifest
+from sim.sweeps.inputs import refuse_changes, refuse_other_results, sweep_manifest
 from sim.sweeps.local import on_this_machine, usable_cores
-from sim.sweeps.staging import Staged
+from sim.sweeps.staging import Job, Staged
 
 MOST_EPISODES = 1_000_000
 MOST_WORKERS = 1024
+
+_log = logging.getLogger("sim")
 
 
 def sweep(
@@ -54,24 +57,31 @@ def sweep(
     episodes = _count(episodes, "episodes", MOST_EPISODES)
     if (total := episodes * len(plan.scenarios)) > MOST_EPISODES:
         raise InputError(f"that makes {total:,} in all, and the limit is {MOST_EPISODES:,}", field="episodes")
-    manifest, chunks = sweep_manifest(plan, episodes), cut(plan, episodes)
+    manifest, chunks, job = sweep_manifest(plan, episodes), cut(plan, episodes), Job.of(plan)
 
     with claim(Path(out), manifest, overwrite=overwrite, resume=resume) as folder, ExitStack() as stack:
         if folder.manifest is not manifest:
             refuse_changes(folder.manifest, manifest, folder.path)
-            Recording(folder.path)  # refuses one that has lost a part
+            refuse_other_results(Recording(folder.path), job, folder.staging)
             folder.remove_unnamed_parts()
         named = set(folder.manifest["parts"])
         if chunks := [chunk for chunk in chunks if part_path("episodes", chunk.parts[0]) not in named]:
             staging = folder.staging.absolute()
             if scheduler is None:
-                results = on_this_machine(plan, chunks, staging, workers or usable_cores())
+                results = on_this_machine(job, chunks, staging, workers or _default_workers(job))
             else:
-                results = on_cluster(plan, chunks, staging, stack.enter_context(connect(scheduler)))
+                results = on_cluster(job, chunks, staging, stack.enter_context(connect(scheduler)))
             _commit(folder, chunks, stack.enter_context(closing(results)), progress)
         if not folder.manifest["complete"]:
             folder.complete()
     return Recording(out)
+
+
+def _default_workers(job: Job) -> int:
+    if job.imports_policy:
+        _log.warning("The policy holds something that cannot be pickled, so the sweep runs in this process alone.")
+        return 1
+    return usable_cores()
 
 
 def _commit(folder: Folder, chunks: Sequence[Chunk], results: Iterable[Staged], progress: Progress | None) -> None:

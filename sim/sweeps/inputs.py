@@ -7,13 +7,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow.parquet as pq
+
 import sim
 from sim.engine import Plan
 from sim.engine.plan import trace_digests
 from sim.errors import InputError
-from sim.policy import RulePolicy
-from sim.recording.manifest import Manifest
-from sim.sweeps.policy_source import PolicySource
+from sim.recording import Recording
+from sim.recording.manifest import Manifest, part_path
+from sim.sweeps.chunks import Chunk
+from sim.sweeps.staging import Job, stage
+
+FEWEST_RERUNS, MOST_RERUNS, EPISODES_FOR_A_RERUN = 8, 64, 50
 
 
 def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
@@ -25,7 +31,6 @@ def sweep_manifest(plan: Plan, episodes: int) -> Manifest:
     sweep = {
         "episodes": episodes,
         "trace_sha256": traces,
-        "policy_sha256": None if isinstance(plan.policy, RulePolicy) else PolicySource(plan.policy).digest,
         "product_sha256": _product_digest(),
     }
     return plan.manifest(sweep=sweep)
@@ -49,6 +54,28 @@ def refuse_changes(recorded: Manifest, given: Manifest, path: Path) -> None:
         )
 
 
+def refuse_other_results(recording: Recording, job: Job, staging: Path) -> None:
+    """A Python policy may read what no pickle holds, such as a file. So some committed episodes are run again."""
+    if not job.snapshot:
+        return
+    committed, replicates = recording.row_count("episodes"), recording.manifest["sweep"]["episodes"]
+    count = min(max(committed // EPISODES_FOR_A_RERUN, FEWEST_RERUNS), MOST_RERUNS, committed)
+    for episode in np.linspace(0, committed - 1, count, dtype=int).tolist():
+        scenario, replicate = divmod(episode, replicates)
+        again = stage(
+            job, Chunk(scenario, range(replicate, replicate + 1), range(episode, episode + 1), range(1)), staging
+        )
+        for table in ("actions", "episodes"):
+            rows = pq.read_table(again.folder / part_path(table, 0))
+            if rows.to_pylist() != recording.table(table, episode=episode).to_pylist():
+                raise InputError(
+                    f"cannot resume, because episode {episode} now comes out otherwise. Something that the policy "
+                    "reads has changed, such as a file or an environment variable. "
+                    "Restore it, or begin again with --overwrite",
+                    recording.path,
+                )
+
+
 def _changes(old: Manifest, new: Manifest) -> Iterator[str]:
     before, now = _inputs(old), _inputs(new)
     for name, was in before.items():
@@ -68,8 +95,8 @@ def _inputs(manifest: Manifest) -> dict[str, Any]:
         "the list of scenarios": ", ".join(scenario["name"] for scenario in manifest["scenarios"]),
         "--decide-every": f"{policy.pop('decide_every_ms')}ms",
         "the policy": policy["name"],
+        f"the source of the policy {policy['name']}, or a value that it holds": [policy.pop("fingerprint", None)],
         f"the rules, settings or language of the policy {policy['name']}": policy,
-        f"the source of the policy {policy['name']}, or a value that it holds or reads": [sweep["policy_sha256"]],
     }
     for scenario in manifest["scenarios"]:
         # As text, because the order of parameters decides how `each` lists cross.

@@ -4,7 +4,6 @@ The others are plain child processes, not those of `multiprocessing`, which woul
 would outlive a parent that is killed. This process works too, so a small sweep never waits for them to start.
 """
 
-import logging
 import os
 import pickle
 import subprocess
@@ -15,25 +14,23 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-from sim.engine import Plan
-from sim.errors import EpisodeError, InputError
+import cloudpickle
+
+from sim.errors import EpisodeError
 from sim.sweeps.chunks import Chunk
-from sim.sweeps.packing import pack
-from sim.sweeps.staging import Staged, load_kernel, stage
+from sim.sweeps.staging import Job, Staged, load_kernel, stage
 
 Results = SimpleQueue[tuple[Chunk, Staged] | Exception]
 
 WAKE_EVERY_S = 0.2
 """On Windows, Ctrl-C does not interrupt a wait."""
 
-_log = logging.getLogger("sim")
-
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def on_this_machine(plan: Plan, chunks: Sequence[Chunk], staging: Path, workers: int) -> Generator[Staged, None, None]:
+def on_this_machine(job: Job, chunks: Sequence[Chunk], staging: Path, workers: int) -> Generator[Staged, None, None]:
     """Each chunk's parts, in order. Once this is closed, no process is left."""
     waiting: SimpleQueue[Chunk] = SimpleQueue()
     for chunk in chunks:
@@ -41,10 +38,11 @@ def on_this_machine(plan: Plan, chunks: Sequence[Chunk], staging: Path, workers:
     results: Results = SimpleQueue()
     with ExitStack() as stack:
         children: list[_Child] = []
-        if others := min(workers, len(chunks)) - 1:
-            job = (pack(plan), staging)
+        takes_part = workers == 1 or not job.imports_policy
+        if others := min(workers, len(chunks)) - takes_part:
+            packed = (cloudpickle.dumps(job), staging)
             for _ in range(others):
-                children.append(_Child(job, waiting, results, is_first=not children))
+                children.append(_Child(packed, waiting, results))
                 stack.callback(children[-1].end)
         load_kernel()  # while they import, and before they need it: then it is compiled only once
         for child in children:
@@ -52,8 +50,8 @@ def on_this_machine(plan: Plan, chunks: Sequence[Chunk], staging: Path, workers:
         finished: dict[Chunk, Staged] = {}
         for chunk in chunks:
             while chunk not in finished:
-                if results.empty() and (own := _take(waiting)):
-                    finished[own] = stage(plan, own, staging)
+                if takes_part and results.empty() and (own := _take(waiting)):
+                    finished[own] = stage(job, own, staging)
                     continue
                 with suppress(Empty):
                     if isinstance(result := results.get(timeout=WAKE_EVERY_S), Exception):
@@ -72,9 +70,9 @@ def _take(waiting: SimpleQueue[Chunk]) -> Chunk | None:
 class _Child(Thread):
     """A worker process, and the thread that gives it a chunk whenever it is free."""
 
-    def __init__(self, job: tuple[bytes, Path], waiting: SimpleQueue[Chunk], results: Results, is_first: bool) -> None:
+    def __init__(self, job: tuple[bytes, Path], waiting: SimpleQueue[Chunk], results: Results) -> None:
         super().__init__(daemon=True)
-        self._job, self._waiting, self._results, self._is_first = job, waiting, results, is_first
+        self._job, self._waiting, self._results = job, waiting, results
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "sim.sweeps.worker"],
             stdin=subprocess.PIPE,
@@ -85,12 +83,7 @@ class _Child(Thread):
 
     def run(self) -> None:
         try:
-            try:
-                self._ask(self._job, "starting")
-            except InputError as error:
-                if self._is_first:
-                    _log.warning("This sweep runs in one process: %s.", error)
-                return
+            self._ask(self._job, "starting")
             while chunk := _take(self._waiting):
                 self._results.put((chunk, self._ask(chunk, f"running {chunk}")))
         except Exception as error:

@@ -1,17 +1,17 @@
 """Running one chunk. This is all that a worker does, on this machine or on a cluster."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
 from sim.animation.journal import Happening, Journal
 from sim.engine import Episode, Plan, Recorder, make_plan
-from sim.engine.episode import describe
-from sim.errors import OutageError
+from sim.errors import OutageError, describe
 from sim.garbage import collecting_only_new_garbage
+from sim.policy import OutsidePolicy, RulePolicy, load_policy
+from sim.policy.snapshot import Snapshot
+from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
 from sim.recording.writer import Parts
 from sim.scenario.scenario import Scenario
@@ -19,8 +19,25 @@ from sim.sweeps.chunks import PART_ROWS, Chunk
 from sim.tools import to_json
 from sim.world import TRUTH
 
-SET_UP_AT_ONCE = 32
-"""To set up episodes in a row takes half the time, since that code then stays in the processor's cache."""
+
+@dataclass(frozen=True)
+class Job:
+    """What every worker is sent."""
+
+    plan: Plan
+    snapshot: Snapshot | None
+    """Of a Python policy. It stands in for the plan's."""
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Job":
+        if isinstance(plan.policy, RulePolicy | OutsidePolicy):
+            return cls(plan, None)
+        return cls(replace(plan, policy=load_policy("none", plan.registry)), Snapshot(plan.policy))
+
+    @property
+    def imports_policy(self) -> bool:
+        """Whether other processes would import some of the policy, and so might get another than this one holds."""
+        return bool(self.snapshot and self.snapshot.unpicklable)
 
 
 @dataclass(frozen=True)
@@ -32,17 +49,26 @@ class Staged:
 
 
 @collecting_only_new_garbage()
-def stage(plan: Plan, chunk: Chunk, staging: Path) -> Staged:
+def stage(job: Job, chunk: Chunk, staging: Path) -> Staged:
     """Each try writes to a folder of its own, so one that was given up can harm no other."""
-    folder = staging / uuid4().hex
+    staged = _try_to_stage(job, chunk, staging / uuid4().hex)
+    if job.snapshot and not job.snapshot.is_sound():
+        shutil.rmtree(staged.folder)
+        return _try_to_stage(job, chunk, staged.folder)
+    return staged
+
+
+def _try_to_stage(job: Job, chunk: Chunk, folder: Path) -> Staged:
     folder.mkdir()
+    plan, scenario = job.plan, job.plan.scenarios[chunk.scenario]
     parts = Parts(folder, list(plan.registry.columns.values()), TRUTH, PART_ROWS, chunk.parts)
     recorder = Recorder(plan.registry, parts)
-    set_up = partial(_set_up, plan, plan.scenarios[chunk.scenario], recorder)
-    recordings = map(set_up, chunk.episodes, chunk.replicates)
-    while batch := list(islice(recordings, SET_UP_AT_ONCE)):
-        for record in batch:
-            record()
+    for number, replicate in zip(chunk.episodes, chunk.replicates, strict=True):
+        if job.snapshot:
+            with job.snapshot.copy(stream_key(plan.seed, scenario.name, replicate, "policy")) as policy:
+                _record(replace(plan, policy=policy), scenario, recorder, number, replicate)
+        else:
+            _record(plan, scenario, recorder, number, replicate)
     recorder.flush()
     parts.close()
     return Staged(folder, range(chunk.parts.start, parts.part.number + 1))
@@ -54,31 +80,23 @@ def load_kernel() -> None:
     Episode(plan, plan.scenarios[0], Recorder(plan.registry, None)).run()
 
 
-def _set_up(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, replicate: int) -> Callable[[], None]:
-    """What records the episode. Its failure is recorded as its outcome, and only what would fail them all is raised."""
+def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, replicate: int) -> None:
+    """An episode's failure is recorded as its outcome, and only what would fail them all is raised."""
+    episode = None
     try:
-        return partial(_run, Episode(plan, scenario, recorder, number, replicate))
-    except (OSError, OutageError):
-        raise
-    except Exception as error:
-        start = scenario.script(scenario.parameters()).start.isoformat()
-        parameters = to_json(scenario.parameters(plan.seed, replicate))
-        row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters)
-        return partial(_record_failure, recorder, row, describe(error))
-
-
-def _run(episode: Episode) -> None:
-    try:
+        episode = Episode(plan, scenario, recorder, number, replicate)
         episode.run()
     except (OSError, OutageError):
         raise
-    except (Exception, SystemExit):
-        if episode.row.outcome != "error":  # It could not even record that it failed.
+    except Exception as error:
+        if episode is None:
+            usual, drawn = scenario.script(scenario.parameters()), scenario.parameters(plan.seed, replicate)
+            start, parameters = usual.start.isoformat(), to_json({name: drawn[name] for name in usual.parameters})
+            journal = Journal(recorder.registry)
+            journal.add(Happening(0, "error", to_json({"message": describe(error)})))
+            row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters)
+            recorder.begin(row, journal, tick_ms=1).end(0, "error")
+        elif episode.row.outcome != "error":  # It could not even record that it failed.
             raise
-    episode.close()
-
-
-def _record_failure(recorder: Recorder, row: EpisodeRow, message: str) -> None:
-    journal = Journal(recorder.registry)
-    journal.add(Happening(0, "error", to_json({"message": message})))
-    recorder.begin(row, journal, tick_ms=1).end(0, "error")
+    if episode:
+        episode.close()

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.garbage import collect_seldom
-from sim.sweeps.packing import unpack
 from sim.sweeps.staging import load_kernel, stage
 
 
@@ -31,11 +30,11 @@ def main() -> None:
     import_module("numba")  # Now, while the parent is busy with the kernel.
     packed, staging = requests.get()
     try:
-        plan = unpack(packed)
+        job = pickle.loads(packed)
         load_kernel()
         answer(None)
         while True:
-            answer(stage(plan, requests.get(), staging))
+            answer(stage(job, requests.get(), staging))
     except (InputError, OSError, OutageError) as error:
         answer(error)
     except Exception as error:

@@ -21,11 +21,23 @@ def checker(schema: Payload) -> Callable[[Any], Payload]:
     def check(payload: Any) -> Payload:
         try:
             checked: Payload = validate(payload)
-        except ValidationError as error:
-            raise _first_fault(error, schema) from None
+        except ValidationError:
+            try:  # Only now, since most payloads are plain and this takes longer than the check.
+                checked = validate(plain(payload))
+            except ValidationError as error:
+                raise _first_fault(error, schema) from None
         return checked
 
     return check
+
+
+def plain(value: Any, depth: int = 8) -> Any:
+    """The value with NumPy's scalars and arrays, and those of libraries like it, turned into Python's own."""
+    if isinstance(value, dict) and depth:
+        return {key: plain(it, depth - 1) for key, it in value.items()}
+    if isinstance(value, list) and depth:
+        return [plain(it, depth - 1) for it in value]
+    return value.tolist() if hasattr(type(value), "tolist") else value
 
 
 def _first_fault(error: ValidationError, schema: Payload) -> InputError:

@@ -1,6 +1,7 @@
 import json
 from math import nan
 
+import numpy as np
 import pytest
 
 import sim
@@ -106,3 +107,37 @@ def test_a_policy_that_raises_ends_the_episode_and_loses_nothing(command, tmp_pa
     assert "fragile.py:2" in result.err
     episode = sim.load(tmp_path / "rec").episode()
     assert (episode.outcome, episode.duration_ms) == ("error", 3000)
+
+
+@pytest.mark.parametrize(
+    ("fault", "told"),
+    [
+        ("sys.exit()", "SystemExit"),
+        ("raise asyncio.CancelledError", "CancelledError"),
+        ("raise ValueError('half \\ud83d')", "ValueError: half \\ud83d"),
+        ("raise type('Mute', (Exception,), {'__str__': None})", "Mute"),
+    ],
+)
+def test_however_a_policy_ends_the_command_fails_and_the_episode_is_recorded(command, tmp_path, fault, told):
+    (tmp_path / f"{tmp_path.name}.py").write_text(f"import asyncio, sys\ndef policy(seen): {fault}")
+    result = command("run", "sudden_braking", "--policy", f"{tmp_path.name}:policy", "--out", "rec")
+    recording = sim.load(tmp_path / "rec")
+    assert (result.status, recording.episode().outcome) == (1, "error")
+    assert told in json.loads(recording.table("events")["detail"][-1].as_py())["message"]
+
+
+def test_a_module_that_exits_as_it_is_imported_is_bad_input(command, tmp_path):
+    (tmp_path / "quitter.py").write_text("raise SystemExit")
+    result = command("run", "sudden_braking", "--policy", "quitter:policy")
+    assert (result.status, "cannot import quitter: SystemExit" in result.err) == (2, True)
+
+
+def test_numpys_values_are_arguments_like_pythons(simulate):
+    calls = [
+        sim.Call("request_safe_mode", {"enabled": np.float64(3) > 2}, cause="half \ud83d"),
+        sim.Call("trigger_steering_vibration", {"level": np.str_("low"), "duration_ms": np.int32(850)}),
+    ]
+    assert calls_of(simulate("duration: 500ms", policy=lambda _: calls, seed=np.int64(1)))[:2] == [
+        (0, "request_safe_mode", '{"enabled":true}'),
+        (0, "trigger_steering_vibration", '{"level":"low","duration_ms":850}'),
+    ]

@@ -1,6 +1,6 @@
 import json
 import shlex
-import threading
+import sqlite3
 from itertools import pairwise
 
 import duckdb
@@ -41,6 +41,18 @@ def test_each_scenario_gets_its_replicates_with_drawn_parameters(tmp_path):
 def test_a_parameter_that_a_setting_has_displaced_is_not_recorded(tmp_path):
     swept = sweep("sudden_braking", 1, tmp_path / "rec", settings={"setup.car.speed_kph": 50})
     assert json.loads(swept.episode().parameters).keys() == {"gap", "decel", "glance"}
+
+
+def test_nor_is_it_for_an_episode_that_fails_as_it_is_set_up(tmp_path):
+    parameters = {"speed": {"exponential": 150}, "gap": 30}
+    scenario = {
+        "duration": "1s",
+        "parameters": parameters,
+        "setup": {"car": {"speed_kph": "$speed"}, "lead": {"gap_m": "$gap"}},
+    }
+    sweep(scenario, 30, tmp_path, settings={"setup.lead.gap_m": 50}, workers=1)
+    recorded = {(it["outcome"] == "error", *json.loads(it["parameters"])) for it in rows(tmp_path, "episodes")}
+    assert recorded == {(True, "speed"), (False, "speed")}
 
 
 def test_an_episode_run_alone_gives_the_same_rows(tmp_path, simulate, monkeypatch):
@@ -166,9 +178,9 @@ def test_the_summary_counts_outcomes_and_expectations_and_fails_on_neither(comma
     assert ["Recording:", "rec"] in lines
 
 
-def holding_a_lock():
-    lock = threading.Lock()
-    return lambda observation: [] if lock else None
+def holding_a_connection():
+    connection = sqlite3.connect(":memory:")
+    return lambda observation: [] if connection else None
 
 
 @pytest.mark.parametrize(
@@ -184,7 +196,12 @@ def holding_a_lock():
         (TRAFFIC, 1, {"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "not both"),
         (TRAFFIC, 1, {"scheduler": ""}, "scheduler: expected the address"),
         (TRAFFIC, 1, {"resume": True, "overwrite": True}, "one or the other"),
-        (TRAFFIC, 99, {"workers": 2, "policy": holding_a_lock()}, "cannot be sent to other processes.*--workers 1"),
+        (
+            TRAFFIC,
+            99,
+            {"workers": 2, "policy": holding_a_connection()},
+            "cannot be sent to other processes.*--workers 1",
+        ),
     ],
 )
 def test_bad_input_leaves_nothing_behind(tmp_path, scenarios, episodes, options, message):

@@ -113,22 +113,23 @@ def assert_same_with_two_workers(folder, script):
     assert [result.returncode for result in results] == [0, 0], results[0].stderr
     assert_same(folder / "2", folder / "1")
     assert rows(folder / "2", "actions")
-    return results[0].stderr
+
+
+@pytest.mark.parametrize("held", ["threading.Lock()", "sqlite3.connect(':memory:')"])
+def test_a_module_may_hold_what_cannot_be_pickled(tmp_path, held):
+    limits = f"import sqlite3, threading\nHELD, SPEED = {held}, 60"
+    assert_same_with_two_workers(tmp_path, with_limit_in_a_module(tmp_path, AT_THE_TOP, limits, ""))
 
 
 @pytest.mark.parametrize("reading", [AT_THE_TOP, WHEN_CALLED, BY_AN_ENUM])
-def test_workers_import_the_users_modules(tmp_path, reading):
-    limits = "import threading\nLOCK, SPEED = threading.Lock(), 60"
-    assert_same_with_two_workers(tmp_path, with_limit_in_a_module(tmp_path, reading, limits, ""))
+def test_workers_get_a_value_that_the_script_has_set_in_a_module(tmp_path, reading):
+    assert_same_with_two_workers(tmp_path, with_limit_in_a_module(tmp_path, reading, "SPEED = 0", "limits.SPEED = 60"))
 
 
-@pytest.mark.parametrize("reading", [AT_THE_TOP, WHEN_CALLED, BY_AN_ENUM])
-def test_a_worker_that_lacks_a_value_which_the_script_has_set_takes_no_part(tmp_path, reading):
-    script = with_limit_in_a_module(tmp_path, reading, "SPEED = 0", "limits.SPEED = 60")
-    # The parent's episodes wait until the worker has given up.
-    served = "import threading\nis_served = lambda: any(type(it).__name__ == '_Child' for it in threading.enumerate())"
-    script = served + script.replace("not MARK.exists()", "not MARK.exists() and is_served()")
-    assert "This sweep runs in one process" in assert_same_with_two_workers(tmp_path, script)
+def test_workers_get_a_frame_that_the_script_has_replaced(tmp_path):
+    reading = "from mine import limits\ndef limit(): return int(limits.TABLE.speed[0])"
+    limits = "import pandas\nTABLE = pandas.DataFrame(dict(speed=[0]))"
+    assert_same_with_two_workers(tmp_path, with_limit_in_a_module(tmp_path, reading, limits, "limits.TABLE += 60"))
 
 
 def test_a_dead_worker_is_an_error_and_no_hang(tmp_path):

@@ -8,8 +8,8 @@ import pytest
 
 import sim
 from sim import bundled
+from sim.policy.pickling import fingerprint
 from sim.sweeps import sweep
-from sim.sweeps.policy_source import PolicySource
 from tests.sweeps.sweep_tables import assert_same, files, manifest, rows
 
 ROAD = """
@@ -168,7 +168,7 @@ policy = Policy((datetime.timedelta(seconds=4), re.compile("five"), sim.load_pol
 
 def digest(source):
     exec(source, names := {"__name__": "__main__"})
-    return PolicySource(names["policy"]).digest
+    return fingerprint(names["policy"])
 
 
 @pytest.mark.parametrize("change", ["1 9", "2 9", "3 9", "4 9", "five nine", "default cautious"])

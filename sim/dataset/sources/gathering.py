@@ -58,6 +58,7 @@ def gather(
     episodes, spoken = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
     for recording in recordings:
         spoken.add(language := _admit(recording, registry, policy, languages))
+        _refuse_other_callable(recording, recordings[0])
         rows = recording.table("episodes").to_pylist()
         episodes += [RecordedEpisode(recording, EpisodeRow(**row), language) for row in rows]
     if missing := sorted(set(languages or ()) - spoken):
@@ -137,6 +138,27 @@ def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], 
         problem = f"its calls were made in {language}; run it again with --language {languages[0]}"
         raise InputError(problem, recording.path)
     return language or (languages or [DEFAULT_LANGUAGE])[0]
+
+
+def _refuse_other_callable(recording: Recording, first: Recording) -> None:
+    """Two Python policies or models of one name may differ in their code, their values or their settings."""
+    own, other = ({**(it.manifest.get("policy") or {}), "decide_every_ms": 0} for it in (recording, first))
+    if "file" in own or not own.get("name") or recording.path.samefile(first.path):
+        return
+    if "model" in own:
+        keys = ["model", "options"]
+    elif own.get("fingerprint") and other.get("fingerprint"):
+        keys = ["fingerprint"]
+    elif "<" in own["name"] or own["name"] == "functools:partial":
+        problem = f"nothing shows that its policy ({own['name']}) is that of {first.path}; record them again"
+        raise InputError(problem, recording.path)
+    else:
+        return
+    if any(own.get(key) != other.get(key) for key in keys):
+        problem = (
+            f"its policy ({own['name']}) has other code or values than that of {first.path}, so labels would clash"
+        )
+        raise InputError(problem, recording.path)
 
 
 def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
