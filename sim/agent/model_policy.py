@@ -93,8 +93,9 @@ class ModelPolicy(OutsidePolicy):
             if reply.choice is None:
                 return Decision(latency_ms=self.endpoint.timeout_ms, timed_out=True)
             spent_s += reply.took_s
-            uncalled = [name for name in self.prompter.registry.actions if all(it.tool != name for it in calls)]
-            asked, _, problem = parse_answer(reply.choice, uncalled)
+            asked, _, problem = parse_answer(reply.choice, self.prompter.registry.actions)
+            if calls and not asked:  # Having acted, a model may well name what it did.
+                problem = parse_answer(reply.choice).problem
             if problem:  # As in scoring, no part of such an answer counts.
                 said = reply.choice["message"].get("content") or ""
                 rejected += [Rejected(call, problem) for call in asked or [Call(UNREADABLE, str(said))]]

@@ -16,7 +16,7 @@ from sim.errors import InputError
 
 _ROW_ID = re.compile(rf"({'|'.join(SPLITS)})-\d+")
 _ID_KEY = re.compile(r"(?:custom|row|doc|sample|example|question|task|item)?_?(?:id|idx|index)|row|key", re.IGNORECASE)
-_SERVERS_ID = re.compile(r"(?:chatcmpl|cmpl|gen|resp|msg|call|batch_req)[-_].*|[0-9a-f-]{32,36}")
+_SERVERS_ID = re.compile(r"(?:chatcmpl|cmpl|gen|resp|msg|call|batch_req)[-_].*")
 
 
 def answers_by_row(
@@ -71,11 +71,12 @@ def _matched(
 def _ids_in(value: Any) -> dict[str, str]:
     """Whatever may say which row an answer is for, by its key. The id that a server gave its response does not."""
     fields = value if isinstance(value, dict) else {}
+    is_servers = _SERVERS_ID.fullmatch(str(fields.get("id"))) or fields.get("object") == "chat.completion"
     return {
         key: str(it)
         for key, it in fields.items()
         if it is not None and (_ID_KEY.fullmatch(str(key)) or (isinstance(it, str) and _ROW_ID.fullmatch(it)))
-        if key != "id" or not _SERVERS_ID.fullmatch(str(it))
+        if not (key == "id" and is_servers and not _ROW_ID.fullmatch(str(it)))
     }
 
 

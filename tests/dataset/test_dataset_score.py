@@ -132,6 +132,13 @@ def test_a_rows_id_counts_under_any_key_and_a_servers_own_does_not(built, rows_i
     assert sim.dataset.score(built(), perfect(rows, "id", lambda at, _: f"chatcmpl-{at * 7}")).accuracy == 1
 
 
+def test_a_users_hashes_are_not_taken_for_a_servers_ids(built, rows_in):
+    answers = perfect(rows_in(built(), "test"), "id", lambda at, _: f"{at * 7:032x}")
+    assert sim.dataset.score(built(), [it | {"object": "chat.completion"} for it in answers]).accuracy == 1
+    with pytest.raises(sim.InputError, match="is no row's id"):
+        sim.dataset.score(built(), answers)
+
+
 def test_rows_that_were_renamed_are_matched_by_their_new_ids(copy, rows_in):
     rows = [row | {"id": f"mine/{row['id']}"} for row in rows_in(copy, "test")]
     save(copy / "test.jsonl", rows)

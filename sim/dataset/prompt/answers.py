@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from sim.tools import Call
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
     """Why the answer, or a part of it, could not be read. An unreadable answer is no abstention."""
 
 
-def parse_answer(answer: Any, actions: Iterable[str] = ()) -> Answer:
+def parse_answer(answer: Any, actions: Collection[str] = ()) -> Answer:
     """Reads an OpenAI message or response (a dict or the client's object), a conversation's last message, a list of
     calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as JSON. Never raises.
 
@@ -45,10 +45,19 @@ def parse_answer(answer: Any, actions: Iterable[str] = ()) -> Answer:
         read = _read(answer.model_dump() if hasattr(answer, "model_dump") else answer)
     except RecursionError:
         return Answer([], problem="the answer is nested too deeply")
-    return read if read.calls or read.problem else read._replace(problem=_why_no_abstention(read.text, actions))
+    if not read.calls:
+        return read._replace(problem=read.problem or _why_no_abstention(read.text, actions))
+    return read._replace(calls=[_without_nulls(call) if call.tool in actions else call for call in read.calls])
 
 
-def _why_no_abstention(text: str, actions: Iterable[str]) -> str | None:
+def _without_nulls(call: Call) -> Call:
+    """Models write null for an argument that they leave out."""
+    if not isinstance(call.arguments, dict):
+        return call
+    return call._replace(arguments={name: value for name, value in call.arguments.items() if value is not None})
+
+
+def _why_no_abstention(text: str, actions: Collection[str]) -> str | None:
     if _OTHER_SYNTAX.search(text):
         return "a call is in a syntax that is not read"
     if not _SPECIAL_TOKEN.sub("", text).strip():
@@ -161,8 +170,6 @@ def _read_call(call: Any) -> Answer:
                 arguments = _decoder.decode(arguments) if isinstance(arguments, str) else arguments
             except ValueError as error:
                 return Answer([Call(name, arguments)], problem=f"the arguments of {name} are not valid JSON: {error}")
-            if isinstance(arguments, dict):  # Models write null for an argument that they leave out.
-                arguments = {field: value for field, value in arguments.items() if value is not None}
             return Answer([Call(name, arguments)])
     return Answer([], problem="a call has no name")
 
