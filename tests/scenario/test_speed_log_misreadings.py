@@ -92,6 +92,7 @@ def test_the_cause_is_named(load, log, fields, message):
         (table([0, 1, 1801, 1802], 20), {"max_gap": "30min"}, 1802, 36_040),
         (CYCLE, {"time": 1, "speed": 2, "unit": "mph"}, 16, 8 * 25 * 0.44704),
         (BARE, {"time": 2, "speed": 3}, 5, 40),
+        ("0e0,a;,7e0\n4e0,b,7e0\n", {"time": 1, "speed": 3}, 4, 28),
         (TWINS, {"speed": 3}, 4, 24),
         ("t,v\r\n0,7\0\0\0\r\n4\0,7\r\n\0\0\0\0", {}, 4, 28),
         ("t,v\n0 s,18.0 km/h\n4s,18km/h\n", {"unit": "kph"}, 4, 20),

@@ -25,7 +25,7 @@ Floats = NDArray[np.float64]
 MOST_ROWS = 5_000_000
 MOST_TAGS = 6
 TAG_NAME = re.compile(r"(id|vehicle|car|track|event|trip|signal|channel|units?)$", re.IGNORECASE)
-NUMBER = re.compile(r"[+-]?[\d.,]*\d( ?[a-zA-Z/]{1,4})?")
+NUMBER = re.compile(r"[+-]?\.?\d[\d.,]*([eE][+-]?\d+)?( ?[a-zA-Z/]{1,4})?")
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "`|`", ",": "comma"}  # A comma may be decimal, so it is last.
 BY_POSITION = "Give `time` and `speed` as positions, counted from 1"
 
