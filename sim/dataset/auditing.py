@@ -69,7 +69,7 @@ def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | N
 class _Auditor:
     def __init__(self, stored: Stored, max_bytes: int | None) -> None:
         self._folder, self._manifest, self._max_bytes = stored.folder, stored.manifest, max_bytes
-        self._registry, self._format = stored.registry, stored.layout
+        self._stored, self._registry, self._format = stored, stored.registry, stored.layout
         self._lens = cache(self._lens_for)
         names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "length")
         self.checks, self.rows = {name: Check(name) for name in names}, dict.fromkeys(SPLITS, 0)
@@ -84,7 +84,7 @@ class _Auditor:
 
     def read(self, split: str) -> None:
         file = self._format.file(split)
-        for line, record in self._format.records(self._folder, split):
+        for line, record in self._stored.records(split):
             self.rows[split] += 1
             where = f"{file}:{line}"
             try:

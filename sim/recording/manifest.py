@@ -28,6 +28,7 @@ _SHAPE = {
     "truth": [{"name": str, "kind": set(get_args(Kind)), "choices": [str], "ordered": bool, "unit": str}],
     "tools": {"context": list, "actions": list, "triggers": {"severities": list, "tools": {"*": dict}}},
     "seed?": int | None,
+    "first_ms?": int,
     "scenarios?": [{"name": str, "file": {"sensors?": dict | str, "expect?": [dict]}}],
     "policy?": {"name": str, "file?": {"parameters": dict, "rules": {"*": {"when": str}}}},
 }
