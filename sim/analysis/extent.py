@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import polars as pl
-
 from sim.recording import Recording
 from sim.recording.tables import EpisodeRow
 
@@ -16,11 +14,11 @@ def first_ms_of(recording: Recording) -> int:
     if not _is_early_import(recording):
         return int(recording.manifest.get("first_ms", 0))
     # The calls that stand for a snapshot's running Actions are dated back to before the log.
-    calls = (pl.DataFrame(rows) for rows in recording.batches("actions", ["t_ms", "cause"]))
+    calls = (call for rows in recording.batches("actions", ["t_ms", "cause"]) for call in rows.to_pylist())
     tables = [
         (rows["t_ms"][0].as_py() for rows in recording.batches("context", ["t_ms"])),
         (rows["t_ms"][0].as_py() for rows in recording.batches("events", ["t_ms"])),
-        (t_ms for rows in calls for t_ms, cause in rows.iter_rows() if cause != "snapshot"),
+        (call["t_ms"] for call in calls if call["cause"] != "snapshot"),
     ]
     return min((int(t_ms) for times_ms in tables if (t_ms := next(times_ms, None)) is not None), default=0)
 
