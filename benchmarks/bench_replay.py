@@ -14,7 +14,7 @@ from websockets.asyncio.client import connect
 
 import sim
 from benchmarks.harness import SIM, best_s, peak_mb, report
-from sim.durations import HOUR_MS
+from sim.files.durations import HOUR_MS
 from sim.playback import replay
 from tests.playback.following import applied, recorded
 

@@ -4,9 +4,9 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 from sim.world import EFFECTS, QUANTITIES, SECTIONS, TRUTH
-from sim.world.core.hooks import Hook
+from sim.world.hooks import Hook
 
 PAGE = Path(__file__).with_name("reference.md")
 

@@ -15,13 +15,11 @@ if TYPE_CHECKING:
     from sim.analysis.summary import info as info
     from sim.analysis.timeline import plot as plot
     from sim.analysis.trigger_timing import timing as timing
-    from sim.api import run as run
+    from sim.drive import run as run
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
     from sim.exchange import export as export
     from sim.exchange import import_log as import_log
-    from sim.library import scenarios as scenarios
-    from sim.library import validate as validate
     from sim.playback import replay as replay
     from sim.policy import Decision as Decision
     from sim.policy import Observation as Observation
@@ -29,6 +27,8 @@ if TYPE_CHECKING:
     from sim.recording import Recording as Recording
     from sim.recording import load as load
     from sim.scenario.json_schema import json_schema as json_schema
+    from sim.scenario.library import scenarios as scenarios
+    from sim.scenario.library import validate as validate
     from sim.sweeps import sweep as sweep
     from sim.tools import Call as Call
     from sim.tools import load_registry as load_registry
@@ -44,13 +44,13 @@ _HOMES = {
     "info": "sim.analysis.summary",
     "plot": "sim.analysis.timeline",
     "timing": "sim.analysis.trigger_timing",
-    "run": "sim.api",
+    "run": "sim.drive",
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",
     "export": "sim.exchange",
     "import_log": "sim.exchange",
-    "scenarios": "sim.library",
-    "validate": "sim.library",
+    "scenarios": "sim.scenario.library",
+    "validate": "sim.scenario.library",
     "replay": "sim.playback",
     "Decision": "sim.policy",
     "Observation": "sim.policy",

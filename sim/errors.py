@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib.util import find_spec
 from pathlib import Path
 from traceback import TracebackException
 
@@ -81,3 +82,9 @@ def unknown(what: str, name: object, valid: Iterable[object]) -> str:
     if nearest := get_close_matches(str(name).lower()[:200], by_lower_case, n=1, cutoff=cutoff):
         text += f". Did you mean {by_lower_case[nearest[0]]!r}?"
     return text
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Say how to install `extra`, unless `module` is there."""
+    if find_spec(module) is None:
+        raise InputError(f'{purpose} needs the extra `{extra}`. In a clone of das-sim, run: pip install ".[{extra}]"')

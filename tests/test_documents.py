@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from sim.documents import Document
 from sim.errors import InputError
+from sim.files.documents import Document
 
 TEXT = "name: 야간 운전\nlka: off\nclock: 1:30\ncount: 010\nstart: 2026-02-04T23:27:00+09:00\n"
 DATA = {"name": "야간 운전", "lka": "off", "clock": "1:30", "count": 10, "start": "2026-02-04T23:27:00+09:00"}

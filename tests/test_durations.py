@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim.durations import LONGEST_MS, format_duration, parse_duration
 from sim.errors import InputError
+from sim.files.durations import LONGEST_MS, format_duration, parse_duration
 
 
 @pytest.mark.parametrize(

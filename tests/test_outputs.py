@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import sim
-from sim.outputs import new_file
+from sim.files.outputs import new_file
 from sim.recording.folder import claim
 from tests.recording.test_faults import listing
 

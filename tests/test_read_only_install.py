@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sim
-from sim.compiled import kernel
+from sim.runtime.compiler import kernel
 from tests.conftest import require
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from sim.analysis.figures import BLUE, INK
-from sim.world.core import KPH
+from sim.world.state import KPH
 from validation.runs import first_events, simulated
 
 SLOWEST_FOLLOWER_KPH, HEADWAY_S, LOOKING_AWAY = 50, 1.5, "2s"

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from sim.api import recording_to
+from sim.drive import recording_to
 from sim.engine import Episode, make_plan
 from sim.recording import Recording
 

@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from sim.analysis.figures import BLUE, INK
-from sim.world.battery import CELL_V, CELLS
+from sim.world.vehicle.battery import CELL_V, CELLS
 from validation.comparison import Basis, Comparison
 from validation.runs import curves
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from sim.dataset.prompt import STATUS_TOOL, status_declaration
+from sim.files.validation import Strict
 from sim.tools import Payload
-from sim.validation import Strict
 
 PAGE = 20
 """The most entries of a list in one result."""

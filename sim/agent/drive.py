@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sim.api import folder_for, recording_to
-from sim.durations import LONGEST_MS
+from sim.drive import folder_for, recording_to
 from sim.engine import Episode, make_plan
 from sim.engine.plan import ScenarioSource
 from sim.errors import InputError
+from sim.files.durations import LONGEST_MS
 from sim.policy import Observation, OutsidePolicy
 from sim.recording.folder import claim
 from sim.recording.tables import EpisodeRow
 from sim.tools import Call, Payload
-from sim.world.collisions import Collisions
+from sim.world.road.collisions import Collisions
 
 CAUSE = "mcp"
 
@@ -128,7 +128,7 @@ class Drive:
             episode = self._episode
             with self._recording:
                 episode.run_until(self.now_ms)  # what the last calls set off at once
-                early = self.now_ms < self.duration_ms and not episode.live[Collisions].crashes
+                early = self.now_ms < self.duration_ms and not episode.world[Collisions].crashes
                 row = episode.finish("incomplete" if early else None)
             self.result = row
         return self.result

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sim.agent.address import OPENAI_HOST, Address
 from sim.agent.failures import FAILED_ANSWER, LARGER_CONTEXT, TOO_LONG, hint, may_be_cut
 from sim.agent.secrets import refuse_secrets, without_key, without_secrets
-from sim.durations import parse_duration
-from sim.errors import EpisodeError, InputError, OutageError, inside
-from sim.extras import require_extra
+from sim.errors import EpisodeError, InputError, OutageError, inside, require_extra
+from sim.files.durations import parse_duration
 from sim.tools import Payload, to_json
 
 if TYPE_CHECKING:

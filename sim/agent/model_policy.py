@@ -11,8 +11,8 @@ from typing import Any
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
 from sim.dataset.manifest import read_manifest, rules_of
 from sim.dataset.prompt import Prompter, PromptOptions, parse_answer, turn
-from sim.durations import parse_duration
 from sim.errors import InputError, inside, unknown
+from sim.files.durations import parse_duration
 from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
 from sim.policy.rule_file import DEFAULT_LANGUAGE
 from sim.tools import Call, Payload, Registry

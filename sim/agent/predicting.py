@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
-from sim.api import Progress
 from sim.dataset.formats import Format, json_lines
 from sim.dataset.prompt import Prompt, parse_answer, turn
 from sim.dataset.records import ReadRow
 from sim.dataset.stored import Stored
+from sim.drive import Progress
 from sim.errors import EpisodeError, InputError, OutageError
-from sim.outputs import check_replaceable, new_file, refusing_unwritable, tidy_folders
+from sim.files.outputs import check_replaceable, new_file, refusing_unwritable, tidy_folders
 from sim.tools import Call, Payload
 
 _SIGNATURE = rb'\A\{"id": "[^"]*", "latency_ms"'

@@ -7,9 +7,9 @@ from sim.agent.controls import CONTROLS, PAGE, Advance, ListEntries, NoArguments
 from sim.agent.drive import Drive
 from sim.dataset.prompt import STATUS_TOOL, status_of
 from sim.errors import InputError, inside, unknown
+from sim.files.validation import validate
 from sim.policy import Observation
 from sim.tools import Payload, Tool
-from sim.validation import validate
 
 
 class Toolbox:

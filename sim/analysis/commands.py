@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from subprocess import list2cmdline
 
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 AROUND_MS = 10_000
 """How much a plot shows before and after what it is to show."""

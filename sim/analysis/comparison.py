@@ -10,8 +10,8 @@ from polars import col
 
 from sim.analysis.intervals import CONFIDENCE, mean_interval
 from sim.analysis.trigger_timing import Timing, timing
-from sim.durations import HOUR_MS
 from sim.errors import InputError
+from sim.files.durations import HOUR_MS
 from sim.recording import Recording, load
 from sim.recording.tables import UNFINISHED
 

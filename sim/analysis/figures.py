@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from sim.errors import InputError, unknown
-from sim.outputs import check_replaceable, new_file, stamp
+from sim.files.outputs import check_replaceable, new_file, stamp
 
 DPI = 144
 

@@ -37,7 +37,7 @@ class CallRecord(NamedTuple):
     error: str | None
 
 
-class Happening(NamedTuple):
+class EventRecord(NamedTuple):
     t_ms: int
     name: str
     detail: str
@@ -49,7 +49,7 @@ class Rows(NamedTuple):
     tools: Sequence[Tool]
     coded_animations: NDArray[np.int64]
     """Rows of t_ms, seq, position in `tools` and in EVENTS, severity, emphasis, position in REASONS; ABSENT is None."""
-    others: list[tuple[int, CallRecord | Happening]]
+    others: list[tuple[int, CallRecord | EventRecord]]
     """Each with its seq."""
 
     def animations(self) -> Iterator[Animation]:
@@ -72,10 +72,10 @@ class Journal:
         """The phase that rows are filed under."""
         self._tools = list(registry.tools.values())
         self._numbers: list[int] = []
-        self._others: list[CallRecord | Happening] = []
+        self._others: list[CallRecord | EventRecord] = []
         self._next_seq = 0
 
-    def add(self, row: CallRecord | Happening) -> None:
+    def add(self, row: CallRecord | EventRecord) -> None:
         self._numbers += (row.t_ms, self.phase, ABSENT, 0, 0, 0, 0)
         self._others.append(row)
 
@@ -100,3 +100,23 @@ class Journal:
 
 
 _STATUS_PHASES = [{"condition": SENSORS, None: SENSORS, "end": END}.get(it, SETTLING) for it in (*REASONS, None)]
+
+
+EventName = Literal[
+    "step",
+    "driver.accepts",
+    "driver.brakes",
+    "driver.ignores",
+    "driver.leaves",
+    "driver.microsleep",
+    "driver.responds",
+    "driver.rests",
+    "driver.returns",
+    "pedestrian.stops",
+    "crash",
+    "crash.cleared",
+    "help.arrives",
+    "policy.timeout",
+    "error",
+]
+EVENT_NAMES: tuple[str, ...] = get_args(EventName)

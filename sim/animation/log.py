@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.animation.actions import ActionLayer
-from sim.animation.journal import END, RESPONSES, TIMERS, Animation, Happening, Journal, Reason, Rows
+from sim.animation.animator import ActionLayer
+from sim.animation.journal import END, RESPONSES, TIMERS, Animation, EventRecord, Journal, Reason, Rows
 from sim.animation.status import StatusLayer
 from sim.conditions import MISSING, Column
 from sim.errors import InputError
@@ -45,7 +45,7 @@ class Ended(NamedTuple):
     reason: Reason
 
 
-Entry = Reported | Called | Ended | Happening
+Entry = Reported | Called | Ended | EventRecord
 
 
 class Block(NamedTuple):
@@ -93,7 +93,7 @@ class LogAnimator:
                 instants += 1
             if type(entry) is Reported:
                 reports[entry.tool] += entry
-            elif type(entry) is Happening:
+            elif type(entry) is EventRecord:
                 self._journal.phase = RESPONSES
                 self._journal.add(entry)
             else:

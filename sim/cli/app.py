@@ -9,7 +9,7 @@ import typer
 import sim
 from sim.cli.output import say_error
 from sim.errors import EpisodeError, InputError
-from sim.garbage import collect_seldom
+from sim.runtime.garbage import collect_seldom
 
 FAILED, BAD_INPUT = 1, 2
 

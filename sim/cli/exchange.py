@@ -10,7 +10,7 @@ from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
 from sim.cli.replay import say_what_is_left_out
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 if TYPE_CHECKING:
     from sim.exchange.importing import Conformance, Finding

@@ -4,7 +4,7 @@ import sim
 from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import print_json, print_table
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typer import Option
 from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import say
-from sim.extras import require_extra
+from sim.errors import require_extra
 
 
 @app.command()

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sim.durations import parse_duration
 from sim.errors import InputError
+from sim.files.durations import parse_duration
 
 Rec = Annotated[Path, Argument(metavar="REC", help="A recording's folder.")]
 Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A scenario file, or a name from `sim list`.")]
@@ -95,7 +95,7 @@ def words_of(**values: Any) -> list[str]:
 
 
 def settings_of(pairs: list[str] | None) -> dict[str, Any]:
-    from sim.documents import Document
+    from sim.files.documents import Document
 
     settings = {}
     for pair in pairs or ():

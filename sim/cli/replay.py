@@ -8,7 +8,7 @@ from typer import Option
 from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import plural, say
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 if TYPE_CHECKING:
     from sim.recording import Recording

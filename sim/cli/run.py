@@ -9,7 +9,7 @@ import sim
 from sim.cli import options
 from sim.cli.app import app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 
 @app.command()

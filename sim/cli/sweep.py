@@ -94,7 +94,7 @@ def sweep(
 
 def _settings_for(file: dict[str, Any], settings: list[str]) -> list[str]:
     """`run` refuses a setting that belongs to another of the sweep's scenarios."""
-    from sim.scenario.overrides import can_set
+    from sim.scenario.file import can_set
 
     names = [setting.partition("=")[0].strip() for setting in settings]
     own = [it for it, name in zip(settings, names, strict=True) if name.startswith("policy.") or can_set(file, name)]

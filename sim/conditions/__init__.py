@@ -1,7 +1,6 @@
 """The one condition language of scenarios, policies, expectations and trigger rules."""
 
-from sim.conditions.columns import MISSING, Column, Kind
 from sim.conditions.parser import parse_condition
-from sim.conditions.tree import OPERATORS, Compare, Condition, Facts, Held
+from sim.conditions.tree import MISSING, OPERATORS, Column, Compare, Condition, Facts, Kind, Sustained
 
-__all__ = ["MISSING", "OPERATORS", "Column", "Compare", "Condition", "Facts", "Held", "Kind", "parse_condition"]
+__all__ = ["MISSING", "OPERATORS", "Column", "Compare", "Condition", "Facts", "Kind", "Sustained", "parse_condition"]

@@ -9,10 +9,9 @@ import math
 import re
 from collections.abc import Callable, Mapping
 
-from sim.conditions.columns import Column
-from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Held, Not
-from sim.durations import parse_duration
+from sim.conditions.tree import OPERATORS, All, Column, Compare, Condition, Either, Not, Sustained
 from sim.errors import InputError, unknown
+from sim.files.durations import parse_duration
 
 LONGEST_CONDITION = 4000
 DEEPEST_NESTING = 30
@@ -84,7 +83,7 @@ class _Parser:
         words = []
         while self._peek() not in _AFTER_DURATION:
             words.append(self._take())
-        return Held(condition, parse_duration(" ".join(words)))
+        return Sustained(condition, parse_duration(" ".join(words)))
 
     def _comparison(self) -> Condition:
         name = self._take()

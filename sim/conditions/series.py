@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.conditions.tree import Condition, Held
+from sim.conditions.tree import Condition, Sustained
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
@@ -17,7 +17,7 @@ class Series:
     """Judges blocks of samples, in order. A `for` carries its clock from one block to the next."""
 
     def __init__(self) -> None:
-        self._since_ms: dict[Held, int] = {}
+        self._since_ms: dict[Sustained, int] = {}
 
     def judge(
         self, condition: Condition, t_ms: Times, read: Callable[[str], Floats], firsts: Sequence[int] = ()
@@ -35,7 +35,7 @@ class Series:
 
     length = value
 
-    def held(self, condition: Held) -> Any:
+    def held(self, condition: Sustained) -> Any:
         holds = condition.inner.holds(self)
         if not len(holds):
             return holds

@@ -1,9 +1,54 @@
-"""Parsed conditions. They combine with `&`, `|` and `^`, so one tree judges an instant or whole columns alike."""
+"""Parsed conditions, and the typed columns that they name.
+
+Conditions combine with `&`, `|` and `^`, so one tree judges an instant or whole columns alike.
+"""
 
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from math import nan
+from typing import Any, Literal, Protocol
+
+Kind = Literal["number", "integer", "boolean", "enum", "text", "list", "object"]
+
+MISSING = nan
+
+
+@dataclass(frozen=True)
+class Column:
+    """A field of a tool, or a true quantity."""
+
+    name: str
+    kind: Kind
+    choices: tuple[str, ...] = ()
+    ordered: bool = False
+    """Whether the choices are levels, which `<` and `>` can compare."""
+    unit: str = ""
+    nullable: bool = True
+
+    @property
+    def scalar(self) -> bool:
+        """Whether a value fits in a float. Texts, lists and objects do not."""
+        return self.kind not in ("text", "list", "object")
+
+    @property
+    def discrete(self) -> bool:
+        return self.kind in ("boolean", "enum")
+
+    def code(self, value: Any) -> float:
+        """A scalar value as a float: an enum is its index, and None is MISSING."""
+        if value is None:
+            return MISSING
+        return float(self.choices.index(value) if self.choices else value)
+
+    def value(self, code: float) -> Any:
+        """The scalar value that `code`, which is not MISSING, stands for."""
+        if self.kind == "number":
+            return code
+        if self.kind == "enum":
+            return self.choices[int(code)]
+        return bool(code) if self.kind == "boolean" else int(code)
+
 
 OPERATORS: dict[str, Callable[[Any, float], Any]] = {
     "==": operator.eq,
@@ -24,7 +69,7 @@ class Facts(Protocol):
     def length(self, name: str, /) -> Any:
         """The number of entries in a list column."""
 
-    def held(self, condition: "Held", /) -> Any:
+    def held(self, condition: "Sustained", /) -> Any:
         """Whether `condition.inner` holds, and has held for `condition.for_ms`."""
 
 
@@ -94,7 +139,7 @@ class Not(_Joined):
 
 
 @dataclass(frozen=True, eq=False)
-class Held(Condition):
+class Sustained(Condition):
     """`inner for 3s`. Compared by identity, so that facts can keep a clock for each."""
 
     inner: Condition

@@ -20,8 +20,8 @@ from sim.dataset.prompt.wording import WORDING
 from sim.dataset.rows import KINDS, NO_CALL_REASONS, Row
 from sim.dataset.sources import Sources, gather
 from sim.errors import InputError, unknown
-from sim.garbage import collecting_only_new_garbage
 from sim.recording import Recording
+from sim.runtime.garbage import collecting_only_new_garbage
 
 DEFAULT_ROWS = 1000
 MOST_ROWS = 10_000_000

@@ -11,7 +11,7 @@ from sim.dataset.prompt import Prompter
 from sim.dataset.rows import Origin, Row, Tally, prompt_key, readings_key, reason_for_no_call
 from sim.dataset.scheduling import Scheduler
 from sim.dataset.sources import Drive, Moment, Source
-from sim.randomness import stream_key
+from sim.runtime.randomness import stream_key
 
 EVALUATION_SHARE = 0.1
 """Of the rows, for validation and again for the test."""

@@ -9,7 +9,7 @@ from sim.dataset.formats import Format
 from sim.dataset.manifest import FILE, SPLITS, read_manifest
 from sim.dataset.stored import Stored
 from sim.errors import InputError
-from sim.outputs import check_folder, claim_folder
+from sim.files.outputs import check_folder, claim_folder
 
 CARD = "README.md"
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from sim import __version__
-from sim.documents import Document
 from sim.errors import InputError
+from sim.files.documents import Document
+from sim.files.validation import Strict, validate
 from sim.policy import RulePolicy
 from sim.policy.rule_file import read_rule_policy
 from sim.tools import Registry
 from sim.tools.registry import check_stored_schemas
-from sim.validation import Strict, validate
 
 FILE = "dataset.json"
 KIND = "das-sim dataset"

@@ -8,9 +8,9 @@ from pydantic import Field
 from sim.dataset.formats import NotJson
 from sim.dataset.prompt import STATUS_TOOL, Answer, parse_answer
 from sim.errors import InputError, inside
+from sim.files.validation import Strict, validate
 from sim.policy import Observation
 from sim.tools import Payload
-from sim.validation import Strict, validate
 
 
 class _Message(Strict):

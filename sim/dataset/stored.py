@@ -9,7 +9,7 @@ from sim.dataset.formats import format_named
 from sim.dataset.manifest import FILE, SPLITS, read_manifest
 from sim.dataset.records import ReadRow, read_row
 from sim.errors import InputError, unknown
-from sim.outputs import file_version
+from sim.files.outputs import file_version
 from sim.tools import Registry
 
 Result = TypeVar("Result")

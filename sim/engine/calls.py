@@ -3,15 +3,15 @@
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from sim.animation.actions import ActionLayer, in_effect
+from sim.animation.animator import ActionLayer, in_effect
 from sim.animation.journal import TIMERS as TIMERS_PHASE
 from sim.animation.journal import Reason
 from sim.errors import InputError
 from sim.policy import ActionStatus, action_status
 from sim.tools import Call, CheckedCall, load_registry
 from sim.world import RESPONSES
-from sim.world.core import Command
-from sim.world.core.clock import TIMERS
+from sim.world.clock import TIMERS
+from sim.world.hooks import ActionCall
 
 if TYPE_CHECKING:
     from sim.engine.episode import Episode
@@ -53,7 +53,7 @@ class Calls:
         if tool.name in RESPONSES and _understood(call):
             severity = tool.trigger.severity.of(call.fields) if tool.trigger.severity else None
             for respond in RESPONSES[tool.name]:
-                respond(self._episode.live, Command(tool.name, call.arguments, severity or 0))
+                respond(self._episode.world, ActionCall(tool.name, call.arguments, severity or 0))
         if observed_ms is None:
             self._episode.decider.action_changed(tool.name, called=True)
 

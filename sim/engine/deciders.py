@@ -10,8 +10,8 @@ from sim.engine.watching import Watcher, Watchlist, watches_for_change
 from sim.errors import EpisodeError, describe, storable
 from sim.policy import Decision, Policy, Rejected, RulePolicy, policy_to_data
 from sim.tools import Call
-from sim.world.core.clock import POLICY, SENSORS
-from sim.world.machine import cells_by_name
+from sim.world.clock import POLICY, SENSORS
+from sim.world.kernel import cells_by_name
 
 if TYPE_CHECKING:
     from sim.engine.episode import Episode
@@ -52,7 +52,9 @@ class RuleDecider(Decider):
     def __init__(self, episode: "Episode", policy: RulePolicy) -> None:
         super().__init__(episode)
         self._policy = policy
-        self._watcher = Watcher(_watchlist(policy), episode.machine.cells, episode.live.pool, self._clock, episode.look)
+        self._watcher = Watcher(
+            _watchlist(policy), episode.machine.cells, episode.world.pool, self._clock, episode.look
+        )
         self.watches = self._watcher.watches
         self._again_ms: dict[str, int] = {}
         self._wakes_ms: set[int] = set()
@@ -69,8 +71,8 @@ class RuleDecider(Decider):
         now_ms, calls, rules = self._clock.now_ms, self._episode.calls, self._policy.rules
         answer = self._policy.answer([rules[index] for index in sorted(self._watcher.holding)], calls.statuses())
         self._episode.on_decision()
-        for wish in answer.calls:
-            calls.make(wish.call, wish.cause, now_ms)
+        for rule_call in answer.calls:
+            calls.make(rule_call.call, rule_call.cause, now_ms)
         self._again_ms = {tool: now_ms + repeat_ms for tool, repeat_ms in answer.repeats_ms.items()}
         for tool, again_ms in self._again_ms.items():
             if not calls.is_in_effect(tool):
@@ -139,7 +141,7 @@ class CallableDecider(Decider):
             raise EpisodeError(f"the policy {self._name} failed: {describe(error)}{place}") from error
         decision = answer if isinstance(answer, Decision) else _AT_ONCE
         if decision.timed_out:  # Noted at the look, since the episode may end before the wait does.
-            self._episode.live.note("policy.timeout", waited_ms=decision.latency_ms)
+            self._episode.world.note("policy.timeout", waited_ms=decision.latency_ms)
         act = partial(self._act, calls, decision.rejected, self._clock.now_ms)
         if decision.latency_ms:
             self._busy = True

@@ -8,7 +8,6 @@ from pydantic_core import from_json
 
 from sim.animation import journal as phases
 from sim.animation.journal import Journal
-from sim.compiled import fresh
 from sim.conditions import Column
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
@@ -18,15 +17,17 @@ from sim.engine.timeline import Timeline
 from sim.engine.watching import watches_for_change
 from sim.errors import describe
 from sim.policy import Observation, RulePolicy
-from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
+from sim.runtime.compiler import fresh
+from sim.runtime.randomness import stream_key
 from sim.scenario.scenario import Scenario
 from sim.tools import Payload, Registry, to_json
 from sim.world import REACTIONS, SECTIONS
-from sim.world.collisions import Collisions
-from sim.world.core import Live, Time
-from sim.world.core.clock import SENSORS, Clock
-from sim.world.machine import Machine, cell_of_field
+from sim.world.clock import SENSORS, Clock
+from sim.world.hooks import World
+from sim.world.kernel import Kernel, cell_of_field
+from sim.world.road.collisions import Collisions
+from sim.world.state import Time
 
 PROGRESS_STEPS = 200
 
@@ -44,10 +45,10 @@ class Episode:
         self.on_decision: Callable[[], None] = lambda: None
         """Called each time that the policy is consulted, before its calls are made."""
         tables = recorder.sensor_tables(script.sensors, script.tick_ms)
-        self.machine = Machine(tables, script.traces, script.tick_ms, recorder.samples)
+        self.machine = Kernel(tables, script.traces, script.tick_ms, recorder.samples)
         recorder.machines.add(self.machine)
         self.calls = Calls(self)
-        self.live = self._set_up_world(stream_key(plan.seed, script.name, replicate or 0))
+        self.world = self._set_up_world(stream_key(plan.seed, script.name, replicate or 0))
         self._timeline = Timeline(self)
         self.decider: Decider = (
             RuleDecider(self, plan.policy)
@@ -63,9 +64,9 @@ class Episode:
         start, parameters = script.start.isoformat(), to_json(script.parameters)
         self.row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
 
-    def _set_up_world(self, key: int) -> Live:
+    def _set_up_world(self, key: int) -> World:
         script, machine = self.script, self.machine
-        live = Live(
+        world = World(
             clock=self.clock,
             states=machine.states,
             stuck=machine.stuck,
@@ -76,12 +77,12 @@ class Episode:
             record=self.journal.add,
             end_action=self.calls.stop,
         )
-        time, start = live[Time], script.start
+        time, start = world[Time], script.start
         time.key, time.tick_s = key, script.tick_ms / 1000
         time.start_hour = start.hour + start.minute / 60 + start.second / 3600
         for section, arguments in script.setup.items():
-            SECTIONS[section].function(live, **arguments)
-        return live
+            SECTIONS[section].function(world, **arguments)
+        return world
 
     def run(self, progress: Callable[[int], None] | None = None) -> EpisodeRow:
         """Run to the end, telling `progress` the time now and then. One that fails is recorded as far as it got."""
@@ -96,7 +97,7 @@ class Episode:
         except OSError:
             raise  # Nothing more can be recorded.
         except Exception as error:
-            self.live.note("error", message=describe(error))
+            self.world.note("error", message=describe(error))
             self.finish("error")
             raise
         return self.finish()
@@ -138,7 +139,7 @@ class Episode:
             elif watch >= len(REACTIONS):
                 of_timeline.append(watch - len(REACTIONS))
             else:
-                REACTIONS[watch].function(self.live)
+                REACTIONS[watch].function(self.world)
         self._flipped = []
         self._timeline.sensed(of_timeline)
         self.decider.sensed(of_decider)
@@ -151,7 +152,7 @@ class Episode:
 
     def observe(self) -> Observation:
         """What a policy sees now."""
-        now_ms, pool = self.clock.now_ms, self.live.pool
+        now_ms, pool = self.clock.now_ms, self.world.pool
         context: dict[str, Payload] = {tool: {} for tool in self.registry.context}
         held_ms = {}
         fields, codes, changes_ms = _fields(self.registry), self.machine.cells, self.machine.changed_ms.tolist()
@@ -169,7 +170,7 @@ class Episode:
         """End the episode at the present time. All that still runs stops."""
         self.journal.phase = phases.END
         self.calls.layer.end(self.clock.now_ms)
-        self._begin().end(self.clock.now_ms, outcome or ("crash" if self.live[Collisions].crashes else "completed"))
+        self._begin().end(self.clock.now_ms, outcome or ("crash" if self.world[Collisions].crashes else "completed"))
         return self.row
 
     def close(self) -> None:

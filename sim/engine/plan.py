@@ -8,15 +8,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from sim.documents import Document
-from sim.durations import parse_duration
 from sim.errors import InputError, inside
+from sim.files.documents import Document
+from sim.files.durations import parse_duration
 from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
 from sim.policy.loading import OutsidePolicy
 from sim.policy.pickling import fingerprint
 from sim.policy.rule_file import check_language
 from sim.recording.manifest import Manifest, new_manifest
-from sim.scenario.overrides import can_set
+from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
 from sim.tools import Registry, load_registry
 from sim.world import TRUTH

@@ -2,20 +2,21 @@
 
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Protocol
+from typing import Any, Protocol
 from weakref import WeakSet
 
 import numpy as np
 
 from sim.animation.journal import Journal
 from sim.animation.status import StatusLayer
-from sim.engine.hazards import HazardFinder
 from sim.recording.part import Part
-from sim.recording.tables import EpisodeRow
+from sim.recording.tables import EpisodeRow, Hazard
+from sim.runtime.compiler import fresh, kernel
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples
 from sim.world import TRUTH
-from sim.world.machine import Machine, cells_by_name
+from sim.world.kernel import Kernel, cells_by_name
+from sim.world.sensing.catalogue import SENSORS
 from sim.world.sensing.settings import Settings
 from sim.world.sensing.tables import SensorTables
 
@@ -41,7 +42,7 @@ class Recorder:
         self.samples = Samples([*registry.columns.values(), *TRUTH] if sink else [], block_rows)
         self.cell_of = cells_by_name(registry)
         self.sensor_tables = lru_cache(maxsize=16)(self._sensor_tables)
-        self.machines: WeakSet[Machine] = WeakSet()
+        self.machines: WeakSet[Kernel] = WeakSet()
         """Those that may hold codes of the samples' pool."""
         self._tracks: list[Track] = []
 
@@ -92,7 +93,7 @@ class Track:
         return StatusLayer(self._registry, self._journal)
 
     @cached_property
-    def _hazards(self) -> HazardFinder:
+    def _hazards(self) -> "HazardFinder":
         return HazardFinder(self.row.episode)
 
     def end(self, t_ms: int, outcome: str) -> None:
@@ -115,3 +116,48 @@ class Track:
             self._status.end(row.duration_ms)
         part.hazards += self._hazards.scan(samples, rows)
         part.add_rows(row.episode, self._journal.drain(before_ms))
+
+
+_KINDS = [(tool, sensor.hazard) for tool, sensor in SENSORS.items() if sensor.hazard]
+_FROM_END = {column.name: position - len(TRUTH) for position, column in enumerate(TRUTH)}
+_TESTS = np.array(
+    [(_FROM_END[it.quantity], it.sign, it.threshold, False) for _, it in _KINDS],
+    [("column", "i8"), ("sign", "f8"), ("threshold", "f8"), ("passed", "?")],
+)
+
+
+def _find_edges(values: Any, steady: Any, first_row: int, end_row: int, tests: Any, edges: Any) -> int:
+    """List each row and test at which the test's result changes, as one number that sorts by row."""
+    count = 0
+    for index in range(len(tests)):
+        test = tests[index]
+        column, sign, threshold, passed = values[test.column], test.sign, test.threshold, test.passed
+        for row in range(first_row, min(first_row + 1, end_row) if steady[test.column] else end_row):
+            if (sign * column[row] >= sign * threshold) != passed:
+                edges[count], count, passed = row * len(tests) + index, count + 1, not passed
+        test.passed = passed
+    return count
+
+
+class HazardFinder:
+    """For one episode. The samples' last columns must be the truth's."""
+
+    def __init__(self, episode: int) -> None:
+        self._episode, self._tests = episode, fresh(_TESTS)
+        self._open: dict[int, Hazard] = {}
+
+    def scan(self, samples: Samples, rows: range) -> list[Hazard]:
+        """Those that begin in these rows, in order. Their ends are filled in when found."""
+        edges = np.empty(len(rows) * len(_KINDS), np.int64)
+        arguments = samples.values, samples.steady, rows.start, rows.stop, self._tests, edges
+        count = kernel(_find_edges, "the search for hazards", *arguments)(*arguments)
+        begun = []
+        for edge in sorted(edges[:count].tolist()):
+            row, kind = divmod(edge, len(_KINDS))
+            if kind in self._open:
+                self._open.pop(kind).end_ms = int(samples.t_ms[row])
+            else:
+                tool, hazard = _KINDS[kind]
+                self._open[kind] = Hazard(self._episode, int(samples.t_ms[row]), hazard.kind, tool)
+                begun.append(self._open[kind])
+        return begun

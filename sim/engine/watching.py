@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sim.conditions import MISSING, OPERATORS, Compare, Condition, Held
+from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained
 from sim.tools.samples import Pool
-from sim.world.core.clock import SENSORS, Alarm, Clock
-from sim.world.watches import ANY_CHANGE, WATCH
+from sim.world.clock import SENSORS, Alarm, Clock
+from sim.world.kernel import ANY_CHANGE, WATCH
 
 _FIELDS = WATCH.names or ()
 _WORDS, _HOLDS, _HEEDED = len(_FIELDS), _FIELDS.index("holds"), _FIELDS.index("heeded")
@@ -65,8 +65,8 @@ class Watchlist:
                 elif isinstance(node, Compare):
                     self.users_of_watch[self._watch_of(node)].add(position)
 
-    def _wire(self, leaf: Compare | Held) -> Condition:
-        if isinstance(leaf, Held):
+    def _wire(self, leaf: Compare | Sustained) -> Condition:
+        if isinstance(leaf, Sustained):
             inner = leaf.inner.replacing(self._wire)
             return _Timed(self._clocks.setdefault((inner, leaf.for_ms), len(self._clocks)))
         watch = self._watch_of(leaf)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from sim.exchange.formats import format_of
-from sim.outputs import new_file
+from sim.files.outputs import new_file
 from sim.playback.messages import Messages
 from sim.recording import Recording
 

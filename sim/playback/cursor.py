@@ -5,7 +5,7 @@ from bisect import bisect_right
 import polars as pl
 
 from sim.playback.messages import Message, Messages, Reason
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 
 class Cursor:

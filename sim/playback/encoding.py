@@ -6,7 +6,7 @@ from functools import lru_cache
 import polars as pl
 
 from sim.conditions import Column, Kind
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 _SAMPLE_ORDER = {"context": -2, "truth": -1}
 """Within an instant, samples come before the rows that have a `seq`."""

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from sim.analysis.extent import episode_of, first_ms_of
 from sim.conditions import Column
-from sim.durations import format_duration
 from sim.errors import InputError
+from sim.files.durations import format_duration
 from sim.playback.encoding import encode_actions, encode_animations, encode_events, sample_encoder
 from sim.recording import Recording, load
 from sim.recording.manifest import truth_columns
 from sim.recording.moments import State, last_sample
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 VERSION = 1
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pydantic_core import from_json
 
 from sim.playback.messages import Message
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 CLEARED = ""
 

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from sim.errors import InputError
 from sim.playback.controls import obey
 from sim.playback.player import BATCH, Player
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 MOST_BEHIND = 10 * BATCH
 """A client that has more messages waiting gets a snapshot in their place."""

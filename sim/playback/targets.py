@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from sim.errors import InputError
-from sim.extras import require_extra
+from sim.errors import InputError, require_extra
 from sim.playback.player import Player
 
 DEFAULT_PORTS = {"ws": 8765, "mqtt": 1883, "mqtts": 8883}

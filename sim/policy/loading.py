@@ -9,9 +9,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from sim import bundled
-from sim.documents import Document
 from sim.errors import InputError, describe, unknown
+from sim.files import bundled
+from sim.files.documents import Document
 from sim.policy.observation import Observation, Policy
 from sim.policy.rule_file import DEFAULT_LANGUAGE, read_rule_policy
 from sim.policy.rules import RulePolicy

@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import Field
 
-from sim import bundled
-from sim.conditions import Compare, Condition, Held, parse_condition
-from sim.documents import Document
+from sim.conditions import Compare, Condition, Sustained, parse_condition
 from sim.errors import InputError, inside, unknown
-from sim.parameters import blame_settings, fill, named_in
-from sim.policy.rules import Rule, RulePolicy, Wish
+from sim.files import bundled
+from sim.files.documents import Document
+from sim.files.parameters import blame_settings, fill, named_in
+from sim.files.validation import Duration, Repeat, Strict, validate
+from sim.policy.rules import Rule, RuleCall, RulePolicy
 from sim.tools import CheckedCall, Registry
-from sim.validation import Duration, Repeat, Strict, validate
 
 DEFAULT_LANGUAGE = "en"
 BUNDLED_LANGUAGES = (DEFAULT_LANGUAGE, "ko")
@@ -104,14 +104,14 @@ def _rule(name: str, entry: RuleEntry, registry: Registry, parameters: Mapping[s
     with inside("when"):
         when = parse_condition(entry.when, registry.columns, parameters)
         _refuse_unobservable(when, registry)
-    wishes = []
+    calls = []
     for tool_name, arguments in entry.call.items():
         with inside("call", tool_name):
             tool = registry.action(tool_name)
             texts = {field for field, column in tool.fields.items() if column.kind == "text"}
             spoken = {key: _in_language(key, it, language) if key in texts else it for key, it in arguments.items()}
-            wishes.append(Wish(CheckedCall.of(tool, spoken), name, entry.repeat or tool.trigger.repeat_ms))
-    return Rule(name, when, tuple(wishes), entry.priority, entry.hold)
+            calls.append(RuleCall(CheckedCall.of(tool, spoken), name, entry.repeat or tool.trigger.repeat_ms))
+    return Rule(name, when, tuple(calls), entry.priority, entry.hold)
 
 
 def _in_language(field: str, text: Any, language: str) -> Any:
@@ -128,7 +128,7 @@ def _in_language(field: str, text: Any, language: str) -> Any:
 
 def _refuse_unobservable(when: Condition, registry: Registry) -> None:
     for node in when.walk():
-        if isinstance(node, Held):
+        if isinstance(node, Sustained):
             inner = node.inner
             if not (isinstance(inner, Compare) and inner.operator == "==" and registry.columns[inner.name].discrete):
                 raise InputError(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sim.conditions import MISSING, Condition, Held
+from sim.conditions import MISSING, Condition, Sustained
 from sim.policy.observation import ActionStatus, Observation
 from sim.tools import Call, CheckedCall, Registry
 
@@ -12,7 +12,7 @@ STAND_DOWN = "stand_down"
 """The cause of a call that ends an Action which no rule wants any more."""
 
 
-class Wish(NamedTuple):
+class RuleCall(NamedTuple):
     call: CheckedCall
     cause: str
     repeat_ms: int
@@ -22,13 +22,13 @@ class Wish(NamedTuple):
 class Rule:
     name: str
     when: Condition
-    wishes: tuple[Wish, ...]
+    calls: tuple[RuleCall, ...]
     priority: int
     hold_ms: int
 
 
 class Answer(NamedTuple):
-    calls: list[Wish]
+    calls: list[RuleCall]
     repeats_ms: dict[str, int]
     """For each wanted Action, how soon it is wanted again, should it not be in effect then."""
     hold_ms: int | None
@@ -46,17 +46,17 @@ class RulePolicy:
         self.source = source
         """The rule file with `extends` and all settings applied."""
         self._rank = {rule.name: rank for rank, rule in enumerate(self.rules)}
-        self._held = [(rule, wish) for rule in self.rules if rule.hold_ms for wish in rule.wishes]
-        tools = {wish.call.tool.name: wish.call.tool for rule in rules for wish in rule.wishes}
+        self._held = [(rule, each) for rule in self.rules if rule.hold_ms for each in rule.calls]
+        tools = {each.call.tool.name: each.call.tool for rule in rules for each in rule.calls}
         self._stand_downs = {
-            name: Wish(CheckedCall.of(tool, tool.trigger.stand_down), STAND_DOWN, 0)
+            name: RuleCall(CheckedCall.of(tool, tool.trigger.stand_down), STAND_DOWN, 0)
             for name, tool in tools.items()
             if tool.trigger.stand_down
         }
 
     def __call__(self, observation: Observation) -> list[Call]:
         answer = self.answer(self.holding(observation), observation.actions)
-        return [Call(wish.call.tool.name, dict(wish.call.arguments), wish.cause) for wish in answer.calls]
+        return [Call(each.call.tool.name, dict(each.call.arguments), each.cause) for each in answer.calls]
 
     def holding(self, observation: Observation) -> list[Rule]:
         """The rules whose `when` holds. A reading that the Observation lacks is a missing value."""
@@ -65,30 +65,30 @@ class RulePolicy:
 
     def answer(self, holding: Iterable[Rule], actions: Mapping[str, ActionStatus]) -> Answer:
         """The calls to make, given the rules that hold, in the order of `rules`."""
-        wanted: dict[str, Wish] = {}
+        wanted: dict[str, RuleCall] = {}
         for rule in holding:
-            for wish in rule.wishes:
-                wanted.setdefault(wish.call.tool.name, wish)
+            for each in rule.calls:
+                wanted.setdefault(each.call.tool.name, each)
         holds_ms = []
-        for rule, wish in self._held:
-            tool = wish.call.tool.name
+        for rule, each in self._held:
+            tool = each.call.tool.name
             last = actions.get(tool)
-            if last and _is_ours(last) and last["arguments"] == wish.call.arguments and last["ago_ms"] < rule.hold_ms:
+            if last and _is_ours(last) and last["arguments"] == each.call.arguments and last["ago_ms"] < rule.hold_ms:
                 holds_ms.append(rule.hold_ms - last["ago_ms"])
                 if tool not in wanted or self._rank[wanted[tool].cause] > self._rank[rule.name]:
-                    wanted[tool] = wish
+                    wanted[tool] = each
         calls, repeats_ms = [], {}
-        for tool, wish in wanted.items():
+        for tool, each in wanted.items():
             last = actions.get(tool)
             if (
                 last
-                and last["arguments"] == wish.call.arguments
-                and (last["in_effect"] or last["ago_ms"] < wish.repeat_ms)
+                and last["arguments"] == each.call.arguments
+                and (last["in_effect"] or last["ago_ms"] < each.repeat_ms)
             ):
-                repeats_ms[tool] = wish.repeat_ms - last["ago_ms"]
+                repeats_ms[tool] = each.repeat_ms - last["ago_ms"]
             else:
-                calls.append(wish)
-                repeats_ms[tool] = wish.repeat_ms
+                calls.append(each)
+                repeats_ms[tool] = each.repeat_ms
         for tool in sorted(actions.keys() - wanted.keys()):
             stand_down, last = self._stand_downs.get(tool), actions[tool]
             if stand_down and _is_ours(last) and last["arguments"] != stand_down.call.arguments:
@@ -118,6 +118,6 @@ class ObservedFacts:
         entries = self._reading(name)
         return MISSING if entries is None else len(entries)
 
-    def held(self, condition: Held) -> bool:
+    def held(self, condition: Sustained) -> bool:
         held_ms = self._observation.held_ms.get(condition.inner.comparisons()[0].name, 0)
         return bool(condition.inner.holds(self)) and held_ms >= condition.for_ms

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sim.outputs import claim_folder, remove_stamped
+from sim.files.outputs import claim_folder, remove_stamped
 from sim.recording.manifest import FILE, Manifest, part_path, read_manifest
 from sim.recording.tables import TABLES
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from sim.animation.journal import ABSENT, EVENTS, REASONS, CallRecord, Happening, Rows
+from sim.animation.journal import ABSENT, EVENTS, REASONS, CallRecord, EventRecord, Rows
 from sim.recording.arrays import named, numbers, table_of
 from sim.recording.tables import ROW_SCHEMAS
 
@@ -22,7 +22,7 @@ class JournalTables:
     def take(self) -> Iterator[tuple[str, pa.Table]]:
         """Each table that has rows, by name."""
         pending, self._pending, self.row_count = self._pending, [], 0
-        for name, kind in (("actions", CallRecord), ("events", Happening)):
+        for name, kind in (("actions", CallRecord), ("events", EventRecord)):
             listed = [
                 (episode, row.t_ms, seq, *row[1:])
                 for episode, rows in pending

@@ -13,11 +13,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sim.animation.actions import in_effect
+from sim.animation.animator import in_effect
 from sim.conditions.arrow import integers, rows_with
 from sim.conditions.series import Times
-from sim.durations import format_duration
 from sim.errors import InputError
+from sim.files.durations import format_duration
 from sim.policy import Observation, action_status
 from sim.recording.coding import to_payloads
 from sim.tools import Payload

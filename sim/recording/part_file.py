@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sim.errors import InputError
-from sim.outputs import file_version
+from sim.files.outputs import file_version
 from sim.recording.manifest import Manifest, part_path, read_manifest
 
 _REWRITTEN = ("hazards", "episodes")

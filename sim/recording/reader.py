@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from sim.conditions import Column
-from sim.documents import Document
 from sim.errors import InputError, unknown
+from sim.files.documents import Document
 from sim.recording.manifest import FILE, truth_columns
 from sim.recording.part_file import open_parts
 from sim.recording.row_groups import RowGroups

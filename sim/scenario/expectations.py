@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from sim.animation.journal import EVENT_NAMES
 from sim.conditions import Column, Condition, parse_condition
 from sim.conditions.tree import Not
 from sim.errors import InputError, inside, unknown
-from sim.event_names import EVENT_NAMES
+from sim.files.documents import Document
+from sim.files.validation import Duration, Period, Strict, exactly_one, validate
 from sim.tools import Payload, Registry
-from sim.validation import Duration, Period, Strict, exactly_one, validate
 
 Names = Annotated[list[str], Field(min_length=1), BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
+MOST_CHECKS = 1000
 OCCURRENCES = ("start", "stop", "showing", "call", "event")
 CLAIMS = ("eventually", "always", "never")
 DEADLINES = ("within", "sooner_than", "by")
@@ -162,6 +164,17 @@ def _refuse_repeated_labels(entries: list[Any]) -> list[Any]:
 
 Entries = Annotated[list[Any], AfterValidator(_refuse_repeated_labels)]
 """Expectations as they are written."""
+
+
+class ChecksFile(Strict):
+    description: str = ""
+    checks: Entries = Field(max_length=MOST_CHECKS)
+
+
+def check_entries(document: Document) -> list[Any]:
+    """The expectations in a file of timing rules, as they are written."""
+    with document.blame():
+        return validate(ChecksFile, document.data).checks
 
 
 def _occurrence(entry: OccurrenceEntry, registry: Registry) -> Occurrence:

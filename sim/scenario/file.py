@@ -1,14 +1,15 @@
-"""The top level of a scenario file."""
+"""The top level of a scenario file, and how `--set` changes it."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from sim.errors import InputError, inside
-from sim.parameters import check_names
+from sim.errors import InputError, inside, unknown
+from sim.files.parameters import as_typed, blame_settings, check_names
+from sim.files.validation import Period, Strict
 from sim.scenario.expectations import Entries
-from sim.validation import Period, Strict
 
 TICKS_MS = (10, 20, 25, 40, 50, 100)
 MOST_STEPS = 10_000
@@ -95,3 +96,50 @@ class TraceEntry(Strict):
     """The longest time between two rows across which the car is taken to drive on."""
     encoding: Annotated[str, Field(pattern=r"^[\w -]+$")] | None = None
     """Of a log that is in neither Unicode nor a Korean or Western code page, such as cp1251."""
+
+
+SETTABLE = ("duration", "start", "tick", "setup", "sensors")
+
+
+def can_set(data: Any, name: str) -> bool:
+    return name.partition(".")[0] in SETTABLE or name in parameter_names(data)
+
+
+def parameter_names(data: Any) -> list[str]:
+    parameters = data.get("parameters") if isinstance(data, dict) else None
+    return list(parameters) if isinstance(parameters, dict) else []
+
+
+def with_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A name is a parameter's, or a path such as setup.car.speed_kph or sensors.all.delay."""
+    data = dict(data)
+    for name, value in settings.items():
+        if not can_set(data, name):
+            raise InputError(unknown("parameter", name, [*parameter_names(data), *SETTABLE]), field="--set")
+        *parents, last = _path(data, name, value)
+        section = data
+        for parent in parents:
+            inner = section.get(parent) or {}
+            inner = as_sensors_section(inner) if parent == "sensors" else inner
+            if not isinstance(inner, dict):
+                raise InputError(f"{parent} has no fields to set", field=f"--set {name}")
+            # A copy, since an alias may have put the same mapping in another section too.
+            section[parent] = section = dict(inner)
+        section[last] = value
+    return data
+
+
+def blame(error: InputError, data: dict[str, Any], settings: Mapping[str, Any]) -> InputError:
+    """`error`, which is about `data` with its settings applied, reworded if one of them is the cause."""
+    for name, value in settings.items():
+        path = _path(data, name, value)
+        shared = min(len(path), len(error.place))
+        if shared and path[:shared] == error.place[:shared]:
+            return InputError(error.problem, field=as_typed(name, value))
+    return blame_settings(error, data, settings)
+
+
+def _path(data: Any, name: str, value: Any) -> tuple[str, ...]:
+    if name in parameter_names(data):
+        return "parameters", name
+    return ("sensors", "preset") if name == "sensors" and isinstance(value, str) else tuple(name.split("."))

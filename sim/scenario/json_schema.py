@@ -10,18 +10,18 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
-from sim import bundled
 from sim.errors import InputError, unknown
+from sim.files import bundled
+from sim.files.validation import Period, Strict
 from sim.policy.rule_file import RuleEntry, RuleFile
-from sim.scenario.draws import KINDS, DrawEntry
+from sim.scenario.distributions import KINDS, DistributionEntry
 from sim.scenario.expectations import CLAIMS, OCCURRENCES, ExpectationEntry, OccurrenceEntry
 from sim.scenario.file import ScenarioFile, Timing, TraceEntry
 from sim.scenario.scenario import TRACEABLE
 from sim.scenario.steps import StepEntry
 from sim.tools import Registry, Tool, load_registry
-from sim.validation import Period, Strict
 from sim.world import EFFECTS, SECTIONS
-from sim.world.core.hooks import Hook
+from sim.world.hooks import Hook
 from sim.world.sensing.catalogue import SENSORS
 from sim.world.sensing.settings import Preset, SensorEntry
 
@@ -61,7 +61,7 @@ def _scenario(registry: Registry) -> Schema:
         "description": "A drive to simulate: how it begins, what happens in it, and what is expected of it.",
         "anyOf": [_requires("duration"), *traced],
         "definitions": {
-            "draw": _open(_of(DrawEntry)) | _one_of(KINDS),
+            "draw": _open(_of(DistributionEntry)) | _one_of(KINDS),
             "trace": _open(_with(_of(TraceEntry), where={"type": "object"})),
             "sensor": _open(_of(SensorEntry)),
             "occurrence": _occurrence(OccurrenceEntry, registry) | _one_of(OCCURRENCES),

@@ -12,23 +12,21 @@ from unicodedata import normalize
 
 import numpy as np
 
-from sim import bundled
-from sim.documents import Document
-from sim.durations import LONGEST_MS, format_duration
 from sim.errors import InputError, inside, unknown
-from sim.parameters import fill, named_in
-from sim.randomness import stream
-from sim.scenario.draws import Draw
+from sim.files import bundled
+from sim.files.documents import Document
+from sim.files.durations import LONGEST_MS, format_duration
+from sim.files.parameters import fill, named_in
+from sim.files.validation import validate
+from sim.runtime.randomness import stream
+from sim.scenario.distributions import Distribution
 from sim.scenario.expectations import Expectation, read_expectation
-from sim.scenario.file import ScenarioFile, Timing, TraceEntry
-from sim.scenario.overrides import blame, with_settings
-from sim.scenario.pace import check_pace
+from sim.scenario.file import ScenarioFile, Timing, TraceEntry, blame, with_settings
 from sim.scenario.speed_log import column_names, read_speed_log
-from sim.scenario.steps import Step, check_links, read_step
+from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
-from sim.validation import validate
 from sim.world import NAMED_TRUTH, SECTIONS
-from sim.world.core import Trace
+from sim.world.hooks import Trace
 from sim.world.sensing.settings import Settings, read_sensor_settings
 
 Part = TypeVar("Part")
@@ -76,11 +74,11 @@ class Scenario:
         # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
         self.name = normalize("NFC", self._file.name or (document.path.stem if document.path else "scenario"))
         self.description = self._file.description
-        self.draws: dict[str, Draw] = {}
+        self.draws: dict[str, Distribution] = {}
         for name, value in self._file.parameters.items():
             if isinstance(value, dict):
                 with self._blame("parameters", name):
-                    self.draws[name] = Draw.read(value)
+                    self.draws[name] = Distribution.read(value)
         self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
         self._traces: dict[str, Trace] = {}
 

@@ -1,4 +1,4 @@
-"""The steps of a timeline: one trigger and one effect each."""
+"""The steps of a timeline: one trigger and one effect each, at a pace that keeps memory flat."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from sim.conditions import Condition, parse_condition
-from sim.durations import parse_duration
 from sim.errors import InputError, inside, unknown
-from sim.scenario.draws import Draw, is_draw
+from sim.files.durations import HOUR_MS, parse_duration
+from sim.files.validation import Duration, Period, Strict, exactly_one, validate
+from sim.scenario.distributions import Distribution, is_draw
 from sim.tools import CheckedCall, Payload, Registry, Tool
-from sim.validation import Duration, Period, Strict, exactly_one, validate
 from sim.world import EFFECTS, NAMED_TRUTH
-from sim.world.core.hooks import Hook
+from sim.world.hooks import Hook
 
 SHORTEST_PERIOD_MS = 10
 
@@ -52,7 +52,7 @@ class StepEntry(Strict):
 class Do:
     hook: Hook
     given: Payload
-    draws: Mapping[str, Draw]
+    draws: Mapping[str, Distribution]
     """The arguments that are drawn anew each time."""
     checked: Payload
 
@@ -73,7 +73,7 @@ class Step:
     id: str
     entry: StepEntry
     when: Condition | None
-    every: Draw | None
+    every: Distribution | None
     """Of periods in milliseconds."""
     effect: Do | Pin | CheckedCall
 
@@ -111,8 +111,12 @@ def check_links(steps: Sequence[Step]) -> None:
         rooted |= chain
 
 
-def _periods(data: Any) -> Draw:
-    periods = Draw.read(data) if isinstance(data, dict) else Draw("uniform", (parse_duration(data),) * 2, True, None)
+def _periods(data: Any) -> Distribution:
+    periods = (
+        Distribution.read(data)
+        if isinstance(data, dict)
+        else Distribution("uniform", (parse_duration(data),) * 2, True, None)
+    )
     if not periods.of_durations:
         raise InputError("expected a period such as 20s, {exponential: 20s} or {uniform: [10s, 30s]}")
     if periods.mean < SHORTEST_PERIOD_MS:
@@ -145,7 +149,7 @@ def _do(name: str, entry: StepEntry) -> Do:
     for argument, value in entry.with_.items():
         if is_draw(value):
             with inside("with", argument):
-                draws[argument] = Draw.read(value)
+                draws[argument] = Distribution.read(value)
                 if draws[argument].kind == "exponential":
                     raise InputError("an exponential draw has no bounds, and an argument has; use uniform")
     usual = entry.with_ | {argument: draw.default for argument, draw in draws.items()}
@@ -154,3 +158,31 @@ def _do(name: str, entry: StepEntry) -> Do:
             for extreme in draw.extremes():
                 hook.check(usual | {argument: extreme})
         return Do(hook, usual, draws, hook.check(usual))
+
+
+MOST_STARTS_AN_HOUR = 500_000
+MOST_PENDING = 100_000
+
+TOO_FAST = f"steps start more often than the limit of {MOST_STARTS_AN_HOUR:,} times in an hour"
+TOO_MANY_PENDING = f"more than the limit of {MOST_PENDING:,} starts wait at once for a `delay` or a `for` to end"
+
+
+def check_pace(steps: Sequence[Step], duration_ms: int) -> None:
+    """Judge the steps that repeat, and those that follow them. What `when` sets off shows only in the episode."""
+    repeating = [(position, step.every.mean) for position, step in enumerate(steps) if step.every]
+    if not repeating:
+        return
+    followers: dict[str | None, list[int]] = {}
+    for position, step in enumerate(steps):
+        followers.setdefault(step.entry.after, []).append(position)
+    starts = pending = 0.0
+    while repeating:
+        position, period_ms = repeating.pop()
+        step = steps[position]
+        pending_ms = (0 if step.every else step.entry.delay) + (step.entry.for_ or 0)
+        starts += min(duration_ms, HOUR_MS) / period_ms
+        pending += min(duration_ms, pending_ms) / period_ms
+        if starts > MOST_STARTS_AN_HOUR or pending > MOST_PENDING:
+            problem = TOO_FAST if starts > MOST_STARTS_AN_HOUR else TOO_MANY_PENDING
+            raise InputError(f"with this step, {problem}", place=(position,))
+        repeating += [(follower, period_ms) for follower in followers.get(step.id, ())]

@@ -14,8 +14,7 @@ from uuid import uuid4
 import cloudpickle
 
 import sim
-from sim.errors import EpisodeError, InputError, OutageError
-from sim.extras import require_extra
+from sim.errors import EpisodeError, InputError, OutageError, require_extra
 from sim.sweeps.chunks import Chunk
 from sim.sweeps.staging import Job, Staged, stage
 

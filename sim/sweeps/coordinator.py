@@ -7,7 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from sim.api import Progress
+from sim.drive import Progress
 from sim.engine import Plan, make_plan
 from sim.engine.plan import ScenarioSource
 from sim.errors import InputError

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
-from sim.animation.journal import Happening, Journal
+from sim.animation.journal import EventRecord, Journal
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.errors import OutageError, describe
-from sim.garbage import collecting_only_new_garbage
 from sim.policy import OutsidePolicy, RulePolicy, load_policy
 from sim.policy.snapshot import Snapshot
-from sim.randomness import stream_key
 from sim.recording.tables import EpisodeRow
 from sim.recording.writer import Parts
+from sim.runtime.garbage import collecting_only_new_garbage
+from sim.runtime.randomness import stream_key
 from sim.scenario.scenario import Scenario
 from sim.sweeps.chunks import PART_ROWS, Chunk
 from sim.tools import to_json
@@ -93,7 +93,7 @@ def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, rep
             usual, drawn = scenario.script(scenario.parameters()), scenario.parameters(plan.seed, replicate)
             start, parameters = usual.start.isoformat(), to_json({name: drawn[name] for name in usual.parameters})
             journal = Journal(recorder.registry)
-            journal.add(Happening(0, "error", to_json({"message": describe(error)})))
+            journal.add(EventRecord(0, "error", to_json({"message": describe(error)})))
             row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters)
             recorder.begin(row, journal, tick_ms=1).end(0, "error")
         elif episode.row.outcome != "error":  # It could not even record that it failed.

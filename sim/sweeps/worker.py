@@ -9,7 +9,7 @@ from threading import Thread
 from typing import Any, BinaryIO
 
 from sim.errors import EpisodeError, InputError, OutageError
-from sim.garbage import collect_seldom
+from sim.runtime.garbage import collect_seldom
 from sim.sweeps.staging import load_kernel, stage
 
 

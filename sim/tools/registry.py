@@ -6,10 +6,10 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sim import bundled
 from sim.conditions import Column
-from sim.documents import Document
 from sim.errors import InputError, inside, unknown
+from sim.files import bundled
+from sim.files.documents import Document
 from sim.tools.tool import Layer, Tool
 
 if TYPE_CHECKING:
@@ -111,8 +111,8 @@ def load_registry(folder: Path | str | None = None) -> Registry:
 
 def read_schemas(document: Document, taken: set[str]) -> list[Any]:
     """The checked entries of a schema file. Their names must not be in `taken`, and are added to it."""
-    from sim.tools.schema_file import SchemaEntry
-    from sim.validation import validate
+    from sim.files.validation import validate
+    from sim.tools.schemas import SchemaEntry
 
     if not isinstance(document.data, list):
         raise InputError('expected a list of {"function": {...}} entries', document.path, 1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sim.conditions import MISSING, Column
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 BLOCK_ROWS = 32_768
 RESTED_ROWS = 2048

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import pydantic_core
 
 from sim.conditions import Column, Kind
 
@@ -71,13 +73,13 @@ class Tool:
 
     @cached_property
     def _check_whole(self) -> Callable[[Any], Payload]:
-        from sim.tools.checking import checker
+        from sim.tools.schemas import checker
 
         return checker(self.json_schema)
 
     @cached_property
     def _check_partial(self) -> Callable[[Any], Payload]:
-        from sim.tools.checking import checker
+        from sim.tools.schemas import checker
 
         return checker({**self.json_schema, "required": []})
 
@@ -90,3 +92,31 @@ def _standard(schema: Payload) -> Payload:
     elif standard["type"] == "array":
         standard["items"] = _standard(schema["items"])
     return standard
+
+
+def to_json(value: Any) -> str:
+    """The one spelling of JSON text in a recording. NaN and infinity, which JSON lacks, become strings."""
+    return pydantic_core.to_json(value, inf_nan_mode="strings").decode()
+
+
+class Call(NamedTuple):
+    """What a policy asks for. `cause` is recorded beside it, and defaults to the policy's name."""
+
+    tool: str
+    arguments: Any
+    cause: str | None = None
+
+
+class CheckedCall(NamedTuple):
+    """A call that passed its schema, with all that is worked out once however often it is made."""
+
+    tool: Tool
+    arguments: Payload
+    text: str
+    fields: Payload
+    """The arguments as the trigger rule reads them: coded, with resting values for those omitted."""
+
+    @classmethod
+    def of(cls, tool: Tool, arguments: Any) -> "CheckedCall":
+        checked = tool.check(arguments)
+        return cls(tool, checked, to_json(checked), tool.coded({**tool.trigger.rest, **checked}))

@@ -1,17 +1,100 @@
-"""Trigger rules: the entries of the trigger table, checked against each tool's schema."""
+"""Trigger rules: the entries of animation_triggers.yaml, checked against each tool's schema."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any, Literal, Protocol
 
-from sim.conditions import Column, Condition, Held, parse_condition
-from sim.documents import Document
+from pydantic import BeforeValidator, Field
+
+from sim.conditions import Column, Condition, Sustained, parse_condition
 from sim.errors import InputError, inside, unknown
-from sim.tools.tool import Payload, Tool
-from sim.tools.trigger_file import FiringEntry, SeverityEntry, ToolEntry, TriggerFile
-from sim.validation import validate
+from sim.files.documents import Document
+from sim.files.validation import Period, Repeat, Strict, validate
+
+FieldNames = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Severities = dict[str, Annotated[int, Field(ge=0, le=3)]]
+
+
+class FiringEntry(Strict):
+    """Fires when any of its parts does."""
+
+    always: bool = False
+    when: str | None = None
+    becomes: str | None = None
+    changes: FieldNames = []
+    rises: FieldNames = []
+    falls: FieldNames = []
+    gains: FieldNames = []
+
+
+def _as_firing(value: Any) -> Any:
+    if isinstance(value, str) and value != "call":
+        raise InputError(
+            f"expected `call` or a firing, such as {{when: CONDITION}} or {{changes: FIELD}}; got {value!r}"
+        )
+    return {"always": True} if value == "call" else value
+
+
+FiringField = Annotated[FiringEntry, BeforeValidator(_as_firing)]
+
+
+class SeverityEntry(Strict):
+    of: str
+    take: Literal["worst", "first"] = "worst"
+    scale: Severities | None = None
+
+
+SeverityField = Annotated[
+    SeverityEntry, BeforeValidator(lambda value: {"of": value} if isinstance(value, str) else value)
+]
+
+
+class TimerEntry(Strict):
+    field: str | None = None
+    assumed: Period | None = None
+    reason: Literal["expired", "completed"] = "expired"
+
+
+class ToolEntry(Strict):
+    label: str | None = None
+    group: str = "custom"
+    units: dict[str, str] = {}
+    steps: dict[str, Annotated[float, Field(gt=0)]] = {}
+    keys: dict[str, str] = {}
+    start: FiringField
+    stop: str | None = None
+    emphasis: str | None = None
+    severity: SeverityField | None = None
+    transition: FiringField | None = None
+    restart: FiringField | None = None
+    timer: TimerEntry | None = None
+    rest: dict[str, Any] = {}
+    repeat: Repeat = 10_000
+    lasts: str | None = None
+    stand_down: dict[str, Any] | None = None
+
+
+class TriggerFile(Strict):
+    severities: list[Severities] = []
+    tools: dict[str, dict[str, Any]] = {}
+
 
 _NUMBERS = ("number", "integer")
+
+
+class Signature(Protocol):
+    """What a trigger rule needs to know of its tool."""
+
+    name: str
+    layer: Any
+
+    @property
+    def json_schema(self) -> dict[str, Any]: ...
+
+    @property
+    def fields(self) -> dict[str, Column]: ...
+
+    def check(self, payload: Any, *, partial: bool = False) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -36,7 +119,7 @@ class Severity:
     entry_field: str | None
     first_only: bool
 
-    def of(self, fields: Payload) -> int | None:
+    def of(self, fields: dict[str, Any]) -> int | None:
         if self.entry_field is None:
             return self.scale.get(fields[self.field])
         entries = (fields[self.field] or [])[: 1 if self.first_only else None]
@@ -47,7 +130,7 @@ class Severity:
 class Trigger:
     """When one tool's animation starts and stops, and the other facts about it that its schema does not hold."""
 
-    def __init__(self, tool: Tool, entry: ToolEntry, scales: Sequence[Mapping[str, int]]) -> None:
+    def __init__(self, tool: Signature, entry: ToolEntry, scales: Sequence[Mapping[str, int]]) -> None:
         self._tool, self._scales = tool, scales
         self.entry = entry
         self.label = entry.label or tool.name
@@ -99,14 +182,14 @@ class Trigger:
                 if name not in self.columns or self.columns[name].kind not in kinds:
                     raise InputError(f"{name} is not {what}" + (" at the top of the schema" if "." in name else ""))
 
-    def _entry_schema(self, path: str) -> Payload:
+    def _entry_schema(self, path: str) -> dict[str, Any]:
         """As `_schema`, for a field that a rule reads: a rule looks into a list's entries, and no deeper."""
         schema, (name, *inner) = self._schema(path), path.split(".")
         if inner and (len(inner) > 1 or self.columns[name].kind != "list"):
             raise InputError(f"expected FIELD or LIST.FIELD, got {path!r}")
         return schema
 
-    def _schema(self, path: str) -> Payload:
+    def _schema(self, path: str) -> dict[str, Any]:
         """The schema of `field`, or of `list.field`."""
         schema = self._tool.json_schema
         for name in path.split("."):
@@ -133,7 +216,7 @@ class Trigger:
             return None
         with inside(*place):
             condition = parse_condition(text, self.columns)
-            if any(isinstance(node, Held) for node in condition.walk()):
+            if any(isinstance(node, Sustained) for node in condition.walk()):
                 raise InputError("a trigger rule judges one sample or call at a time, so it cannot use `for`")
         self.compares.update(comparison.name for comparison in condition.comparisons())
         self.reads |= self.compares
@@ -179,7 +262,7 @@ class TriggerTable:
 
     def __init__(self, documents: Sequence[Document]) -> None:
         self._scales: list[Mapping[str, int]] = []
-        self._entries: dict[str, tuple[Document, Payload]] = {}
+        self._entries: dict[str, tuple[Document, dict[str, Any]]] = {}
         for document in documents:
             with document.blame():
                 file = validate(TriggerFile, document.data)
@@ -189,12 +272,12 @@ class TriggerTable:
     def named_in(self, document: Document) -> list[str]:
         return [name for name, (source, _) in self._entries.items() if source is document]
 
-    def trigger(self, tool: Tool) -> Trigger:
+    def trigger(self, tool: Signature) -> Trigger:
         if tool.name not in self._entries:
             raise InputError(f"{tool.name} needs an entry under `tools` in your animation_triggers.yaml")
         document, entry = self._entries[tool.name]
         with document.blame("tools", tool.name):
             return Trigger(tool, validate(ToolEntry, entry), self._scales)
 
-    def to_data(self, names: Iterable[str]) -> Payload:
+    def to_data(self, names: Iterable[str]) -> dict[str, Any]:
         return {"severities": self._scales, "tools": {name: self._entries[name][1] for name in names}}

@@ -13,7 +13,7 @@ from sim.playback.encoding import encode_actions, encode_events
 from sim.playback.messages import Messages
 from sim.recording import Recording
 from sim.tools import Tool
-from sim.tools.calls import to_json
+from sim.tools.tool import to_json
 
 if TYPE_CHECKING:
     from sim.viewer.strips import Strips

@@ -4,8 +4,8 @@ import gzip
 from base64 import b64encode
 from pathlib import Path
 
-from sim.durations import MINUTE_MS, format_duration
 from sim.errors import InputError
+from sim.files.durations import MINUTE_MS, format_duration
 from sim.playback.messages import Messages
 from sim.viewer.documents import EpisodeDocuments, overview
 from sim.viewer.page import assemble

@@ -9,11 +9,11 @@ from xml.dom import minidom
 import pytest
 
 import sim
-from sim import bundled
 from sim.analysis.checks.rule_file import LIBRARY
-from sim.documents import Document
 from sim.errors import EpisodeError
-from sim.world.lane import LINE_M
+from sim.files import bundled
+from sim.files.documents import Document
+from sim.world.vehicle.lane import LINE_M
 
 PUBLISHED = {rule["name"]: rule for rule in Document.read(LIBRARY / "published.yaml").data["checks"]}
 

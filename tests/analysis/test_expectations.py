@@ -9,8 +9,8 @@ import sim
 from sim.analysis.expectations import judge_expectations, tally
 from sim.conditions import Column, parse_condition
 from sim.conditions.series import Series
-from sim.documents import Document
 from sim.errors import EpisodeError, InputError
+from sim.files.documents import Document
 
 # The hands are off from 2 s to 8 s. The HUD shows information from 1 s to 3 s, and danger from 5 s to 7 s.
 STORY = """

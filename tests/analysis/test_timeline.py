@@ -19,7 +19,7 @@ from sim.analysis.timeline import plot
 from sim.analysis.timeline.picture import draw
 from sim.analysis.timeline.window import window_of
 from sim.animation import Called, Reported
-from sim.animation.journal import Animation, Happening
+from sim.animation.journal import Animation, EventRecord
 from tests.analysis.test_timeline_bins import RISK, imported, written
 from tests.conftest import require
 from tests.tools.test_own_tools import with_tyre
@@ -125,7 +125,7 @@ def test_a_crash_is_flagged_with_its_speed(simulate):
 def test_crowded_and_repeating_steps_stay_few_and_are_all_counted(tmp_path):
     once = [(30_000 + 10 * n, f"a_rather_long_name_of_a_step_that_happens_once_{n}") for n in range(30)]
     steps = sorted([*once, *((t, "often") for t in range(0, 60_000, 100)), (60_000, "at_the_very_end_of_the_episode")])
-    picture = Picture(written(tmp_path, [Happening(t, "step", json.dumps({"id": it})) for t, it in steps], 60_000))
+    picture = Picture(written(tmp_path, [EventRecord(t, "step", json.dumps({"id": it})) for t, it in steps], 60_000))
     named = [text for text in picture.texts if text.startswith(("a_rather", "at_the", "often"))]
     counts = [int(text[:-1]) for text in picture.texts if text.endswith(TIMES)]
     tick_rows_with_names = len(counts) - 1
@@ -169,7 +169,7 @@ def test_an_import_with_an_own_tool_and_a_rejected_call(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_a_users_text_stays_text_whatever_their_matplotlib_settings(tmp_path, caplog):
     name, step = r"$5 or $\nope{ <b>& 졸음", "급제동\n\x01\U0001f697"
-    recording = written(tmp_path, [Happening(0, "step", json.dumps({"id": step}))], 1000, scenario=name)
+    recording = written(tmp_path, [EventRecord(0, "step", json.dumps({"id": step}))], 1000, scenario=name)
     with mpl.rc_context({"text.usetex": True, "font.size": 30}):
         ElementTree.parse(plot(recording, tmp_path / "a.svg"))
         plot(recording, tmp_path / "a.pdf")

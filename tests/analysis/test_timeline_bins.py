@@ -12,7 +12,7 @@ from sim.analysis.timeline.lanes import UNGRADED, read_lanes
 from sim.analysis.timeline.traces import Trace
 from sim.analysis.timeline.window import BINS, window_of
 from sim.animation import Reported
-from sim.animation.journal import Animation, Happening
+from sim.animation.journal import Animation, EventRecord
 from sim.animation.log import LogAnimator
 from sim.recording.folder import claim
 from sim.recording.manifest import new_manifest, part_path
@@ -40,7 +40,7 @@ def recorded(folder, blocks, end_ms, registry, scenario="log", outcome="complete
 def written(folder, rows, end_ms, **episode):
     """A recording of just these animation events and happenings, in small row groups."""
     path = recorded(folder, [], end_ms, sim.load_registry(), **episode).path
-    for table, kind in {"animations": Animation, "events": Happening}.items():
+    for table, kind in {"animations": Animation, "events": EventRecord}.items():
         listed = [{"episode": 0, "seq": seq, **row._asdict()} for seq, row in enumerate(rows) if isinstance(row, kind)]
         pq.write_table(pa.Table.from_pylist(listed, ROW_SCHEMAS[table]), path / part_path(table, 0), row_group_size=50)
     return sim.load(path)

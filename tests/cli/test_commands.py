@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import sim
+from sim.files import bundled
 
 TOOLS_PAGE = (Path(__file__).parents[2] / "docs" / "tools.md").read_text(encoding="utf-8")
 
@@ -77,7 +78,7 @@ def test_bad_arguments_exit_with_2_and_leave_nothing(command, tmp_path, argument
 def test_a_51st_tool_is_driven_from_a_scenario_with_no_code(command, tmp_path):
     entry = json.loads(re.search(r"```json\n(.*?)```", TOOLS_PAGE, re.DOTALL)[1])
     triggers, scenario = re.findall(r"```yaml\n(.*?)```", TOOLS_PAGE, re.DOTALL)[:2]
-    built_in = json.loads((sim.bundled.TOOL_SCHEMA / "Context_tool_schema.json").read_text(encoding="utf-8"))
+    built_in = json.loads((bundled.TOOL_SCHEMA / "Context_tool_schema.json").read_text(encoding="utf-8"))
     (tmp_path / "my_tools").mkdir()
     (tmp_path / "my_tools/Context_tool_schema.json").write_text(json.dumps([*built_in, entry]))
     (tmp_path / "my_tools/animation_triggers.yaml").write_text(triggers)

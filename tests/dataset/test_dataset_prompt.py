@@ -34,7 +34,7 @@ def observations(draw):
     actions = {
         wish.call.tool.name: {"arguments": wish.call.arguments, "ago_ms": 4000, "in_effect": random.random() < 0.5}
         for rule in random.sample(RULES.rules, 2)
-        for wish in rule.wishes
+        for wish in rule.calls
     }
     return sim.Observation(context, held_ms, actions)
 
@@ -77,7 +77,7 @@ def test_distractor_actions_are_those_of_rules_that_the_shown_readings_could_set
         offered |= {tool["function"]["name"] for tool in prompter(hands_off(held_ms)).tools}
     readings = set(prompter.readings.names)
     judged = [rule for rule in RULES.rules if {it.name.split(".")[0] for it in rule.when.comparisons()} <= readings]
-    assert offered == {wish.call.tool.name for rule in judged for wish in rule.wishes} < REGISTRY.actions.keys()
+    assert offered == {wish.call.tool.name for rule in judged for wish in rule.calls} < REGISTRY.actions.keys()
 
 
 def test_without_rules_a_prompt_is_the_whole_observation():

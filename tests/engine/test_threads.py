@@ -7,7 +7,7 @@ SCRIPT = """
 import gc
 from concurrent.futures import ThreadPoolExecutor
 import matplotlib, sim
-from sim.api import run
+from sim.drive import run
 matplotlib.rcParams["font.size"] = 22
 before = gc.get_threshold()
 with ThreadPoolExecutor(4) as pool:

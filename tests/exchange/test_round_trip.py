@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import sim
-from sim import bundled
+from sim.files import bundled
 from sim.policy import Decision
 from tests.exchange.logs import HUD, action, contents, context, end, rows
 from tests.tools.payloads import ACTIONS, CONTEXT, PAYLOADS

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import sim
-from sim.api import recording_to
+from sim.drive import recording_to
 from sim.engine import Episode, make_plan
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator
 
-from sim import bundled
-from sim.documents import Document
+from sim.files import bundled
+from sim.files.documents import Document
 
 FOLDER = Path(__file__).parents[2] / "docs" / "schemas"
 LIBRARIES = {"scenario": bundled.SCENARIOS, "policy": bundled.POLICIES}

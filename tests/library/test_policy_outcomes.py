@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from sim.world.alerts import REACH, WARNINGS
+from sim.world.driver.alerts import REACH, WARNINGS
 
 NOTICED = {*REACH, *WARNINGS}
 """The Actions that speak, sound, shake, light up or show something to the driver."""

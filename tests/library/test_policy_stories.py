@@ -139,13 +139,13 @@ def test_stale_air_outranks_dirty_air():
 
 
 def test_the_default_uses_all_25_actions():
-    assert {wish.call.tool.name for rule in POLICY.rules for wish in rule.wishes} == set(ACTIONS)
+    assert {wish.call.tool.name for rule in POLICY.rules for wish in rule.calls} == set(ACTIONS)
 
 
 @pytest.mark.parametrize("name", ["default", "cautious", "relaxed"])
 def test_every_text_is_in_english_and_korean_and_in_no_other_language(name):
     def texts(language):
-        wishes = [wish for rule in sim.load_policy(name, language=language).rules for wish in rule.wishes]
+        wishes = [wish for rule in sim.load_policy(name, language=language).rules for wish in rule.calls]
         return [text for wish in wishes for field in ("message", "reason") if (text := wish.call.arguments.get(field))]
 
     assert len(texts("en")) == len(texts("ko")) > 20

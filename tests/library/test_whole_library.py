@@ -9,9 +9,9 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import sim
-from sim import bundled
-from sim.documents import Document
-from sim.durations import MINUTE_MS, parse_duration
+from sim.files import bundled
+from sim.files.documents import Document
+from sim.files.durations import MINUTE_MS, parse_duration
 from tests.tools.payloads import ACTIONS, CONTEXT, PARAMETERS
 
 FILES = {path.stem: Document.read(path).data for path in sorted(bundled.SCENARIOS.glob("*.yaml"))}

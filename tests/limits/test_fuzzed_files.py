@@ -8,8 +8,8 @@ import pytest
 
 import sim
 from sim.conditions import parse_condition
-from sim.documents import Document
 from sim.engine import Episode, Recorder, make_plan
+from sim.files.documents import Document
 from sim.tools.registry import ACTION_FILE, CONTEXT_FILE, TRIGGER_FILE
 from sim.world import EFFECTS, NAMED_TRUTH, SECTIONS
 from tests.limits.mutations import mistyped, mutated, randoms

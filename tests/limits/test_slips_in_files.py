@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import sim
-from sim.documents import Document
 from sim.engine import make_plan
+from sim.files.documents import Document
 
 
 @pytest.mark.parametrize(
@@ -71,9 +71,7 @@ def test_a_fault_of_the_file_is_not_blamed_on_a_setting():
 def test_a_rule_file_may_bring_a_language_of_its_own(tmp_path):
     call = "{trigger_hud_warning: {message: {fr: Freinez}, level: danger}}"
     (tmp_path / "fr.yaml").write_text(f"rules: {{a: {{when: get_vehicle_speed.value > 0, call: {call}}}}}")
-    assert (
-        sim.load_policy(tmp_path / "fr.yaml", language="fr").rules[0].wishes[0].call.arguments["message"] == "Freinez"
-    )
+    assert sim.load_policy(tmp_path / "fr.yaml", language="fr").rules[0].calls[0].call.arguments["message"] == "Freinez"
 
 
 def test_a_setting_leaves_an_aliased_section_alone(tmp_path):

@@ -91,7 +91,7 @@ def test_a_loaded_rule_file_takes_settings_and_a_language_too(policy_of):
     refitted = load_policy(policy_of(RULES), settings={"hands_off": "1s"}, language="ko")
     assert load_policy(refitted) is refitted
     assert refitted.source["file"]["parameters"] == {"hands_off": "1s"}
-    assert refitted.rules[1].wishes[0].call.arguments["message"] == "핸들을 잡으세요"
+    assert refitted.rules[1].calls[0].call.arguments["message"] == "핸들을 잡으세요"
 
 
 def test_a_misspelt_parameter_does_not_leave_the_inherited_one_in_force(policy_of):

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import sim
+from sim.files import bundled
 
 TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "episodes")
 SCENE = """
@@ -43,7 +44,7 @@ def test_four_readers_open_every_table_with_no_help(simulate, scenario):
 def test_context_columns_are_named_and_typed_as_the_schemas_say(scene):
     types = {"NUMBER": pa.float64(), "INTEGER": pa.int64(), "BOOLEAN": pa.bool_()}
     expected = {"episode": pa.int64(), "t_ms": pa.int64()}
-    for tool in json.loads((sim.bundled.TOOL_SCHEMA / "Context_tool_schema.json").read_text(encoding="utf-8")):
+    for tool in json.loads((bundled.TOOL_SCHEMA / "Context_tool_schema.json").read_text(encoding="utf-8")):
         for name, field in tool["function"]["parameters"]["properties"].items():
             expected[f"{tool['function']['name']}.{name}"] = types.get(field["type"], pa.string())
     context = pq.read_table(scene.path / "context")

@@ -4,7 +4,7 @@ from statistics import mean
 import pytest
 
 import sim
-from sim.documents import Document
+from sim.files.documents import Document
 from sim.scenario.scenario import Scenario
 
 GOOD = """\

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sim
-from sim.documents import Document
+from sim.files.documents import Document
 from sim.scenario.scenario import Scenario
 
 

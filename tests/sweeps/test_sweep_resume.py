@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 import sim
-from sim import bundled
+from sim.files import bundled
 from sim.policy.pickling import fingerprint
 from sim.sweeps import sweep
 from tests.sweeps.sweep_tables import assert_same, files, manifest, rows

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from sim.files.validation import Duration, Period
 from sim.tools import load_registry
-from sim.validation import Duration, Period
 from sim.world import EFFECTS, SECTIONS
 from sim.world.sensing.catalogue import SENSORS
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from sim.analysis.checks.report import Report, Result
-from sim.outputs import new_file
+from sim.files.outputs import new_file
 
 SIGNATURE = rb"<testsuites?[\s>]"
 

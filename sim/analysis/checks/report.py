@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sim.analysis.commands import plot_command
 from sim.analysis.expectations import Status, Tally, Verdict
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 LONGEST_LEAD_UP_MS = 120_000
 

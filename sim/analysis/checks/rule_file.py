@@ -5,24 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
-from sim import bundled
 from sim.conditions import Column
-from sim.documents import Document
 from sim.errors import InputError
+from sim.files import bundled
+from sim.files.documents import Document
 from sim.recording import Recording
-from sim.scenario.expectations import Entries, Expectation, describe, label_of, read_expectation
+from sim.scenario.expectations import Expectation, check_entries, describe, label_of, read_expectation
 from sim.tools import Registry, load_registry
-from sim.validation import Strict, validate
 
 LIBRARY = Path(__file__).parent / "rules"
-MOST_RULES = 1000
-
-
-class ChecksFile(Strict):
-    description: str = ""
-    checks: Entries = Field(max_length=MOST_RULES)
 
 
 @dataclass(frozen=True)
@@ -35,15 +26,6 @@ class Rule:
     """Or else the reason why this recording cannot be judged by it."""
 
 
-def validate_rules(document: Document, registry: Registry) -> None:
-    """Raises InputError for a rule that no simulated recording with these tools could be judged by."""
-    from sim.world import NAMED_TRUTH
-
-    for position, entry in enumerate(_entries(document)):
-        with document.blame("checks", position):
-            read_expectation(entry, registry, registry.columns | NAMED_TRUTH, None, {})
-
-
 def load_rules(source: str | Path, recording: Recording) -> list[Rule]:
     """The rules of a file, or of `published` or `none`, as they apply to a recording."""
     document = Document.read(bundled.find("rules", source, LIBRARY))
@@ -53,7 +35,7 @@ def load_rules(source: str | Path, recording: Recording) -> list[Rule]:
 
         columns = columns | NAMED_TRUTH
     rules = []
-    for position, entry in enumerate(_entries(document)):
+    for position, entry in enumerate(check_entries(document)):
         with document.blame("checks", position):
             expectation = _read(entry, recording.registry, columns, ours=document.folder == LIBRARY)
         if not has_truth and isinstance(expectation, Expectation) and (needed := _truth_in(expectation)):
@@ -61,11 +43,6 @@ def load_rules(source: str | Path, recording: Recording) -> list[Rule]:
         text = describe(entry)
         rules.append(Rule(label_of(entry), text, entry.get("source", ""), entry.get("confirmed", ""), expectation))
     return rules
-
-
-def _entries(document: Document) -> list[Any]:
-    with document.blame():
-        return validate(ChecksFile, document.data).checks
 
 
 def _read(entry: Any, registry: Registry, columns: Mapping[str, Column], ours: bool) -> Expectation | str:

@@ -12,7 +12,7 @@ from sim.analysis.expectations.windows import judge
 from sim.analysis.extent import first_ms_of
 from sim.conditions import Condition
 from sim.errors import InputError
-from sim.parameters import fill, named_in
+from sim.files.parameters import fill, named_in
 from sim.recording import Recording
 from sim.recording.tables import UNFINISHED, EpisodeRow
 from sim.scenario.expectations import Expectation, Occurrence, label_of, read_expectation

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sim.analysis.expectations.samples import FOREVER_MS, Stretch
 from sim.analysis.expectations.verdicts import Status
 from sim.conditions import Condition
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 from sim.scenario.expectations import Expectation, Occurrence
 
 Find = Callable[[Occurrence | Condition], Sequence[Stretch]]

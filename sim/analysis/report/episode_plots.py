@@ -16,8 +16,8 @@ from sim.analysis.intervals import share_interval
 from sim.analysis.report.hazard_plots import WIDTH
 from sim.analysis.report.tables import verdict
 from sim.analysis.trigger_timing import Timing
-from sim.durations import parse_duration
 from sim.errors import InputError
+from sim.files.durations import parse_duration
 from sim.recording.tables import UNFINISHED
 
 MOST_PARAMETERS, MOST_BINS, LEAST_IN_A_BIN = 8, 10, 10

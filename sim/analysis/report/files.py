@@ -11,7 +11,7 @@ from sim.analysis.report import episode_plots, hazard_plots, page
 from sim.analysis.report.tables import comparison_tables, timing_tables
 from sim.analysis.trigger_timing import Timing
 from sim.errors import InputError, unknown
-from sim.outputs import check_replaceable, new_file, remove_stamped
+from sim.files.outputs import check_replaceable, new_file, remove_stamped
 
 _CAPTIONS = {
     "latency": ("Latency", "Shares are of all hazards, so a curve stops short by those that never reached its step."),

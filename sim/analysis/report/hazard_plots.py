@@ -14,7 +14,7 @@ from polars import col
 from sim.analysis.figures import BLUE, INK, MUTED, PALE_BLUE, RULE, SEVERITY_COLOURS
 from sim.analysis.report.tables import LINK_LABELS
 from sim.analysis.trigger_timing import Timing
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 WIDTH = 9.0
 MOST_CHAINS, MOST_RASTER_ROWS, MOST_CURVE_POINTS = 30, 200, 2000

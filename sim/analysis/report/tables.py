@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sim.analysis.comparison import MEASURES
 from sim.analysis.trigger_timing.chain import LINKS
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 LINK_LABELS = dict(zip(LINKS, ("detection", "animation", "first Action", "warning", "driver response"), strict=True))
 MOST_HAZARDS_LISTED = 20

@@ -7,7 +7,7 @@ from zlib import crc32
 from sim.analysis import figures
 from sim.analysis.timeline.picture import draw
 from sim.analysis.timeline.window import Window, window_of
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 from sim.recording import Recording, load
 from sim.recording.folder import PICTURE
 

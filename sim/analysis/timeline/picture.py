@@ -14,7 +14,7 @@ from sim.analysis.timeline.steps import read_steps
 from sim.analysis.timeline.symbols import CALL, EMPHASIS, HAZARD, LANE_HEIGHT, REJECTED, SEVERITY_BARS, Symbol, draw_key
 from sim.analysis.timeline.time_axis import TimeAxis
 from sim.analysis.timeline.window import Window
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 
 _TITLE_SIZE, _GAP = 15, 13
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sim.analysis.timeline.lanes import UNGRADED, Lane
 from sim.analysis.timeline.traces import Trace
 from sim.analysis.timeline.window import Window
-from sim.durations import MINUTE_MS
+from sim.files.durations import MINUTE_MS
 from sim.tools import Tool
 from sim.world.sensing.catalogue import SENSORS, Channel
 

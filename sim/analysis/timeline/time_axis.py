@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sim.analysis.figures import INK, MUTED, RULE
 from sim.analysis.timeline.sheet import GRID, LEFT, MARGIN, PIXEL, RIGHT, SMALL, Box, Sheet
 from sim.analysis.timeline.window import Window
-from sim.durations import HOUR_MS, MINUTE_MS, SECOND_MS, format_duration
+from sim.files.durations import HOUR_MS, MINUTE_MS, SECOND_MS, format_duration
 
 MOST_INTERVALS = 10
 CLOCK_FROM_MS = 30 * MINUTE_MS

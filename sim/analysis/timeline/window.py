@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from sim.analysis.extent import episode_of, first_ms_of
-from sim.durations import format_duration
 from sim.errors import InputError
+from sim.files.durations import format_duration
 from sim.recording import Recording
 from sim.recording.tables import EpisodeRow
 

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from sim.conditions.arrow import floats, integers
-from sim.durations import LONGEST_MS, SECOND_MS
+from sim.files.durations import LONGEST_MS, SECOND_MS
 from sim.recording import Recording
 
 NEVER_MS = 2 * LONGEST_MS

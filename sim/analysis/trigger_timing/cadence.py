@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from sim.parameters import fill
+from sim.files.parameters import fill
+from sim.files.validation import validate
 from sim.recording import Recording
 from sim.scenario.file import Timing as Clockwork
 from sim.scenario.file import as_sensors_section
 from sim.tools import Registry
-from sim.validation import validate
 from sim.world.sensing.catalogue import SENSORS
 from sim.world.sensing.settings import read_sensor_settings
 from sim.world.sensing.tables import sensed_tools

@@ -9,13 +9,13 @@ from polars import col
 from sim.analysis.trigger_timing.blocks import with_nearest
 from sim.analysis.trigger_timing.reports import calm_codes
 from sim.animation.animator import Fields
-from sim.conditions import OPERATORS, Compare, Condition, Held, parse_condition
+from sim.conditions import OPERATORS, Compare, Condition, Sustained, parse_condition
 from sim.conditions.tree import All, Either, Not
-from sim.parameters import fill
+from sim.files.parameters import fill
 from sim.policy.rules import STAND_DOWN
 from sim.recording import Recording
 from sim.tools import Registry
-from sim.world.alerts import WARNINGS
+from sim.world.driver.alerts import WARNINGS
 from sim.world.sensing.catalogue import SENSORS
 
 
@@ -83,7 +83,7 @@ def _needed_tools(node: Condition, calm: dict[str, float], negated: bool = False
 
 
 def _parts(node: Condition) -> tuple[Condition, ...]:
-    if isinstance(node, Held):
+    if isinstance(node, Sustained):
         return (node.inner,)
     return node.parts if isinstance(node, All | Either | Not) else ()
 

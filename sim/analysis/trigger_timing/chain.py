@@ -7,7 +7,7 @@ import pyarrow as pa
 from polars import col
 
 from sim.analysis.trigger_timing.blocks import NEVER_MS, sampled, with_nearest
-from sim.world.collisions import LONGEST_TTC_S
+from sim.world.road.collisions import LONGEST_TTC_S
 
 NEARBY_MS = 5000
 """How long before or after a hazard a call on a number short of its threshold is not false."""

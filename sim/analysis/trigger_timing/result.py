@@ -12,7 +12,7 @@ from sim.analysis.trigger_timing.chain import COLLISION, LINKS
 from sim.analysis.trigger_timing.spread import spread
 from sim.analysis.trigger_timing.worst import worst_episodes
 from sim.animation.animator import TRANSITION_MS
-from sim.durations import HOUR_MS
+from sim.files.durations import HOUR_MS
 from sim.recording import Recording
 from sim.recording.tables import UNFINISHED
 from sim.world.sensing.catalogue import SENSORS

@@ -49,7 +49,7 @@ class Lens:
         self._own = {rule.name: leaves.of(rule.when) for rule in policy.rules}
         self.reads = {name: leaves.tools(own) for name, own in self._own.items()}
         """By rule."""
-        self.wants = {rule.name: {wish.call.tool.name for wish in rule.wishes} for rule in policy.rules}
+        self.wants = {rule.name: {wish.call.tool.name for wish in rule.calls} for rule in policy.rules}
         self.timed = {leaf.compare.name: leaf.tool for leaf in leaves.bits if leaf.for_ms}
         """The fields whose `held_ms` a rule asks for, with their tools."""
         self._reads_for: dict[str, set[str]] = {}

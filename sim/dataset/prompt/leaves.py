@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from sim.conditions import Column
-from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Held, Not
+from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Not, Sustained
 from sim.policy import Observation
 from sim.tools import Registry
 
@@ -108,4 +108,4 @@ def _leaves_of(condition: Condition) -> Iterator[Leaf]:
         for part in condition.parts:
             yield from _leaves_of(part)
     else:
-        yield Leaf(condition.comparisons()[0], condition.for_ms if isinstance(condition, Held) else 0)
+        yield Leaf(condition.comparisons()[0], condition.for_ms if isinstance(condition, Sustained) else 0)

@@ -13,11 +13,11 @@ from sim.dataset.prompt.focus import Focus, Lens
 from sim.dataset.prompt.options import DEFAULT_ACTIONS, DEFAULT_READINGS, Pool, PromptOptions
 from sim.dataset.prompt.shortlist import Shortlist
 from sim.dataset.prompt.wording import FUNCTION_GEMMA_CUE, WORDING
-from sim.documents import Document
 from sim.errors import InputError, unknown
+from sim.files.documents import Document
+from sim.files.validation import Strict, validate
 from sim.policy import Observation, RulePolicy
 from sim.tools import Payload, Registry, load_registry, to_json
-from sim.validation import Strict, validate
 
 
 @dataclass(frozen=True, slots=True)

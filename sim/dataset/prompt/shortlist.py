@@ -10,7 +10,7 @@ from random import Random
 from sim.dataset.prompt.focus import Focus, Lens
 from sim.dataset.prompt.options import Pool
 from sim.policy import Observation
-from sim.randomness import stream_key
+from sim.runtime.randomness import stream_key
 
 FEWEST_DISTRACTORS = 2
 SHUFFLES = 1021

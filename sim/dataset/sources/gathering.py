@@ -7,18 +7,18 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sim import bundled
 from sim.dataset.manifest import IMPORTED, rules_of
 from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Source
 from sim.dataset.sources.lookout import Lookout
 from sim.dataset.sources.recorded import Recorded, RecordedEpisode
 from sim.errors import InputError, unknown
+from sim.files import bundled
 from sim.policy import RulePolicy, policy_to_data
 from sim.policy.rule_file import DEFAULT_LANGUAGE
-from sim.randomness import stream_key
 from sim.recording import Recording, load
 from sim.recording.tables import EpisodeRow
+from sim.runtime.randomness import stream_key
 from sim.tools import Registry
 
 if TYPE_CHECKING:

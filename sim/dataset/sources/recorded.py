@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from sim.dataset.sources.drive import Drive, Moment, drive_name, work_ahead
 from sim.dataset.sources.lookout import Lookout
-from sim.randomness import stream
 from sim.recording import Recording
 from sim.recording.manifest import part_path
 from sim.recording.tables import EpisodeRow
+from sim.runtime.randomness import stream
 from sim.tools import Call
 
 BLOCK_MS, MOST_IN_A_BLOCK = 600_000, 60

@@ -11,7 +11,7 @@ from sim.dataset.sources.lookout import Lookout
 from sim.engine import Episode, Plan, Recorder
 from sim.policy import ActionStatus, RulePolicy
 from sim.policy.rules import Answer, Rule
-from sim.randomness import stream
+from sim.runtime.randomness import stream
 from sim.scenario.scenario import Scenario
 from sim.tools import Call
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from sim.errors import InputError, unknown
-from sim.extras import require_extra
+from sim.errors import InputError, require_extra, unknown
 from sim.playback.messages import Messages
 from sim.tools import Registry
 

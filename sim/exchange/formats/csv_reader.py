@@ -12,7 +12,7 @@ from sim.errors import InputError
 from sim.exchange.formats import REPEATS_KEPT, Checked, Lines, Tell
 from sim.exchange.formats.csv_rows import Rows
 from sim.exchange.formats.text import text_lines
-from sim.log_files import LONGEST_LINE, Header, column_position, find_header
+from sim.files.csv_header import LONGEST_LINE, Header, column_position, find_header
 from sim.tools import Registry
 
 _REQUIRED = ["t_ms", "type", "tool"]

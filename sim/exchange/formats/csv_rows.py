@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from sim.conditions import Column
 from sim.errors import InputError, inside, unknown
 from sim.exchange.formats.csv_writer import GUARD
-from sim.log_files import MISSING, Header
+from sim.files.csv_header import MISSING, Header
 from sim.playback.messages import Message
 from sim.tools import Registry
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sim.errors import InputError
 from sim.exchange.formats import Tell
-from sim.log_files import LONGEST_LINE
+from sim.files.csv_header import LONGEST_LINE
 
 _BLOCK = 1 << 18
 """Characters read at once. They are fewer than LONGEST_LINE, so only a block's last line can be too long."""

@@ -8,9 +8,9 @@ from pydantic_core import to_json as to_bytes
 from sim.errors import InputError, inside, unknown
 from sim.exchange.formats import REPEATS_KEPT
 from sim.exchange.importing.lines import ActionLine, AnimationLine, ContextLine, EventLine, SnapshotLine
+from sim.files.validation import validate
 from sim.playback.messages import Message
 from sim.tools import CheckedCall, Payload, Registry, Tool
-from sim.validation import validate
 
 TYPES = ("context", "action", "animation", "snapshot", "end", "event", "truth")
 OF_THE_PLAYER = ("status", "error")

@@ -4,8 +4,8 @@ import reprlib
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sim.durations import LONGEST_MS, format_duration
 from sim.errors import InputError
+from sim.files.durations import LONGEST_MS, format_duration
 
 _UNIX_S = (1e9, 4.2e9)
 """2001 to 2103. No drive's first line comes so long after its start."""

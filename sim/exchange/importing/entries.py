@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sim.animation import Called, Ended, Reported, animate
-from sim.animation.actions import in_effect
-from sim.animation.journal import Happening
+from sim.animation.animator import in_effect
+from sim.animation.journal import EventRecord
 from sim.animation.log import Entry
 from sim.errors import InputError
 from sim.exchange.formats import Lines
@@ -55,7 +55,7 @@ class Log:
                         if by_world and shown.reason:
                             yield Ended(t_ms, shown.tool, shown.reason)
                     case Event(name, detail):
-                        yield Happening(t_ms, name, detail)
+                        yield EventRecord(t_ms, name, detail)
                     case Call():
                         found = True
                         yield self._call(t_ms, line, number)

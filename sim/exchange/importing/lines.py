@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from sim.animation.journal import Reason
 from sim.errors import InputError
+from sim.files.validation import Strict
 from sim.playback.messages import VERSION
-from sim.validation import Strict
 
 Whole = Annotated[int, BeforeValidator(lambda it: round(it) if type(it) is float and isfinite(it) else it)]
 """Many JSON libraries write 2 as 2.0, and many clocks give parts of a millisecond."""

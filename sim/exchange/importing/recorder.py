@@ -11,12 +11,12 @@ from sim.analysis.extent import first_ms_of
 from sim.errors import InputError
 from sim.exchange.formats import format_of
 from sim.exchange.importing.conformance import TOLERANCE_MS, Conformance, Finding, Testimony, judge
-from sim.garbage import collecting_only_new_garbage
 from sim.recording import Recording
 from sim.recording.folder import claim
 from sim.recording.manifest import new_manifest
 from sim.recording.tables import EpisodeRow
 from sim.recording.writer import Writer
+from sim.runtime.garbage import collecting_only_new_garbage
 from sim.tools import Registry, load_registry
 
 

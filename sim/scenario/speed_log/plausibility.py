@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from sim.durations import format_duration
+from sim.files.durations import format_duration
 from sim.scenario.speed_log.table import Column, Floats
 
 TOP_SPEED_MPS = 100.0

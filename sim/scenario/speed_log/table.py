@@ -14,7 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sim.errors import InputError, unknown
-from sim.log_files import MISSING, MOST_TITLE_LINES, SEPARATORS, Header, column_position, find_header, fold, split_line
+from sim.files.csv_header import (
+    MISSING,
+    MOST_TITLE_LINES,
+    SEPARATORS,
+    Header,
+    column_position,
+    find_header,
+    fold,
+    split_line,
+)
 from sim.scenario.speed_log.text import open_text
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ const GLANCES = { left: [-5, 0], right: [5, 0], down: [0, 5] };
 export function paintInterior(world, speed) {
   paintWindscreen(world);
   setText(byId("speed"), typeof speed === "number" ? speed.toFixed(0) : "–");
-  setShown(byId("hands"), world.hands_on && world.driver_present);
-  setShown(byId("driver"), world.driver_present);
+  setShown(byId("hands"), world.hands_on && world.driverpresent);
+  setShown(byId("driver"), world.driverpresent);
   setShown(byId("eyes-open"), !world.eyes_closed);
   setShown(byId("eyes-closed"), world.eyes_closed);
   place(byId("face"), ...(GLANCES[world.gaze] ?? [0, 0]));

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim.world.core import Time, clamp, compiled, normal, uniform
-from sim.world.sensing.faults import Faults
-from sim.world.weather import Weather
+from sim.runtime.compiler import compiled
+from sim.world.road.weather import Weather
+from sim.world.state import Time, clamp, normal, uniform
+from sim.world.vehicle.faults import Faults
 
 NO_CAMERA, ROAD_CAMERA, CABIN_CAMERA = range(3)
 CALM, ALARM, BLIND, TRUE, NO_READING = range(5)

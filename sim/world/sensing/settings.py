@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from sim.errors import InputError, inside, unknown
-from sim.validation import Duration, Period, Share, Strict, validate
+from sim.files.validation import Duration, Period, Share, Strict, validate
 from sim.world.sensing.catalogue import SENSORS, Sensor
 
 Preset = Literal["typical", "perfect", "poor"]

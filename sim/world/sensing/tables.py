@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from sim.conditions import MISSING, Column
-from sim.durations import HOUR_MS
-from sim.randomness import stream_key
+from sim.files.durations import HOUR_MS
+from sim.runtime.randomness import stream_key
 from sim.tools import Payload, Registry
 from sim.tools.samples import Pool
-from sim.world.layout import QUANTITIES
+from sim.world.models import QUANTITIES
 from sim.world.sensing.catalogue import SENSORS, Channel
 from sim.world.sensing.sensors import (
     CABIN_CAMERA,

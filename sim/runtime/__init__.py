@@ -1,0 +1,1 @@
+"""What makes runs quick and repeatable: the compiler, the garbage collector's settings and random numbers."""

@@ -1,0 +1,1 @@
+"""The driver: sleepiness, attention, the body, the pedals, breaks, and how warnings get through."""

@@ -1,0 +1,1 @@
+"""All that is outside our car: other road users, signals, the weather, and collisions."""

@@ -1,0 +1,113 @@
+"""A model's state: named floats that Python and the compiled kernel read and write in the same memory."""
+
+import ctypes
+from dataclasses import dataclass
+from math import isnan, nan
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from sim.conditions import Column, Kind
+from sim.runtime.compiler import compiled
+
+Model = TypeVar("Model")
+
+UNITS = {"kph": "km/h", "mps2": "m/s²", "m": "m", "s": "s", "c": "°C", "ppm": "ppm", "bpm": "bpm", "deg": "°"}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A field that sensors can read and, unless it is a list, a column of the truth table."""
+
+    meaning: str
+    initial: float
+    kind: Kind
+    decimals: int = 0
+    choices: tuple[str, ...] = ()
+    ordered: bool = False
+
+    def column(self, name: str) -> Column:
+        """Only a quantity that begins as NONE may ever be missing."""
+        unit = UNITS.get(name.rpartition("_")[2], "")
+        return Column(name, self.kind, self.choices, self.ordered, unit, nullable=isnan(self.initial))
+
+
+def truth(
+    meaning: str, initial: float = 0.0, *, decimals: int = 0, of: tuple[str, ...] = (), ordered: bool = False
+) -> Any:
+    """Record this field, rounded to `decimals`. It is an enum `of` some names, or a boolean if it begins as one."""
+    kind: Kind = "enum" if of else "boolean" if isinstance(initial, bool) else "number"
+    return Quantity(meaning, initial, kind, decimals, of, ordered)
+
+
+def listed(meaning: str) -> Any:
+    """A list, held as its code in the pool. Only Python changes it: see `World.entries`."""
+    return Quantity(meaning, 0.0, "list")
+
+
+def state(declared: type[Model]) -> type[Model]:
+    """Turn a class of floats with initial values into a C structure. Booleans and enums are floats too."""
+    initial = {name: getattr(declared, name) for name in declared.__annotations__}
+    members: dict[str, Any] = {
+        "_fields_": [(name, ctypes.c_double) for name in initial],
+        "__slots__": (),
+        "initial": initial,
+    }
+    members |= {"__doc__": declared.__doc__, "__module__": declared.__module__}
+    return cast(type[Model], type(declared.__name__, (ctypes.Structure,), members))
+
+
+@state
+class Time:
+    now_ms: float = 0.0
+    tick_s: float = 0.1
+    elapsed_s: float = 0.0
+    """Since the last tick, so 0 at the first."""
+    start_hour: float = 0.0
+    """The local time of day at which the episode begins."""
+    key: float = 0.0
+    """The episode's key to its random streams."""
+
+
+KPH = 3.6
+"""km/h in one m/s."""
+NONE = nan
+"""The value of something that is not there. Every comparison with it is false."""
+
+
+@compiled
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@compiled
+def approach(value: float, target: float, time_constant_s: float, elapsed_s: float) -> float:
+    """A first-order lag, stable however long the step."""
+    return value + (target - value) * elapsed_s / (time_constant_s + elapsed_s)
+
+
+# Noise in the kernel is a hash of the episode's key, the stream's key and a count, such as the time.
+# With no generator to advance, nothing else that happens can shift a draw.
+
+
+@compiled
+def _bits(key: float, stream: int, count: float) -> np.uint64:
+    """SplitMix64."""
+    bits = (np.uint64(key) ^ np.uint64(stream)) + np.uint64(np.int64(count)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@compiled
+def uniform(key: float, stream: int, count: float) -> float:
+    """Between 0 and 1, and never either."""
+    return (float(np.int64(_bits(key, stream, count) >> np.uint64(12))) + 0.5) / 2.0**52
+
+
+@compiled
+def normal(key: float, stream: int, count: float) -> float:
+    """Mean 0 and deviation 1, from the sum of four uniform draws, so never beyond 3.46."""
+    bits = int(np.int64(_bits(key, stream, count)))
+    total = (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48 & 0xFFFF)
+    return (total - 2 * 0xFFFF) * (3**0.5 / 0xFFFF)
