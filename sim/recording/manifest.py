@@ -15,7 +15,9 @@ from sim.tools import Registry
 
 FILE = "manifest.json"
 FORMAT = "das-sim recording"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FORMAT_1_SENSORS = Path(__file__).with_name("format_1_sensors.json")
+"""Format 1 did not keep its sensor table. This is the one that all its recordings ran with, and it never changes."""
 
 Manifest = dict[str, Any]
 
@@ -48,6 +50,7 @@ def new_manifest(registry: Registry, truth: Iterable[Column], **inputs: Any) -> 
         "parts": [],
         "truth": [asdict(column) for column in truth],
         "tools": registry.to_data(),
+        "sensors": registry.sensors.data,
     }
 
 
@@ -66,13 +69,14 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"not valid JSON: {error}", path) from None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError("not the manifest of a recording", path)
-    if manifest.get("format_version") != FORMAT_VERSION:
+    if manifest.get("format_version") not in (1, FORMAT_VERSION):
         raise InputError(
             f"the recording has format_version {manifest.get('format_version')}, and das-sim {__version__} reads "
             f"up to {FORMAT_VERSION}; a newer das-sim opens it",
             path,
         )
-    if place := next(_damage(manifest, _SHAPE, ()), None):
+    shape = _SHAPE if manifest["format_version"] == 1 else _SHAPE | {"sensors": dict}
+    if place := next(_damage(manifest, shape, ()), None):
         raise InputError("this field is missing or damaged", path, place=place)
     for part in manifest["parts"]:
         if not _PART.fullmatch(str(part)):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sim.conditions import Column
 from sim.errors import InputError, unknown
 from sim.files.documents import Document
-from sim.recording.manifest import FILE, truth_columns
+from sim.recording.manifest import FILE, FORMAT_1_SENSORS, truth_columns
 from sim.recording.part_file import open_parts
 from sim.recording.row_groups import RowGroups
 from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, schemas
@@ -42,10 +42,12 @@ class Recording:
 
     @cached_property
     def registry(self) -> Registry:
-        """The tools as they were when the recording was made."""
+        """The tools and their sensors as they were when the recording was made."""
         with Document(self.manifest, self.path / FILE).blame():
             check_stored_schemas(self.manifest["tools"])
-        return Registry.from_data(self.manifest["tools"])
+        kept = self.manifest.get("sensors")
+        sensors = FORMAT_1_SENSORS if kept is None else Document(kept, self.path / FILE)
+        return Registry.from_data(self.manifest["tools"], sensors)
 
     @cached_property
     def columns(self) -> dict[str, Column]:

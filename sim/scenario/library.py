@@ -7,7 +7,7 @@ from sim.errors import InputError
 from sim.files import bundled
 from sim.files.documents import Document
 from sim.tools import load_registry
-from sim.tools.registry import ACTION_FILE, CONTEXT_FILE, TRIGGER_FILE
+from sim.tools.registry import FILES
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def validate(file: str | Path, tools: str | Path | None = None) -> str:
     from sim.world import NAMED_TRUTH
 
     path = Path(file)
-    if path.is_dir() or (path.is_file() and path.name in (CONTEXT_FILE, ACTION_FILE, TRIGGER_FILE)):
+    if path.is_dir() or (path.is_file() and path.name in FILES):
         load_registry(path if path.is_dir() else path.parent)
         return "tools"
     registry = load_registry(tools)

@@ -1,6 +1,6 @@
 """The set of tools: the built-in one, a user's own, or the one that a recording was made with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,18 +13,23 @@ from sim.files.documents import Document
 from sim.tools.tool import Layer, Tool
 
 if TYPE_CHECKING:
+    from sim.tools.sensors import SensorTable
     from sim.tools.triggers import Trigger, TriggerTable
 
 CONTEXT_FILE = "Context_tool_schema.json"
 ACTION_FILE = "Action_tool_schema.json"
 TRIGGER_FILE = "animation_triggers.yaml"
+SENSOR_FILE = "sensors.yaml"
+FILES = (CONTEXT_FILE, ACTION_FILE, TRIGGER_FILE, SENSOR_FILE)
+
+Tables = Sequence[Path | Document]
 
 
 class Registry:
-    """Tools by name. The trigger tables are read when first needed; of their entries for a tool, the last counts."""
+    """Tools by name. Trigger and sensor tables are read when first needed; of a tool's entries, the last counts."""
 
-    def __init__(self, context: list[Any], actions: list[Any], trigger_tables: list[Path | Document]) -> None:
-        self._trigger_tables = trigger_tables
+    def __init__(self, context: list[Any], actions: list[Any], trigger_tables: Tables, sensor_tables: Tables) -> None:
+        self._schemas, self._trigger_tables, self._sensor_tables = (context, actions), trigger_tables, sensor_tables
         self.context = self._tools(context, "status", 0)
         self.actions = self._tools(actions, "action", len(context))
         self.tools = self.context | self.actions
@@ -42,7 +47,19 @@ class Registry:
     def _table(self) -> "TriggerTable":
         from sim.tools.triggers import TriggerTable
 
-        return TriggerTable([Document.read(it) if isinstance(it, Path) else it for it in self._trigger_tables])
+        return TriggerTable(_documents(self._trigger_tables))
+
+    @cached_property
+    def sensors(self) -> "SensorTable":
+        from sim.tools.sensors import SensorTable
+
+        return SensorTable(_documents(self._sensor_tables))
+
+    def with_sensor_setting(self, name: str, value: Any) -> "Registry":
+        """The same tools, with a setting such as sensors.get_vehicle_speed.channels.speed_kph.noise applied."""
+        return Registry(
+            *self._schemas, self._trigger_tables, [*self._sensor_tables, self.sensors.changed_by(name, value)]
+        )
 
     def tool(self, name: str) -> Tool:
         return _find("tool", name, self.tools)
@@ -63,7 +80,7 @@ class Registry:
         }
 
     def to_data(self) -> dict[str, Any]:
-        """All that `from_data` needs, as plain data."""
+        """The schemas and trigger rules, as plain data."""
 
         def schemas(tools: Mapping[str, Tool]) -> list[Any]:
             return [
@@ -75,11 +92,16 @@ class Registry:
         return {"context": schemas(self.context), "actions": schemas(self.actions), "triggers": triggers}
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any]) -> "Registry":
-        return cls(data["context"], data["actions"], [Document(data["triggers"])])
+    def from_data(cls, data: Mapping[str, Any], sensors: Path | Document | None = None) -> "Registry":
+        """From what `to_data` gave. Without a table, it has no sensors."""
+        return cls(data["context"], data["actions"], [Document(data["triggers"])], [sensors] if sensors else [])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Registry.from_data, (self.to_data(),)
+        return Registry.from_data, (self.to_data(), Document(self.sensors.data))
+
+
+def _documents(tables: Tables) -> list[Document]:
+    return [Document.read(it) if isinstance(it, Path) else it for it in tables]
 
 
 def _find(what: str, name: str, tools: Mapping[str, Tool]) -> Tool:
@@ -89,18 +111,27 @@ def _find(what: str, name: str, tools: Mapping[str, Tool]) -> Tool:
 
 
 def load_registry(folder: Path | str | None = None) -> Registry:
-    """The built-in tools, with each file that `folder` has swapped in. Its trigger entries add to the built-in ones."""
+    """The built-in tools, with each file that `folder` has swapped in. Its triggers and sensors add to ours."""
     if folder is None:
         return _built_in()
-    own = {name: path for name in (CONTEXT_FILE, ACTION_FILE, TRIGGER_FILE) if (path := Path(folder, name)).exists()}
+    own = {name: path for name in FILES if (path := Path(folder, name)).exists()}
     if not own:
-        raise InputError(f"expected a folder with {CONTEXT_FILE}, {ACTION_FILE} or {TRIGGER_FILE}", folder)
+        raise InputError(
+            f"expected a folder with {CONTEXT_FILE}, {ACTION_FILE}, {TRIGGER_FILE} or {SENSOR_FILE}", folder
+        )
     names: set[str] = set()
     context = read_schemas(Document.read(own.get(CONTEXT_FILE, bundled.TOOL_SCHEMA / CONTEXT_FILE)), names)
     actions = read_schemas(Document.read(own.get(ACTION_FILE, bundled.TOOL_SCHEMA / ACTION_FILE)), names)
-    tables = [Document.read(path) for path in (bundled.TOOL_SCHEMA / TRIGGER_FILE, own.get(TRIGGER_FILE)) if path]
-    registry = Registry(context, actions, [*tables])
-    for table in tables[1:]:
+    triggers, sensors = (
+        [Document.read(path) for path in (bundled.TOOL_SCHEMA / name, own.get(name)) if path]
+        for name in (TRIGGER_FILE, SENSOR_FILE)
+    )
+    registry = Registry(context, actions, triggers, sensors)
+    for table in sensors[1:]:
+        for name in (name for name, source in registry.sensors.source_of.items() if source is table):
+            with table.blame("tools", name):
+                registry.context_tool(name)
+    for table in triggers[1:]:
         for name in registry._table.named_in(table):
             with table.blame("tools", name):
                 registry.tool(name)
@@ -138,4 +169,4 @@ def check_stored_schemas(data: Mapping[str, Any]) -> None:
 @cache
 def _built_in() -> Registry:
     context, actions = (Document.read(bundled.TOOL_SCHEMA / name).data for name in (CONTEXT_FILE, ACTION_FILE))
-    return Registry(context, actions, [bundled.TOOL_SCHEMA / TRIGGER_FILE])
+    return Registry(context, actions, [bundled.TOOL_SCHEMA / TRIGGER_FILE], [bundled.TOOL_SCHEMA / SENSOR_FILE])

@@ -113,7 +113,7 @@ def edit_manifest(path, **changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda path: edit_manifest(path, format_version=2), "format_version 2"),
+        (lambda path: edit_manifest(path, format_version=3), "format_version 3"),
         (lambda path: edit_manifest(path, parts=["../elsewhere/part-0.parquet"]), "not a part inside"),
         (lambda path: edit_manifest(path, tools=None), "tools: this field is missing or damaged"),
         (lambda path: (path / "manifest.json").write_text("{"), "not valid JSON"),
