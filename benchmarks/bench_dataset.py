@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report
-from sim.dataset.choosing import Chooser
-from sim.dataset.formats import FORMATS, Format, format_named
 from sim.dataset.prompt import Prompter
 from sim.dataset.rows import Row
-from sim.dataset.sources import LIBRARY, gather
+from sim.dataset.selection import RowSelector
+from sim.dataset.sources.gathering import LIBRARY, gather
+from sim.dataset.storage import LAYOUTS, Layout, layout_named
 from sim.policy import load_policy
 from sim.tools import load_registry
 
@@ -31,13 +31,13 @@ def built(rows: int, out: Path) -> tuple[float, float]:
 def chosen_rows() -> list[Row]:
     found = gather([LIBRARY], hold_out=(), languages=None, seed=0, simulation={})
     rows: list[Row] = []
-    Chooser(found.sources, {"en": [Prompter(rules=load_policy())]}, 0).choose(
+    RowSelector(found.sources, {"en": [Prompter(rules=load_policy())]}, 0).choose(
         CHOSEN_ROWS, lambda _, row: rows.append(row)
     )
     return rows
 
 
-def write(layout: Format, rows: list[Row], folder: Path) -> None:
+def write(layout: Layout, rows: list[Row], folder: Path) -> None:
     with layout.writer(folder, "train") as write_row:
         for row in rows:
             write_row(row)
@@ -60,7 +60,7 @@ def main() -> None:
         report("  size", sum(it.stat().st_size for it in (folder / "data").glob("*.jsonl")) / ROWS, "bytes/row")
 
         rows = chosen_rows()
-        layouts = {name: format_named(name, load_registry()) for name in FORMATS}
+        layouts = {name: layout_named(name, load_registry()) for name in LAYOUTS}
         taken_s = {name: best_s(partial(write, layout, rows, folder)) for name, layout in layouts.items()}
         for name, seconds in taken_s.items():
             report(f"writing chosen rows as {name}", len(rows) / seconds, "rows/s", at_least=10_000)

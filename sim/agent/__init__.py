@@ -2,6 +2,6 @@
 
 from sim.agent.drive import Drive
 from sim.agent.model_policy import ModelPolicy
-from sim.agent.predicting import predict
+from sim.agent.predictions import predict
 
 __all__ = ["Drive", "ModelPolicy", "predict"]

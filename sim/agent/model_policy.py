@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
+from sim.dataset.answers import parse_answer
 from sim.dataset.manifest import read_manifest, rules_of
-from sim.dataset.prompt import Prompter, PromptOptions, parse_answer, turn
+from sim.dataset.prompt import Prompter, PromptOptions, turn
 from sim.errors import InputError, inside, unknown
 from sim.files.durations import parse_duration
 from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
@@ -62,7 +63,7 @@ class ModelPolicy(OutsidePolicy):
         return fitted
 
     def to_data(self) -> dict[str, Any]:
-        endpoint, lens = self.endpoint, self.prompter.lens
+        endpoint, explainer = self.endpoint, self.prompter.explainer
         return {
             "name": endpoint.model,
             "model": endpoint.model,
@@ -70,13 +71,13 @@ class ModelPolicy(OutsidePolicy):
             "latency_ms": self.latency_ms,
             "timeout_ms": endpoint.timeout_ms,
             "options": endpoint.options,
-            "prompt": asdict(self.prompter.options) | {"rules": lens and lens.policy.source},
+            "prompt": asdict(self.prompter.options) | {"rules": explainer and explainer.policy.source},
         }
 
     def __getstate__(self) -> dict[str, Any]:
         """A Prompter holds caches, so what it is made of is sent in its place."""
         prompter = self.prompter
-        rules = policy_to_data(prompter.lens.policy) if prompter.lens else {}
+        rules = policy_to_data(prompter.explainer.policy) if prompter.explainer else {}
         return vars(self) | {"prompter": (prompter.registry, prompter.options, rules)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

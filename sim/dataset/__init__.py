@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sim.dataset.auditing import audit as audit
-    from sim.dataset.building import build as build
-    from sim.dataset.scoring import score as score
+    from sim.dataset.auditor import audit as audit
+    from sim.dataset.builder import build as build
+    from sim.dataset.scorer import score as score
 
-_HOMES = {"audit": "auditing", "build": "building", "score": "scoring"}
+_HOMES = {"audit": "auditor", "build": "builder", "score": "scorer"}
 __all__ = list(_HOMES)
 
 

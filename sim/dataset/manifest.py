@@ -1,6 +1,7 @@
-"""dataset.json: how a dataset was built, and all that is needed to make its prompts and labels again."""
+"""A dataset's description of itself: dataset.json for programs, and its card for people."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from sim.files.documents import Document
 from sim.files.validation import Strict, validate
 from sim.policy import RulePolicy
 from sim.policy.rule_file import read_rule_policy
-from sim.tools import Registry
+from sim.tools import Registry, to_json
 from sim.tools.registry import check_stored_schemas
 
 FILE = "dataset.json"
@@ -70,3 +71,61 @@ def rules_of(policy: dict[str, Any], registry: Registry, language: str) -> RuleP
     if "file" not in policy:
         return None
     return read_rule_policy(policy["name"], Document(policy["file"]), registry, {}, language)
+
+
+_SIMULATED = "on simulated drives. No label comes from a person or a real car."
+_IMPORTED = "Labels are the calls in imported logs. Say here where those logs come from."
+_LIMITS = """\
+A model that learns these rows learns to imitate what made the calls. Its score says nothing certain about safety
+on the road."""
+
+
+def card(manifest: Manifest, files: Mapping[str, str]) -> str:
+    """`files` are by split."""
+    rows, policy = manifest["rows"], manifest["policy"]
+    header: dict[str, list[object]] = {
+        "language": manifest["languages"],
+        "task_categories": ["text-generation"],
+        "tags": ["function-calling", "synthetic"],
+        "configs": [
+            {"config_name": "default", "data_files": [{"split": it, "path": files[it]} for it in rows if rows[it]]}
+        ],
+    }
+    labels = "come from the rule policy" if "file" in policy else "are the recorded calls of the policy"
+    imported = policy["name"] == IMPORTED
+    if imported:
+        header["tags"].remove("synthetic")
+    origin = _IMPORTED if imported else f"Labels {labels} {_code(policy['name'])} {_SIMULATED}"
+    splits = [
+        f"| {split} | {count:,} | {manifest['episodes'][split]:,} | {manifest['shared_readings'].get(split, '')} |"
+        for split, count in rows.items()
+    ]
+    return "\n".join(
+        [
+            "---",
+            *(f"{key}: {to_json(value)}" for key, value in header.items()),
+            "---\n\n# Driver-assistance function calls\n",
+            f"Each row is what a car's assistance saw at one instant, and the calls to make or a short reply.\n"
+            f"{origin}\n\n{_LIMITS}\n",
+            "## Splits\n\nNo episode and no prompt is in two splits.",
+            *(f"{_code(name)} is held out for the test." for name in manifest["hold_out"]),
+            "\n| Split | Rows | Episodes | Rows with a training row's decisive readings |\n|---|--:|--:|--:|",
+            *splits,
+            *(f"\nNote: {warning}" for warning in manifest["warnings"]),
+            _counts("Kinds of row", manifest["kinds"]),
+            _counts("Actions", manifest["actions"]),
+            _counts("Context tools", manifest["readings"]),
+            f"\n## How to repeat it\n\nWith das-sim {manifest['product_version']} and seed {manifest['seed']}:\n",
+            *(f"    {line}" for line in manifest["command"].splitlines()),
+            "\nA simulated row's `episode` is its scenario, seed and replicate. `dataset.json` holds the tools and the",
+            "policy.\n",
+        ]
+    )
+
+
+def _counts(title: str, counts: Mapping[str, int]) -> str:
+    return f"\n## {title}\n\n| | Rows |\n|---|--:|\n" + "\n".join(f"| {it} | {rows:,} |" for it, rows in counts.items())
+
+
+def _code(text: str) -> str:
+    return f"`{' '.join(text.replace('`', ' ').split())}`"

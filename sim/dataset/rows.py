@@ -1,15 +1,21 @@
-"""A row, whatever its format, and what is counted and compared of rows."""
+"""A row of a dataset: as it is written, as it is read back, and how rows are compared and counted."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sim.dataset.prompt import Prompt
-from sim.dataset.prompt.focus import Focus
+from pydantic import Field
+
+from sim.dataset.answers import ModelAnswer, parse_answer
+from sim.dataset.explanation import Explanation
+from sim.dataset.prompt import STATUS_TOOL, Prompt
+from sim.errors import InputError, inside
+from sim.files.validation import Strict, validate
 from sim.policy import Observation
-from sim.tools import Call, to_json
+from sim.tools import Call, Payload, to_json
 
 NO_CALL_REASONS = ("quiet", "near_miss", "low_confidence", "already_handled")
 KINDS = ("one_call", "several_calls", "stand_down", "just_past_threshold", *NO_CALL_REASONS)
@@ -34,12 +40,12 @@ class Row(NamedTuple):
     """Empty where there are calls."""
 
 
-def reason_for_no_call(focus: Focus | None) -> str:
-    if focus and focus.doubtful:
+def reason_for_no_call(explanation: Explanation | None) -> str:
+    if explanation and explanation.doubtful:
         return "low_confidence"
-    if focus and focus.nearly:
+    if explanation and explanation.nearly:
         return "near_miss"
-    return "already_handled" if focus and focus.holding else "quiet"
+    return "already_handled" if explanation and explanation.holding else "quiet"
 
 
 def prompt_key(shown: Observation) -> bytes:
@@ -47,10 +53,10 @@ def prompt_key(shown: Observation) -> bytes:
     return _digest(shown.to_dict())
 
 
-def readings_key(shown: Observation, focus: Focus | None) -> bytes:
+def readings_key(shown: Observation, explanation: Explanation | None) -> bytes:
     """Equal for rows whose decisive readings are equal, whatever their timers, history and distractors."""
     context = shown.context
-    decisive = [name for name in focus.decisive if name in context] if focus else []
+    decisive = [name for name in explanation.decisive if name in context] if explanation else []
     return _digest([(name, context[name]) for name in decisive or sorted(context)])
 
 
@@ -59,20 +65,115 @@ def _digest(data: object) -> bytes:
 
 
 @dataclass
-class Tally:
+class RowCounts:
     """How many rows there are of each kind, with each Action and with each Context tool."""
 
     kinds: Counter[str] = field(default_factory=Counter)
     actions: Counter[str] = field(default_factory=Counter)
     readings: Counter[str] = field(default_factory=Counter)
 
-    def add(self, shown: Observation, calls: Sequence[Call], focus: Focus | None) -> None:
+    def add(self, shown: Observation, calls: Sequence[Call], explanation: Explanation | None) -> None:
         self.readings.update(shown.context.keys())
         self.actions.update({call.tool for call in calls})
         if not calls:
-            self.kinds[reason_for_no_call(focus)] += 1
+            self.kinds[reason_for_no_call(explanation)] += 1
             return
         self.kinds["one_call" if len(calls) == 1 else "several_calls"] += 1
-        if focus:
-            self.kinds["stand_down"] += focus.stands_down
-            self.kinds["just_past_threshold"] += focus.barely
+        if explanation:
+            self.kinds["stand_down"] += explanation.stands_down
+            self.kinds["just_past_threshold"] += explanation.barely
+
+
+class NotJson(str):
+    """A line of a JSON Lines file that could not be decoded, as it stands."""
+
+
+class _Message(Strict):
+    role: str
+    content: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+
+
+class _Record(Strict):
+    id: str
+    scenario: str
+    episode: str
+    t_ms: int
+    language: str
+    metadata: str = ""
+    messages: list[_Message] = Field(min_length=3)
+    tools: list[dict[str, Any]] | str
+
+
+ROW_KEYS = frozenset(_Record.model_fields)
+
+
+class _Status(Strict):
+    arguments: dict[str, Any]
+    ago_ms: int
+    in_effect: bool
+    scripted: bool = False
+
+
+class _Shown(Strict):
+    context: dict[str, dict[str, Any]]
+    held_ms: dict[str, int]
+    actions: dict[str, _Status]
+
+
+class StoredRow(NamedTuple):
+    id: str
+    scenario: str
+    episode: str
+    language: str
+    messages: list[Payload]
+    tools: list[Any]
+    fetched: list[str]
+    """The tools that a multi-turn row calls before it acts."""
+    shown: Observation
+    label: ModelAnswer
+
+
+def read_row(record: Any) -> StoredRow:
+    """Raises InputError if it is not a row."""
+    if isinstance(record, NotJson):
+        raise InputError("not valid JSON")
+    row = validate(_Record, record)
+    with inside("messages"):
+        fetched, shown = _prompt_of(record["messages"])
+        validate(_Shown, shown)
+        if (label := parse_answer(record["messages"][-1])).problem:
+            raise InputError(label.problem)
+    with inside("tools"):
+        tools = _loads(row.tools, list) if isinstance(row.tools, str) else row.tools
+    origin = row.id, row.scenario, row.episode, row.language
+    return StoredRow(*origin, record["messages"], tools, fetched, Observation(**shown), label)
+
+
+def _prompt_of(messages: list[Payload]) -> tuple[list[str], Payload]:
+    fetches = parse_answer(messages[2]).calls if len(messages) > 3 else []
+    between = ["assistant", *["tool"] * len(fetches)] if fetches else []
+    roles = [message["role"] for message in messages]
+    if roles[0] not in ("system", "developer") or roles[1:] != ["user", *between, "assistant"]:
+        raise InputError(f"expected the instructions, the user, any calls with their results, and the answer: {roles}")
+    if not fetches:
+        return [], _loads(messages[1].get("content"), dict)
+    results = {}
+    for call, made, result in zip(fetches, messages[2].get("tool_calls") or (), messages[3:], strict=False):
+        if result.get("tool_call_id") != made.get("id") or (result.get("name") or call.tool) != call.tool:
+            raise InputError(f"the result after {call.tool} belongs to another call")
+        results[call.tool] = _loads(result.get("content"), dict)
+    status = results.pop(STATUS_TOOL, {})
+    return [call.tool for call in fetches], {"context": results, **status}
+
+
+def _loads(text: str | None, expected: type) -> Any:
+    try:
+        value = json.loads(text or "")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+    if not isinstance(value, expected):
+        raise InputError(f"expected a JSON {'object' if expected is dict else 'list'}")
+    return value

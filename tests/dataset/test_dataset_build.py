@@ -7,8 +7,8 @@ import pytest
 import sim
 import sim.dataset
 from sim.dataset.prompt import Prompter
-from sim.dataset.sources import gather
 from sim.dataset.sources.drive import MOST_MOMENTS_AHEAD, Drive, work_ahead
+from sim.dataset.sources.gathering import gather
 
 
 def files_of(folder):

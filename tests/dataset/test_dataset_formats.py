@@ -8,7 +8,8 @@ import jsonschema
 import pytest
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from sim.dataset.prompt import STATUS_TOOL, parse_answer
+from sim.dataset.answers import parse_answer
+from sim.dataset.prompt import STATUS_TOOL
 from tests.conftest import require
 
 

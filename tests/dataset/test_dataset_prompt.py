@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sim
-from sim.dataset.prompt import STATUS_TOOL, Prompter, PromptOptions, parse_answer
+from sim.dataset.answers import parse_answer
+from sim.dataset.prompt import STATUS_TOOL, Prompter, PromptOptions
 from sim.dataset.rows import reason_for_no_call
 
 RULES = sim.load_policy("default")
@@ -32,9 +33,9 @@ def observations(draw):
         else:
             context[tool][field] = [{}] * random.randrange(2)
     actions = {
-        wish.call.tool.name: {"arguments": wish.call.arguments, "ago_ms": 4000, "in_effect": random.random() < 0.5}
+        each.call.tool.name: {"arguments": each.call.arguments, "ago_ms": 4000, "in_effect": random.random() < 0.5}
         for rule in random.sample(RULES.rules, 2)
-        for wish in rule.calls
+        for each in rule.calls
     }
     return sim.Observation(context, held_ms, actions)
 
@@ -43,7 +44,7 @@ def observations(draw):
 def test_the_smallest_prompt_keeps_the_label_and_hides_it_among_distractors(observation):
     prompt, label = SMALLEST(observation), RULES(observation)
     assert RULES(sim.Observation(**json.loads(prompt.messages[1]["content"]))) == label
-    assert SMALLEST.lens.focus(observation).holding == tuple(RULES.holding(observation))
+    assert SMALLEST.explainer.explain(observation).holding == tuple(RULES.holding(observation))
     offered = {tool["function"]["name"] for tool in prompt.tools}
     assert offered > {call.tool for call in label}
 
@@ -66,7 +67,7 @@ def hands_off(held_ms, confidence=0.95, speed=80, actions=None):
     ],
 )
 def test_a_reading_that_holds_a_rule_back_is_kept(observation, reason):
-    assert reason_for_no_call(SMALLEST.lens.focus(observation)) == reason
+    assert reason_for_no_call(SMALLEST.explainer.explain(observation)) == reason
     assert {"get_steering_grip_status", "get_vehicle_speed"} <= SMALLEST(observation).shown.context.keys()
 
 
@@ -77,7 +78,7 @@ def test_distractor_actions_are_those_of_rules_that_the_shown_readings_could_set
         offered |= {tool["function"]["name"] for tool in prompter(hands_off(held_ms)).tools}
     readings = set(prompter.readings.names)
     judged = [rule for rule in RULES.rules if {it.name.split(".")[0] for it in rule.when.comparisons()} <= readings]
-    assert offered == {wish.call.tool.name for rule in judged for wish in rule.calls} < REGISTRY.actions.keys()
+    assert offered == {each.call.tool.name for rule in judged for each in rule.calls} < REGISTRY.actions.keys()
 
 
 def test_without_rules_a_prompt_is_the_whole_observation():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import sim
-from sim.dataset.stored import Stored
+from sim.dataset.storage import Dataset
 from sim.recording.tables import TABLES
 
 REPLACED = "replaced.* after it was opened"
@@ -60,7 +60,7 @@ def test_a_recording_that_is_still_being_written_stays_as_it_was_opened(simulate
 @pytest.mark.parametrize("format_", ["openai", "parquet"])
 def test_a_dataset_is_read_to_the_end_of_its_split_and_then_refuses(tmp_path, format_):
     sim.dataset.build("hands_off", tmp_path, rows=30, format=format_)
-    stored = Stored(tmp_path)
+    stored = Dataset(tmp_path)
     before, reading = list(stored.by_id("train", repr)), stored.by_id("train", repr)
     first = next(reading)
     sim.dataset.build("hands_off", tmp_path, rows=30, seed=1, overwrite=True)

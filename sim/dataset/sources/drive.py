@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
-from sim.dataset.prompt.focus import Focus
+from sim.dataset.explanation import Explanation
 from sim.policy import Observation
 from sim.tools import Call
 
@@ -15,7 +15,7 @@ class Moment(NamedTuple):
     t_ms: int
     observation: Observation
     calls: Sequence[Call]
-    focus: Focus | None = None
+    explanation: Explanation | None = None
     """Only where there is a rule file and no call. It takes time to find, so a call's waits until it is to be a row."""
 
 

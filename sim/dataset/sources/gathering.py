@@ -7,8 +7,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from sim.dataset.explanation import Explainer
 from sim.dataset.manifest import IMPORTED, rules_of
-from sim.dataset.prompt.focus import Lens
 from sim.dataset.sources.drive import Source
 from sim.dataset.sources.lookout import Lookout
 from sim.dataset.sources.recorded import Recorded, RecordedEpisode
@@ -67,9 +67,9 @@ def gather(
     _check_hold_out(hold_out, names)
     deal = tuple("train" if split == "test" and hold_out else split for split in DEAL)
     rules = {language: rules_of(policy, registry, language) for language in sorted(spoken)}
-    lenses = {language: Lens(it) if it else None for language, it in rules.items()}
+    explainers = {language: Explainer(it) if it else None for language, it in rules.items()}
     dealt = _deal_out(episodes, deal, hold_out, seed)
-    sources: list[Source] = [Recorded(name, dealt[name], Lookout(lenses), seed) for name in sorted(dealt)]
+    sources: list[Source] = [Recorded(name, dealt[name], Lookout(explainers), seed) for name in sorted(dealt)]
     if plan:
         from sim.dataset.sources.simulated import Simulated, overhear
         from sim.engine import Recorder
@@ -78,7 +78,7 @@ def gather(
         recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
             splits = ("test",) if scenario.name in hold_out else deal
-            sources.append(Simulated(scenario, plans, recorder, Lookout(lenses), splits, recorded))
+            sources.append(Simulated(scenario, plans, recorder, Lookout(explainers), splits, recorded))
     return Sources(sources, registry, policy, sorted(spoken))
 
 

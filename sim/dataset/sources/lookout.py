@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from random import Random
 
-from sim.dataset.prompt.focus import Lens
+from sim.dataset.explanation import Explainer
 from sim.dataset.sources.drive import Moment
 from sim.policy import Observation
 
@@ -25,9 +25,9 @@ Aim = str | None
 class Lookout:
     """Near misses lie just before the calls of some rules, and doubtful readings at any time of some scenarios."""
 
-    def __init__(self, lenses: Mapping[str, Lens | None]) -> None:
-        """`lenses` are by language."""
-        self._lenses = lenses
+    def __init__(self, explainers: Mapping[str, Explainer | None]) -> None:
+        """`explainers` are by language."""
+        self._explainers = explainers
         self._looks: Counter[Aim] = Counter()
         self._finds: Counter[Aim] = Counter()
 
@@ -48,9 +48,9 @@ class Lookout:
 
     def moment(self, t_ms: int, observation: Observation, aim: Aim, language: str) -> Moment:
         """What a look has found, which is learnt from."""
-        if not (lens := self._lenses[language]):
+        if not (explainer := self._explainers[language]):
             return Moment(t_ms, observation, ())
-        focus = lens.focus(observation)
+        explanation = explainer.explain(observation)
         self._looks[aim] += 1
-        self._finds[aim] += focus.doubtful if aim is None else focus.nearly
-        return Moment(t_ms, observation, (), focus)
+        self._finds[aim] += explanation.doubtful if aim is None else explanation.nearly
+        return Moment(t_ms, observation, (), explanation)

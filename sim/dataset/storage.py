@@ -1,20 +1,23 @@
-"""The three layouts of a split's file: writing rows, and reading them back as records."""
+"""A dataset's folder: the three layouts of its files, reading it, and replacing it safely."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
+from os.path import lexists
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sim.dataset.manifest import FILE, SPLITS, read_manifest
 from sim.dataset.prompt import STATUS_TOOL, Prompt, calling, declaration, status_declaration, turn
-from sim.dataset.rows import Row
+from sim.dataset.rows import NotJson, Row, StoredRow, read_row
 from sim.errors import InputError, unknown
+from sim.files.outputs import check_folder, claim_folder, file_version
 from sim.tools import Call, Payload, Registry, to_json
 
-FORMATS = ("openai", "functiongemma", "parquet")
 ROW_GROUP_ROWS = 1000
 BUFFER_BYTES = 2**17
 
@@ -29,7 +32,7 @@ _ORIGIN = {"id": _TEXT, "scenario": _TEXT, "episode": _TEXT, "t_ms": pa.int64(),
 _SCHEMA = pa.schema({**_ORIGIN, "messages": pa.list_(_MESSAGE), "tools": _TEXT})
 
 
-class Format:
+class Layout:
     """OpenAI's chat layout, in JSON Lines."""
 
     ending = "jsonl"
@@ -80,7 +83,7 @@ class Format:
         return turn(calls, prompt, prompt.messages)
 
 
-class FunctionGemma(Format):
+class GemmaLayout(Layout):
     """The layout of Google's mobile-actions set."""
 
     def _record(self, row: Row, split: str) -> Payload:
@@ -102,7 +105,7 @@ class FunctionGemma(Format):
         return [self._calling(calls, 0), *results]
 
 
-class Parquet(Format):
+class ParquetLayout(Layout):
     """OpenAI's layout with `tools` as JSON text, since Arrow would merge their schemas and fill them with nulls."""
 
     ending = "parquet"
@@ -135,10 +138,13 @@ class Parquet(Format):
             raise InputError(f"cannot read this as Parquet: {error}", path) from None
 
 
-def format_named(name: str, registry: Registry) -> Format:
-    if name not in FORMATS:
-        raise InputError(unknown("format", name, FORMATS), field="format")
-    return (Format, FunctionGemma, Parquet)[FORMATS.index(name)](registry)
+LAYOUTS = {"openai": Layout, "functiongemma": GemmaLayout, "parquet": ParquetLayout}
+
+
+def layout_named(name: str, registry: Registry) -> Layout:
+    if name not in LAYOUTS:
+        raise InputError(unknown("format", name, LAYOUTS), field="format")
+    return LAYOUTS[name](registry)
 
 
 def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
@@ -154,12 +160,83 @@ def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
         raise InputError("expected JSON Lines in UTF-8", path) from None
 
 
-class NotJson(str):
-    """A line as it stands."""
-
-
 def _decoded(line: str) -> Any:
     try:
         return json.loads(line)
     except (ValueError, RecursionError):
         return NotJson(line)
+
+
+Result = TypeVar("Result")
+
+
+class Dataset:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self._version = file_version(self.folder / FILE)
+        self.manifest = read_manifest(self.folder)
+        self.registry = Registry.from_data(self.manifest["tools"])
+        self.layout = layout_named(self.manifest["format"], self.registry)
+
+    def records(self, split: str) -> Iterator[tuple[int, Any]]:
+        """Each row as it is stored, with its line. Refuses if the dataset has been replaced since it was opened."""
+        records = self.layout.records(self.folder, split)
+        try:
+            first = list(islice(records, 1))  # The file is now open, and stays the same whatever takes its name.
+        finally:
+            if file_version(self.folder / FILE) != self._version:
+                raise InputError("this dataset was replaced after it was opened; open it again", self.folder)
+        yield from first
+        yield from records
+
+    def by_id(self, split: str, read: Callable[[StoredRow], Result]) -> Iterator[tuple[str, Result]]:
+        """Each row's id, with what `read` makes of the row. An InputError, also one of `read`, names the line."""
+        if split not in SPLITS:
+            raise InputError(unknown("split", split, SPLITS), field="split")
+        file, ids = self.folder / self.layout.file(split), set()
+        for line, record in self.records(split):
+            try:
+                if (row := read_row(record)).id in ids:
+                    raise InputError(f"an earlier row has the id {row.id}")
+                ids.add(row.id)
+                result = read(row)
+            except InputError as error:
+                raise InputError(error.problem, file, line, error.field) from None
+            yield row.id, result
+        if not ids:
+            raise InputError("this split has no rows", file)
+
+
+CARD = "README.md"
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    """Refuse a path that cannot take a dataset, before any work is done."""
+    check_folder(path, "dataset", read_manifest, overwrite)
+
+
+@contextmanager
+def new_folder(path: Path, layout: Layout, overwrite: bool) -> Iterator[Path]:
+    """Gives a folder to write a dataset in, whose files move to `path` if the block ends well."""
+    with claim_folder(path, "dataset", read_manifest, overwrite) as (staging, existed):
+        old, new = _files(Dataset(path).layout) if existed else [], _files(layout)
+        _refuse_taken(path, new, old)
+        yield staging
+        _refuse_taken(path, new, old)
+        # In this order the manifest accounts for every file of ours, wherever a kill falls.
+        for name in old:
+            (path / name).unlink(missing_ok=True)
+        for name in (FILE, *new):
+            (staging / name).replace(path / name)
+
+
+def _files(layout: Layout) -> list[str]:
+    return [*map(layout.file, SPLITS), CARD]
+
+
+def _refuse_taken(path: Path, new: Collection[str], old: Collection[str]) -> None:
+    for name in new:
+        if name not in old and lexists(path / name):
+            raise InputError(
+                "the new dataset needs this name, and the file is not ours to replace; move it", path / name
+            )

@@ -1,4 +1,4 @@
-"""sim.dataset.build."""
+"""`sim.dataset.build`: from scenarios and recordings to a folder of rows."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -9,16 +9,12 @@ from typing import Any
 
 from sim import __version__
 from sim.analysis.commands import command_line
-from sim.dataset.card import card
-from sim.dataset.choosing import EVALUATION_SHARE, Chooser
-from sim.dataset.folder import CARD, check_free, new_folder
-from sim.dataset.formats import format_named
-from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, rules_of
-from sim.dataset.prompt import Prompter, PromptOptions
-from sim.dataset.prompt.options import Choice
-from sim.dataset.prompt.wording import WORDING
+from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, card, rules_of
+from sim.dataset.prompt import WORDING, Choice, Prompter, PromptOptions
 from sim.dataset.rows import KINDS, NO_CALL_REASONS, Row
-from sim.dataset.sources import Sources, gather
+from sim.dataset.selection import EVALUATION_SHARE, RowSelector
+from sim.dataset.sources.gathering import Sources, gather
+from sim.dataset.storage import CARD, check_free, layout_named, new_folder
 from sim.errors import InputError, unknown
 from sim.recording import Recording
 from sim.runtime.garbage import collecting_only_new_garbage
@@ -88,11 +84,11 @@ def build(
     check_free(out, overwrite)
     simulation = {key: it for key, it in {"policy": policy, "settings": settings, "tools": tools}.items() if it}
     found = gather(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
-    layout = format_named(format, found.registry)
+    layout = layout_named(format, found.registry)
     if rows is None and any(source.left("train") == float("inf") for source in found.sources):
         rows = DEFAULT_ROWS
     options = PromptOptions(actions, readings, found.languages[0], multi_turn[0], seed, format == "functiongemma")
-    chooser = Chooser(found.sources, _prompters(found, options, multi_turn), seed)
+    selector = RowSelector(found.sources, _prompters(found, options, multi_turn), seed)
     given: dict[str, Any] = {"rows": rows, "format": format, "hold-out": hold_out, "language": language, "turns": turns}
     given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
 
@@ -102,11 +98,11 @@ def build(
 
             def write(split: str, row: Row) -> None:
                 writers[split](row)
-                if progress and rows and (chooser.rows % ROWS_BETWEEN_REPORTS == 0 or chooser.rows == rows):
-                    progress(chooser.rows, rows)
+                if progress and rows and (selector.rows % ROWS_BETWEEN_REPORTS == 0 or selector.rows == rows):
+                    progress(selector.rows, rows)
 
-            chooser.choose(rows, write)
-        built = _summary(out, chooser, found, rows)
+            selector.choose(rows, write)
+        built = _summary(out, selector, found, rows)
         manifest = {
             "kind": KIND,
             "format_version": FORMAT_VERSION,
@@ -149,42 +145,44 @@ def _prompters(found: Sources, options: PromptOptions, multi_turn: list[bool]) -
     return prompters
 
 
-def _summary(out: Path, chooser: Chooser, found: Sources, asked: int | None) -> Built:
-    tally, rows = chooser.tally, {split: balance.rows for split, balance in chooser.balances.items()}
+def _summary(out: Path, selector: RowSelector, found: Sources, asked: int | None) -> Built:
+    counts, rows = selector.counts, {split: balance.rows for split, balance in selector.balances.items()}
     why = "".join(
-        f" Left out, as each {reason}: {count:,}." for reason, count in chooser.left_out.most_common(REASONS_NAMED)
+        f" Left out, as each {reason}: {count:,}." for reason, count in selector.left_out.most_common(REASONS_NAMED)
     )
-    if not tally.actions:
+    if not counts.actions:
         raise InputError(f"the sources hold no call by a policy that could be a row.{why}")
     warnings = []
-    if asked and chooser.rows < asked:
+    if asked and selector.rows < asked:
         warnings.append(
-            f"only {chooser.rows:,} of the {asked:,} rows could be made distinct and balanced; "
+            f"only {selector.rows:,} of the {asked:,} rows could be made distinct and balanced; "
             f"add scenarios or episodes.{why}"
         )
-    elif not asked and chooser.left_out:
+    elif not asked and selector.left_out:
         warnings.append(f"not every decision is a row.{why}")
-    if short := [f"{it} ({rows[it]:,})" for it in SPLITS[1:] if rows[it] < max(EVALUATION_SHARE * chooser.rows / 2, 1)]:
+    if short := [
+        f"{it} ({rows[it]:,})" for it in SPLITS[1:] if rows[it] < max(EVALUATION_SHARE * selector.rows / 2, 1)
+    ]:
         warnings.append(
             f"too few rows in {' and '.join(short)}: a split needs episodes of its own, with readings that training "
             "lacks. Add scenarios, or record more episodes with `sim sweep`."
         )
-    if not any(tally.kinds[reason] for reason in NO_CALL_REASONS):
+    if not any(counts.kinds[reason] for reason in NO_CALL_REASONS):
         warnings.append(
             "every row has a call, so a model would learn always to call. Silence is a label only where the policy is "
             "known to have answered at once: not in an imported log, nor with latency (record with --latency 0)."
         )
-    actions = {name: tally.actions[name] for name in found.registry.actions}
-    if len(tally.actions) < len(actions):
-        warnings.append(f"the rows call {len(tally.actions)} of the {len(actions)} Actions.")
+    actions = {name: counts.actions[name] for name in found.registry.actions}
+    if len(counts.actions) < len(actions):
+        warnings.append(f"the rows call {len(counts.actions)} of the {len(actions)} Actions.")
     return Built(
         path=out,
         rows=rows,
-        episodes={split: len(names) for split, names in chooser.episodes.items()},
-        shared_readings={split: chooser.shared[split] for split in SPLITS[1:]},
-        kinds={kind: tally.kinds[kind] for kind in KINDS},
+        episodes={split: len(names) for split, names in selector.episodes.items()},
+        shared_readings={split: selector.shared[split] for split in SPLITS[1:]},
+        kinds={kind: counts.kinds[kind] for kind in KINDS},
         actions=actions,
-        readings={name: tally.readings[name] for name in found.registry.context},
+        readings={name: counts.readings[name] for name in found.registry.context},
         warnings=warnings,
     )
 

@@ -1,4 +1,4 @@
-"""From a model's answer, in any of the usual shapes, to calls."""
+"""Reading the calls in a model's answer, in any of the usual shapes."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<functi
 WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", "answer", "body", "message")
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     calls: list[Call]
     """Not yet checked against any schema. Arguments that are not JSON stay as their text."""
     text: str = ""
@@ -35,7 +35,7 @@ class Answer(NamedTuple):
     """Why the answer, or a part of it, could not be read. An unreadable answer is no abstention."""
 
 
-def parse_answer(answer: Any, actions: Collection[str] = ()) -> Answer:
+def parse_answer(answer: Any, actions: Collection[str] = ()) -> ModelAnswer:
     """Reads an OpenAI message or response (a dict or the client's object), a conversation's last message, a list of
     calls, or text with calls in FunctionGemma's syntax, in Qwen's and Hermes's, or as JSON. Never raises.
 
@@ -44,7 +44,7 @@ def parse_answer(answer: Any, actions: Collection[str] = ()) -> Answer:
     try:
         read = _read(answer.model_dump() if hasattr(answer, "model_dump") else answer)
     except RecursionError:
-        return Answer([], problem="the answer is nested too deeply")
+        return ModelAnswer([], problem="the answer is nested too deeply")
     if not read.calls:
         return read._replace(problem=read.problem or _why_no_abstention(read.text, actions))
     return read._replace(calls=[_without_nulls(call) if call.tool in actions else call for call in read.calls])
@@ -69,7 +69,7 @@ def _why_no_abstention(text: str, actions: Collection[str]) -> str | None:
     return None
 
 
-def _why_unfinished(answer: dict[str, Any], read: Answer) -> str | None:
+def _why_unfinished(answer: dict[str, Any], read: ModelAnswer) -> str | None:
     """What a server says beside the answer, in OpenAI's, Ollama's or Anthropic's fields."""
     if error := answer.get("error"):
         return f"the request failed: {error}"
@@ -87,13 +87,13 @@ def _why_unfinished(answer: dict[str, Any], read: Answer) -> str | None:
     return None
 
 
-def _read(answer: Any) -> Answer:
+def _read(answer: Any) -> ModelAnswer:
     read = _read_content(answer)
     unfinished = _why_unfinished(answer, read) if isinstance(answer, dict) else None
     return read._replace(problem=unfinished or read.problem)
 
 
-def _read_content(answer: Any) -> Answer:
+def _read_content(answer: Any) -> ModelAnswer:
     match answer:
         case str():
             return _read_text(answer)
@@ -111,32 +111,32 @@ def _read_content(answer: Any) -> Answer:
         case {"function": dict()} | {"name": str(), "arguments": _} | {"name": str(), "parameters": _}:
             return _read_call(answer)
         case {"type": "reasoning" | "thinking"}:
-            return Answer([])
+            return ModelAnswer([])
         case {"role": "assistant" | "model"} | {"content": _} | {"tool_calls": [] | None}:
             return _read(answer.get("content") or "")
         case list():
             return _joined([_read(part) for part in answer])
         case {"text": str() as text}:
             return _read_text(text)
-    return Answer([], problem="expected an assistant's message, a response, or text")
+    return ModelAnswer([], problem="expected an assistant's message, a response, or text")
 
 
-def _read_text(text: str) -> Answer:
+def _read_text(text: str) -> ModelAnswer:
     text = _THINKING.sub("", text).strip()
     if text.startswith("<think>"):
-        return Answer([], text, "the answer ends while the model is still thinking")
+        return ModelAnswer([], text, "the answer ends while the model is still thinking")
     if tagged := _TAGGED.findall(text):
         calls = [_read_json_call(body) if tag == "tool_call" else _read_gemma_call(body) for tag, body in tagged]
         return _joined(calls)._replace(text=text.partition(f"<{tagged[0][0]}>")[0].strip())
     if _STRAY_CALL.search(text):
-        return Answer([], text, "a call lacks its opening tag")
+        return ModelAnswer([], text, "a call lacks its opening tag")
     try:
         return _read_json_among(_FENCED.sub(r"\1", text).strip())
     except ValueError as error:
-        return Answer([], text, f"not valid JSON: {error}")
+        return ModelAnswer([], text, f"not valid JSON: {error}")
 
 
-def _read_json_among(text: str) -> Answer:
+def _read_json_among(text: str) -> ModelAnswer:
     parts, end = [], 0
     while found := _JSON_CALLS.search(text, end):
         value, end = _decoder.raw_decode(text, found.start())
@@ -144,23 +144,23 @@ def _read_json_among(text: str) -> Answer:
     return _joined(parts)._replace(text=text)
 
 
-def _read_json_call(body: str) -> Answer:
+def _read_json_call(body: str) -> ModelAnswer:
     try:
         return _read_call(_decoder.decode(body))
     except ValueError as error:
-        return Answer([], problem=f"a call is not valid JSON: {error}")
+        return ModelAnswer([], problem=f"a call is not valid JSON: {error}")
 
 
-def _read_gemma_call(body: str) -> Answer:
+def _read_gemma_call(body: str) -> ModelAnswer:
     def quoted(token: re.Match[str]) -> str:
         return json.dumps(token[token.lastindex]) if token.lastindex else token[0]
 
     if not (call := _GEMMA_CALL.fullmatch(body)):
-        return Answer([], problem="expected call:NAME{...} after <start_function_call>")
+        return ModelAnswer([], problem="expected call:NAME{...} after <start_function_call>")
     return _read_call({"name": call[1], "arguments": _GEMMA_TOKEN.sub(quoted, call[2])})
 
 
-def _read_call(call: Any) -> Answer:
+def _read_call(call: Any) -> ModelAnswer:
     match call:
         case {"function": dict() as function}:
             return _read_call(function)
@@ -169,14 +169,16 @@ def _read_call(call: Any) -> Answer:
             try:
                 arguments = _decoder.decode(arguments) if isinstance(arguments, str) else arguments
             except ValueError as error:
-                return Answer([Call(name, arguments)], problem=f"the arguments of {name} are not valid JSON: {error}")
-            return Answer([Call(name, arguments)])
-    return Answer([], problem="a call has no name")
+                return ModelAnswer(
+                    [Call(name, arguments)], problem=f"the arguments of {name} are not valid JSON: {error}"
+                )
+            return ModelAnswer([Call(name, arguments)])
+    return ModelAnswer([], problem="a call has no name")
 
 
-def _joined(parts: list[Answer]) -> Answer:
+def _joined(parts: list[ModelAnswer]) -> ModelAnswer:
     problem = next((part.problem for part in parts if part.problem), None)
-    return Answer([call for part in parts for call in part.calls], "".join(part.text for part in parts), problem)
+    return ModelAnswer([call for part in parts for call in part.calls], "".join(part.text for part in parts), problem)
 
 
 def _refuse_constant(name: str) -> None:

@@ -1,4 +1,4 @@
-"""A model's answers to a dataset's rows, for scoring."""
+"""`predict`: fetching a model's answer to each row of a dataset, for scoring."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
-from sim.dataset.formats import Format, json_lines
-from sim.dataset.prompt import Prompt, parse_answer, turn
-from sim.dataset.records import ReadRow
-from sim.dataset.stored import Stored
+from sim.dataset.answers import parse_answer
+from sim.dataset.prompt import Prompt, turn
+from sim.dataset.rows import StoredRow
+from sim.dataset.storage import Dataset, Layout, json_lines
 from sim.drive import Progress
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.files.outputs import check_replaceable, new_file, refusing_unwritable, tidy_folders
@@ -49,8 +49,8 @@ def predict(
     Until the last has come, the answers are in `out` with `.partial` added, and the same call goes on from there.
     The endpoint's options are those of ModelPolicy.
     """
-    endpoint, stored, out = Endpoint(url, model, key_env, timeout, options), Stored(folder), Path(out)
-    prompts = partial(stored.by_id, split, partial(_prompt, Format(stored.registry).declarations))
+    endpoint, dataset, out = Endpoint(url, model, key_env, timeout, options), Dataset(folder), Path(out)
+    prompts = partial(dataset.by_id, split, partial(_prompt, Layout(dataset.registry).declarations))
     digests = {
         row_id: _digest(endpoint, prompt) for row_id, prompt in prompts()
     }  # A bad row shows before any is asked.
@@ -68,7 +68,7 @@ def predict(
         with new_file(out, _SIGNATURE, overwrite) as staged, staged.open("w", encoding="utf-8") as file:
             file.writelines(f"{json.dumps(lines[row_id])}\n" for row_id in digests)
     journal.unlink(missing_ok=True)
-    unreadable = sum(bool(parse_answer(line, stored.registry.actions).problem) for line in lines.values())
+    unreadable = sum(bool(parse_answer(line, dataset.registry.actions).problem) for line in lines.values())
     return Predicted(len(lines), unreadable, resumed)
 
 
@@ -122,7 +122,7 @@ def _appending(journal: Path) -> Iterator[Callable[[Payload], None]]:
             raise
 
 
-def _prompt(declarations: Mapping[str, Payload], row: ReadRow) -> Prompt:
+def _prompt(declarations: Mapping[str, Payload], row: StoredRow) -> Prompt:
     """A row without its answer, in OpenAI's layout whatever the dataset's is."""
     try:
         tools = [declarations[tool["function"]["name"]] for tool in row.tools]

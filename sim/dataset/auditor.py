@@ -1,4 +1,4 @@
-"""sim.dataset.audit. It judges the rows as they are in their files, and takes no count from the build on trust."""
+"""`sim.dataset.audit`: checks of the rows as they are in their files, taking no count from the build on trust."""
 
 import json
 from collections import Counter
@@ -8,12 +8,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from sim.dataset.explanation import Explainer, Explanation
 from sim.dataset.manifest import SPLITS, rules_of
-from sim.dataset.prompt.focus import Focus, Lens
-from sim.dataset.prompt.wording import WORDING
-from sim.dataset.records import ReadRow, read_row
-from sim.dataset.rows import KINDS, NO_CALL_REASONS, Tally, prompt_key, readings_key, reason_for_no_call
-from sim.dataset.stored import Stored
+from sim.dataset.prompt import WORDING
+from sim.dataset.rows import (
+    KINDS,
+    NO_CALL_REASONS,
+    RowCounts,
+    StoredRow,
+    prompt_key,
+    read_row,
+    readings_key,
+    reason_for_no_call,
+)
+from sim.dataset.storage import Dataset
 from sim.errors import InputError, inside
 from sim.policy import Observation
 from sim.tools import Call, to_json
@@ -59,7 +67,7 @@ class Audit:
 
 def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | None = None) -> Audit:
     """Check a dataset. Gaps in coverage only warn, unless `min_rows` says how many rows each tool must be in."""
-    auditor = _Auditor(Stored(folder), max_bytes)
+    auditor = _Auditor(Dataset(folder), max_bytes)
     for split in SPLITS:
         auditor.read(split)
     auditor.sum_up(min_rows)
@@ -67,45 +75,45 @@ def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | N
 
 
 class _Auditor:
-    def __init__(self, stored: Stored, max_bytes: int | None) -> None:
-        self._folder, self._manifest, self._max_bytes = stored.folder, stored.manifest, max_bytes
-        self._stored, self._registry, self._format = stored, stored.registry, stored.layout
-        self._lens = cache(self._lens_for)
+    def __init__(self, dataset: Dataset, max_bytes: int | None) -> None:
+        self._folder, self._manifest, self._max_bytes = dataset.folder, dataset.manifest, max_bytes
+        self._dataset, self._registry, self._format = dataset, dataset.registry, dataset.layout
+        self._explainer = cache(self._explainer_for)
         names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "length")
         self.checks, self.rows = {name: Check(name) for name in names}, dict.fromkeys(SPLITS, 0)
-        self._tally, self._lengths, self._ids = Tally(), Counter[int](), set[str]()
+        self._counts, self._lengths, self._ids = RowCounts(), Counter[int](), set[str]()
         self._splits: dict[str | bytes, str] = {}
         """Of prompts and episodes."""
         self._trained: set[object] = set()
         self._shared = {"same_readings": Counter[str](), "same_rules_and_calls": Counter[str]()}
 
-    def _lens_for(self, language: str) -> Lens | None:
-        return Lens(rules) if (rules := rules_of(self._manifest["policy"], self._registry, language)) else None
+    def _explainer_for(self, language: str) -> Explainer | None:
+        return Explainer(rules) if (rules := rules_of(self._manifest["policy"], self._registry, language)) else None
 
     def read(self, split: str) -> None:
         file = self._format.file(split)
-        for line, record in self._stored.records(split):
+        for line, record in self._dataset.records(split):
             self.rows[split] += 1
             where = f"{file}:{line}"
             try:
                 row = read_row(record)
                 self._check_schemas(row)
-                lens = self._lens(row.language)
+                explainer = self._explainer(row.language)
             except InputError as error:
                 self.checks["schema"].fail(f"{where}: {error}")
                 continue
-            focus = lens.focus(row.shown) if lens else None
-            if lens:
-                self._check_label(row, lens, focus, where)
-            self._tally.add(row.shown, row.label.calls, focus)
-            self._check_repeats(row, focus, split, where)
+            explanation = explainer.explain(row.shown) if explainer else None
+            if explainer:
+                self._check_label(row, explainer, explanation, where)
+            self._counts.add(row.shown, row.label.calls, explanation)
+            self._check_repeats(row, explanation, split, where)
             self._lengths[size := len(to_json([row.messages, row.tools]).encode(errors="replace"))] += 1
             if self._max_bytes and size > self._max_bytes:
                 self.checks["length"].fail(f"{where}: {size:,} bytes, over the limit of {self._max_bytes:,}")
         if self.rows[split] != (written := self._manifest["rows"].get(split)):
             self.checks["schema"].fail(f"{file}: it has {self.rows[split]} rows, and was built with {written}")
 
-    def _check_schemas(self, row: ReadRow) -> None:
+    def _check_schemas(self, row: StoredRow) -> None:
         declared, offered = self._format.declarations, set()
         for at, tool in enumerate(row.tools):
             match tool:
@@ -124,14 +132,14 @@ class _Auditor:
             with inside(name):
                 self._registry.context_tool(name).check(state, partial=True)
 
-    def _check_label(self, row: ReadRow, lens: Lens, focus: Focus | None, where: str) -> None:
-        made, label = _spelled(lens.policy(row.shown)), _spelled(row.label.calls)
+    def _check_label(self, row: StoredRow, explainer: Explainer, explanation: Explanation | None, where: str) -> None:
+        made, label = _spelled(explainer.policy(row.shown)), _spelled(row.label.calls)
         if made == label and not row.label.calls:
-            made, label = repr(WORDING[row.language].replies[reason_for_no_call(focus)]), repr(row.label.text)
+            made, label = repr(WORDING[row.language].replies[reason_for_no_call(explanation)]), repr(row.label.text)
         if made != label:
             self.checks["labels"].fail(f"{where}: the label is {label}, and the policy gives {made}")
 
-    def _check_repeats(self, row: ReadRow, focus: Focus | None, split: str, where: str) -> None:
+    def _check_repeats(self, row: StoredRow, explanation: Explanation | None, split: str, where: str) -> None:
         leakage, duplicates = self.checks["leakage"], self.checks["duplicates"]
         # A copy is one in whatever order it has its keys.
         shown = Observation(**json.loads(json.dumps(row.shown.to_dict(), sort_keys=True)))
@@ -147,8 +155,8 @@ class _Auditor:
             leakage.fail(f"{where}: its episode {row.episode} is also in {first}")
         if split != "test" and row.scenario in self._manifest["hold_out"]:
             leakage.fail(f"{where}: {row.scenario} is held out for the test")
-        rules = tuple(rule.name for rule in focus.holding) if focus else ()
-        keys = readings_key(shown, focus), (rules, frozenset(call.tool for call in row.label.calls))
+        rules = tuple(rule.name for rule in explanation.holding) if explanation else ()
+        keys = readings_key(shown, explanation), (rules, frozenset(call.tool for call in row.label.calls))
         if split == "train":
             self._trained.update(keys)
         else:
@@ -186,12 +194,12 @@ class _Auditor:
                 )
 
     def _sum_up_coverage(self, check: Check, min_rows: int | None) -> None:
-        actions = {name: self._tally.actions[name] for name in self._registry.actions}
-        readings = {name: self._tally.readings[name] for name in self._registry.context}
+        actions = {name: self._counts.actions[name] for name in self._registry.actions}
+        readings = {name: self._counts.readings[name] for name in self._registry.context}
         check.figures = {"actions": actions, "readings": readings}
         check.summary = (
-            f"{len(self._tally.readings)} of {len(readings)} Context tools, "
-            f"{len(self._tally.actions)} of {len(actions)} Actions"
+            f"{len(self._counts.readings)} of {len(readings)} Context tools, "
+            f"{len(self._counts.actions)} of {len(actions)} Actions"
         )
         for name, rows in (actions | readings).items():
             if min_rows and rows < min_rows:
@@ -200,7 +208,7 @@ class _Auditor:
                 check.status = "warning"
 
     def _sum_up_balance(self, check: Check) -> None:
-        kinds, counts = self._tally.kinds, self._tally.actions.values() or [0]
+        kinds, counts = self._counts.kinds, self._counts.actions.values() or [0]
         silent = sum(kinds[reason] for reason in NO_CALL_REASONS) / self._lengths.total()
         check.figures = {"kinds": {kind: kinds[kind] for kind in KINDS}, "no_call_share": silent}
         check.summary = f"{min(counts):,} to {max(counts):,} rows an Action; {silent:.0%} with no call"

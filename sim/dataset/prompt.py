@@ -1,0 +1,303 @@
+"""What a model is shown: the same for a row of a dataset and for a model in the loop."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
+from math import fsum
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+from pydantic import ConfigDict
+
+from sim.dataset.explanation import Explainer, Explanation
+from sim.dataset.manifest import FILE, read_manifest, rules_of
+from sim.errors import InputError, unknown
+from sim.files.documents import Document
+from sim.files.validation import Strict, validate
+from sim.policy import Observation, RulePolicy
+from sim.runtime.randomness import stream_key
+from sim.tools import Call, Payload, Registry, Tool, load_registry, to_json
+
+FUNCTION_GEMMA_CUE = "You are a model that can do function calling with the following functions"
+
+
+class Wording(NamedTuple):
+    instructions: str
+    request: str
+    """What the user says where the model has to fetch the readings itself."""
+    replies: dict[str, str]
+    """By the reason why no call is made."""
+
+
+WORDING = {
+    "en": Wording(
+        "You run a car's driver assistance. Call the actions that the readings require now, and stand down those in "
+        "effect that are no longer needed. Do not act on a doubtful reading or repeat a recent call. A reading that "
+        "is not given needs no response. If nothing is needed, say so briefly.",
+        "Fetch every reading on offer and the status, then act if needed.",
+        {
+            "quiet": "No action is needed.",
+            "near_miss": "No action for now: a reading is close to its limit.",
+            "low_confidence": "No action: the reading is too uncertain.",
+            "already_handled": "No new action: this has been responded to.",
+        },
+    ),
+    "ko": Wording(
+        "당신은 차량의 운전자 보조 시스템입니다. 측정값에 따라 지금 필요한 동작을 호출하고, 작동 중이지만 더 이상 "
+        "필요 없는 동작은 해제하세요. 불확실한 측정값에는 대응하지 말고, 최근 호출을 반복하지 마세요. 주어지지 않은 "
+        "측정값에는 대응할 필요가 없습니다. 필요한 동작이 없으면 짧게 답하세요.",
+        "제공된 모든 측정값과 상태를 조회한 뒤, 필요하면 조치하세요.",
+        {
+            "quiet": "필요한 조치가 없습니다.",
+            "near_miss": "측정값이 기준에 가깝지만 지금은 조치하지 않습니다.",
+            "low_confidence": "측정값의 신뢰도가 낮아 조치하지 않습니다.",
+            "already_handled": "이미 대응했으므로 추가 조치는 없습니다.",
+        },
+    ),
+}
+
+
+Choice = int | str | Sequence[str] | None
+"""How many for each prompt, `all`, or the names of tools and groups. Text is read as on the command line."""
+
+DEFAULT_ACTIONS = 10
+DEFAULT_READINGS = 10
+
+
+@dataclass(frozen=True)
+class PromptOptions:
+    actions: Choice = None
+    """The Action tools on offer. None is 10 where there is a rule file to choose them by, and else all."""
+    readings: Choice = None
+    """The Context tools. None is 10 where there is a rule file, and else all."""
+    language: str = "en"
+    multi_turn: bool = False
+    """Whether the model fetches the readings by calling tools, and does not find them in the user's message."""
+    seed: int = 0
+    """Of the distractors."""
+    function_gemma: bool = False
+    """Whether the instructions end in the sentence that turns on FunctionGemma's function calling."""
+
+
+class ToolSubset(NamedTuple):
+    """A Choice, checked."""
+
+    names: tuple[str, ...]
+    """The tools that may be carried, in the registry's order."""
+    size: int | None
+    """How many of them a prompt carries. None is all."""
+
+    @classmethod
+    def of(cls, choice: Choice, tools: Mapping[str, Tool], default: int | None, field: str) -> "ToolSubset":
+        if isinstance(choice, str):
+            words = [word.strip() for word in choice.lower().split(",") if word.strip()]
+            if words == ["all"]:
+                return cls(tuple(tools), None)
+            choice = int(choice) if choice.strip().removeprefix("-").isdecimal() else words
+        if choice is None:
+            return cls(tuple(tools), default)
+        are_names = isinstance(choice, Collection) and choice and all(isinstance(word, str) for word in choice)
+        if not (are_names or (type(choice) is int and choice > 0)):
+            raise InputError("expected a number from 1, `all`, or names of tools and groups", field=field)
+        if isinstance(choice, int):
+            if default is None:
+                problem = "only a rule file tells what a label depends on, so a number needs one; give `all`"
+                raise InputError(problem, field=field)
+            return cls(tuple(tools), choice)
+        known_as = {name: {name.lower(), tool.trigger.group.lower()} for name, tool in tools.items()}
+        valid = sorted(set().union(*known_as.values()))
+        for word in choice:
+            if word.lower() not in valid:
+                raise InputError(unknown("tool or group", word, valid), field=field)
+        return cls(tuple(name for name in tools if known_as[name] & {word.lower() for word in choice}), None)
+
+
+STATUS_TOOL = "get_assistance_status"
+
+_STATUS_DESCRIPTION = (
+    "Read how long readings have had their value (held_ms), and each action's last call: its arguments, "
+    "how long ago it was made, and whether it is still in effect. Use before acting, so as not to repeat a call."
+)
+
+
+def declaration(tool: Tool) -> Payload:
+    """An entry of OpenAI's `tools`. A Context tool takes no arguments, since its schema is that of its result."""
+    return _function(tool.name, tool.description, tool.json_schema if tool.layer == "action" else None)
+
+
+def status_declaration() -> Payload:
+    return _function(STATUS_TOOL, _STATUS_DESCRIPTION, None)
+
+
+def status_of(observation: Observation) -> Payload:
+    """The status tool's result."""
+    return {"held_ms": observation.held_ms, "actions": observation.actions}
+
+
+def _function(name: str, description: str, parameters: Payload | None) -> Payload:
+    parameters = parameters or {"type": "object", "properties": {}, "additionalProperties": False}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    messages: list[Payload]
+    """The system's and the user's, as OpenAI's API takes them."""
+    tools: list[Payload]
+    """Shared between prompts: do not change them."""
+    shown: Observation
+    """As much of the Observation as the model can learn."""
+
+    def result(self, tool: str) -> str | None:
+        """The content of the message that answers a call of a Context tool or the status tool. None for any other."""
+        payload = status_of(self.shown) if tool == STATUS_TOOL else self.shown.context.get(tool)
+        return None if payload is None else to_json(payload)
+
+
+class _Manifest(Strict):
+    model_config = ConfigDict(strict=False)  # so that a mapping becomes the dataclass
+
+    prompt: PromptOptions
+
+
+class Prompter:
+    """`prompter(observation)` gives the Prompt, which depends on nothing else.
+
+    With `rules`, it may carry only some tools and readings: those that the rules' answer turns on, among
+    distractors. With none, it carries all that the options allow.
+    """
+
+    def __init__(
+        self, registry: Registry | None = None, options: PromptOptions | None = None, rules: RulePolicy | None = None
+    ) -> None:
+        self.registry = registry = registry or load_registry()
+        self.options = options = options or PromptOptions()
+        if options.language not in WORDING:
+            raise InputError(unknown("language", options.language, WORDING), field="language")
+        self.wording = WORDING[options.language]
+        self._instructions = self.wording.instructions + (f"\n{FUNCTION_GEMMA_CUE}" if options.function_gemma else "")
+        self.explainer = explainer = Explainer(rules) if rules else None
+        self.actions = ToolSubset.of(options.actions, registry.actions, DEFAULT_ACTIONS if rules else None, "actions")
+        self.readings = ToolSubset.of(
+            options.readings, registry.context, DEFAULT_READINGS if rules else None, "readings"
+        )
+        self._declarations = {name: declaration(tool) for name, tool in registry.tools.items()}
+        self._declarations[STATUS_TOOL] = status_declaration()
+        self._shortlist = Shortlist(explainer, self.actions, self.readings, options.seed) if explainer else None
+
+    @classmethod
+    def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
+        """The one that made a dataset's rows. `changes` are PromptOptions: `language="ko"` picks one of two."""
+        manifest = read_manifest(Path(folder))
+        registry = Registry.from_data(manifest["tools"])
+        with Document(manifest, Path(folder, FILE)).blame():
+            options = replace(validate(_Manifest, {"prompt": manifest["prompt"]}).prompt, **changes)
+        return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
+
+    def narrowed(self, observation: Observation) -> Observation:
+        """With only the readings that the options allow."""
+        context = {name: observation.context[name] for name in self.readings.names if name in observation.context}
+        return Observation(context, observation.held_ms, observation.actions)
+
+    def __call__(self, observation: Observation, explanation: Explanation | None = None) -> Prompt:
+        """`explanation` saves finding it again."""
+        actions: Sequence[str] = self.actions.names
+        readings: Sequence[str] = self.readings.names
+        if self.explainer and self._shortlist:
+            if len(readings) < len(observation.context):
+                observation, explanation = self.narrowed(observation), None
+            actions, readings = self._shortlist.draw(observation, explanation or self.explainer.explain(observation))
+        context = {name: observation.context[name] for name in readings if name in observation.context}
+        timed = (
+            self.explainer.timed if self.explainer else {name: name.partition(".")[0] for name in observation.held_ms}
+        )
+        held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}
+        # In the registry's order, whichever was called first.
+        statuses = {name: observation.actions[name] for name in self.registry.actions if name in observation.actions}
+        shown = Observation(context, held_ms, statuses)
+        if self.options.multi_turn:
+            request, actions = self.wording.request, (*context, STATUS_TOOL, *actions)
+        else:
+            request = to_json(shown.to_dict())
+        messages = [{"role": "system", "content": self._instructions}, {"role": "user", "content": request}]
+        return Prompt(messages, [self._declarations[name] for name in actions], shown)
+
+
+FEWEST_DISTRACTORS = 2
+SHUFFLES = 1021
+"""Distractors are taken from the top of one of so many decks, since to shuffle for each prompt is slow. A prime."""
+
+Decoy = tuple[str, ...]
+"""Tools that come together in a rule come together as distractors too, or their company would tell the label."""
+
+
+class Shortlist:
+    def __init__(self, explainer: Explainer, actions: ToolSubset, readings: ToolSubset, seed: int) -> None:
+        self._actions, self._readings, self._seed = actions, readings, seed
+        self._rules = [(explainer.reads[rule], tuple(sorted(wants))) for rule, wants in explainer.wants.items()]
+        self._action_decoys = _decoys([*explainer.wants.values()], actions)
+        self._reading_decoys = _decoys([*explainer.reads.values()], readings)
+        self._decks = cache(self._shuffle)
+
+    def draw(self, observation: Observation, explanation: Explanation) -> tuple[Sequence[str], Sequence[str]]:
+        """The Actions and the readings, each in the registry's order.
+
+        The Actions of rules that could be judged from these readings come first. Else the one Action that matched a
+        reading would be the answer, whatever that reading said.
+        """
+        rules, action_decoys, reading_decoys = self._decks(_fingerprint(observation) % SHUFFLES)
+        readings = _filled(self._readings, explanation.readings, reading_decoys)
+        shown = set(readings)
+        rivals = (wants for reads, wants in rules if reads <= shown)
+        return _filled(self._actions, explanation.actions, chain(rivals, action_decoys)), readings
+
+    def _shuffle(self, number: int) -> tuple[list[tuple[set[str], Decoy]], list[Decoy], list[Decoy]]:
+        decks = self._rules.copy(), self._action_decoys.copy(), self._reading_decoys.copy()
+        random = Random(stream_key(self._seed, number))
+        for deck in decks:
+            deck.sort(key=lambda _: random.random())
+        return decks
+
+
+def _fingerprint(observation: Observation) -> int:
+    """Varies with the noise of every reading and with time, and costs far less than the Observation's text."""
+    numbers = [it % SHUFFLES for state in observation.context.values() for it in state.values() if type(it) is float]
+    return round(100 * fsum(numbers)) + sum(observation.held_ms.values())
+
+
+def _decoys(of_rules: Sequence[AbstractSet[str]], pool: ToolSubset) -> list[Decoy]:
+    in_no_rule = [(name,) for name in pool.names if not any(name in tools for tools in of_rules)]
+    return [*(tuple(sorted(tools)) for tools in of_rules), *in_no_rule]
+
+
+def _filled(pool: ToolSubset, needed: AbstractSet[str], decoys: Iterable[Decoy]) -> Sequence[str]:
+    if pool.size is None:
+        return pool.names
+    chosen, count = set(needed), max(pool.size, len(needed) + FEWEST_DISTRACTORS)
+    for name in chain.from_iterable(decoys):
+        chosen.add(name)
+        if len(chosen) == count:
+            break
+    return [name for name in pool.names if name in chosen]
+
+
+def calling(calls: Sequence[Call], first: int) -> Payload:
+    """The assistant's message that makes the calls, numbered from `first`. Mistral demands ids of 9 characters."""
+    listed = [
+        {"id": f"call{at:05}", "type": "function", "function": {"name": it.tool, "arguments": to_json(it.arguments)}}
+        for at, it in enumerate(calls, first)
+    ]
+    return {"role": "assistant", "content": "", "tool_calls": listed}  # Some templates fail on a null content.
+
+
+def turn(calls: Sequence[Call], prompt: Prompt, earlier: Sequence[Payload]) -> list[Payload]:
+    """The calls and their results, to follow the `earlier` messages. An Action's result is an empty object."""
+    asking = calling(calls, sum(message["role"] == "tool" for message in earlier))
+    results = [
+        {"role": "tool", "name": call.tool, "content": prompt.result(call.tool) or "{}", "tool_call_id": listed["id"]}
+        for call, listed in zip(calls, asking["tool_calls"], strict=True)
+    ]
+    return [asking, *results]

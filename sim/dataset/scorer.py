@@ -1,0 +1,202 @@
+"""`sim.dataset.score`: matching a model's answers to rows, and comparing their calls with the labels."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sim.dataset.answers import WRAPPERS, ModelAnswer, parse_answer
+from sim.dataset.manifest import SPLITS
+from sim.dataset.rows import ROW_KEYS, NotJson, StoredRow
+from sim.dataset.storage import Dataset, json_lines
+from sim.errors import InputError
+from sim.tools import Call, Payload, Registry, Tool, to_json
+
+OUTCOMES = (
+    "right_call",
+    "right_abstention",
+    "missed_call",
+    "needless_call",
+    "wrong_tool",
+    "wrong_argument",
+    "unparsable",
+)
+OF_A_TOOL = ("expected", "right_call", "missed_call", "needless_call", "wrong_argument", "unparsable")
+
+
+@dataclass(frozen=True)
+class Mistake:
+    id: str
+    outcome: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Score:
+    rows: int
+    accuracy: float
+    """The share of rows that are wholly right."""
+    outcomes: dict[str, int]
+    """Rows. Each has one outcome."""
+    tools: dict[str, dict[str, int]]
+    """Calls, by tool."""
+    mistakes: list[Mistake]
+
+    def to_data(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class _Finding(NamedTuple):
+    tool: str
+    outcome: str
+    detail: str = ""
+
+
+def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split: str = "test") -> Score:
+    """Score a JSON Lines file of answers, or the answers themselves, against the last message of each row."""
+    dataset = Dataset(folder)
+    registry, labels = dataset.registry, dict(dataset.by_id(split, partial(_label, dataset.registry)))
+    answers = answers_by_row(predictions, labels, split, registry.actions)
+    outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
+    tools: dict[str, Counter[str]] = defaultdict(Counter)
+    for row_id, label in labels.items():
+        answer = answers[row_id]
+        findings = list(_compare(label.calls, answer, registry))
+        for finding in findings:
+            tools[finding.tool].update([finding.outcome] + ["expected"] * (finding.outcome != "needless_call"))
+        outcomes[outcome := "unparsable" if answer.problem else _outcome(findings)] += 1
+        if not outcome.startswith("right"):
+            detail = answer.problem or "; ".join(f"{it.tool}: {it.detail}" for it in findings if it.detail)
+            mistakes.append(Mistake(row_id, outcome, detail))
+    by_tool = {name: {key: counts[key] for key in OF_A_TOOL} for name, counts in sorted(tools.items())}
+    return Score(len(labels), (len(labels) - len(mistakes)) / len(labels), outcomes, by_tool, mistakes)
+
+
+def _label(registry: Registry, row: StoredRow) -> ModelAnswer:
+    calls = [Call(call.tool, registry.action(call.tool).check(call.arguments)) for call in row.label.calls]
+    return row.label._replace(calls=calls)
+
+
+def _compare(label: Sequence[Call], answer: ModelAnswer, registry: Registry) -> Iterator[_Finding]:
+    """In any order of calls. A second call of a tool is needless, even if it is the same."""
+    if answer.problem:
+        yield from (_Finding(call.tool, "unparsable") for call in label)
+        return
+    unmatched = list(answer.calls)
+    for expected in label:
+        tool = registry.action(expected.tool)
+        faults = {
+            at: _fault(tool, expected.arguments, it.arguments)
+            for at, it in enumerate(unmatched)
+            if it.tool == tool.name
+        }
+        if not faults:
+            yield _Finding(tool.name, "missed_call", "not called")
+            continue
+        best = min(faults, key=lambda at: bool(faults[at]))
+        del unmatched[best]
+        yield _Finding(tool.name, "wrong_argument" if faults[best] else "right_call", faults[best])
+    for call in unmatched:
+        yield _Finding(call.tool, "needless_call", "not needed" if call.tool in registry.tools else "no such tool")
+
+
+def _fault(tool: Tool, expected: Payload, given: Any) -> str:
+    """What is wrong with the arguments, or nothing. Any free text will do, unless it is required and empty."""
+    try:
+        given = tool.trigger.rest | tool.check(given)
+    except InputError as error:
+        return str(error)
+    expected = tool.trigger.rest | expected
+    for name, column in tool.fields.items():
+        if column.kind != "text" and given.get(name) != expected.get(name):
+            return f"{name}: expected {to_json(expected.get(name))}, got {to_json(given.get(name))}"
+        if column.kind == "text" and name in tool.parameters.get("required", ()) and not given[name].strip():
+            return f"{name}: the text is empty"
+    return ""
+
+
+def _outcome(findings: list[_Finding]) -> str:
+    found = {finding.outcome for finding in findings}
+    if {"missed_call", "needless_call"} <= found:
+        return "wrong_tool"
+    gravest_first = ("missed_call", "needless_call", "wrong_argument", "right_call")
+    return next((outcome for outcome in gravest_first if outcome in found), "right_abstention")
+
+
+_ROW_ID = re.compile(rf"({'|'.join(SPLITS)})-\d+")
+_ID_KEY = re.compile(r"(?:custom|row|doc|sample|example|question|task|item)?_?(?:id|idx|index)|row|key", re.IGNORECASE)
+_SERVERS_ID = re.compile(r"(?:chatcmpl|cmpl|gen|resp|msg|call|batch_req)[-_].*")
+
+
+def answers_by_row(
+    predictions: str | Path | Iterable[Any], labels: Mapping[str, ModelAnswer], split: str, actions: Collection[str]
+) -> dict[str, ModelAnswer]:
+    """Matched by row id if the answers have one, and else by order. Each row must have exactly one."""
+    file = Path(predictions) if isinstance(predictions, str | Path) else None
+    answers: list[tuple[int, str | None, ModelAnswer]] = []
+    unread: set[str] = set()
+    other_ids: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for line, value in json_lines(file) if file else enumerate(predictions, 1):  # type: ignore[arg-type]
+        answer = parse_answer(value, actions)
+        if isinstance(value, NotJson) and not answer.calls:
+            raise InputError("not valid JSON; expected one answer a line, with raw text as a JSON string", file, line)
+        ids = _ids_in(value)
+        row_id = next((it for it in ids.values() if it in labels or _ROW_ID.fullmatch(it)), None)
+        answers.append((line, row_id, answer))
+        for key, other in () if row_id else ids.items():
+            other_ids[key].append((line, other))
+        if isinstance(value, dict) and "messages" in value and value.keys().isdisjoint(WRAPPERS):
+            unread |= value.keys() - ROW_KEYS
+    by_row = _matched(answers, labels.keys(), split, file)
+    for key, others in other_ids.items():
+        if len({other for _, other in others}) > 1 and (stray := _out_of_order(others)):
+            problem = f"{stray[1]!r} is no row's id, so the order may be another; give each answer its row's `id`"
+            raise InputError(f"{problem}, such as {next(iter(labels))}", file, stray[0], key)
+    if unread and by_row == labels:
+        problem = f"these are the rows with their own labels, and {min(map(str, unread))!r} is not read"
+        raise InputError(f"{problem}; put the model's answer under `prediction`", file)
+    return by_row
+
+
+def _matched(
+    answers: list[tuple[int, str | None, ModelAnswer]], ids: Collection[str], split: str, file: Path | None
+) -> dict[str, ModelAnswer]:
+    if len(answers) != len(ids):
+        raise InputError(f"expected an answer for each row of {split}: {len(ids):,}, got {len(answers):,}", file)
+    if not any(row_id for _, row_id, _ in answers):
+        return dict(zip(ids, (answer for _, _, answer in answers), strict=True))
+    by_row = {}
+    for line, row_id, answer in answers:
+        if row_id is None:
+            raise InputError("other answers have a row's id, and this one has none", file, line, "id")
+        if row_id not in ids:
+            raise InputError(f"{split} has no row {row_id}", file, line, "id")
+        if row_id in by_row:
+            raise InputError(f"{row_id} has been answered already", file, line, "id")
+        by_row[row_id] = answer
+    return by_row
+
+
+def _ids_in(value: Any) -> dict[str, str]:
+    """Whatever may say which row an answer is for, by its key. The id that a server gave its response does not."""
+    fields = value if isinstance(value, dict) else {}
+    is_servers = _SERVERS_ID.fullmatch(str(fields.get("id"))) or fields.get("object") == "chat.completion"
+    return {
+        key: str(it)
+        for key, it in fields.items()
+        if it is not None and (_ID_KEY.fullmatch(str(key)) or (isinstance(it, str) and _ROW_ID.fullmatch(it)))
+        if not (key == "id" and is_servers and not _ROW_ID.fullmatch(str(it)))
+    }
+
+
+def _out_of_order(ids: list[tuple[int, str]]) -> tuple[int, str] | None:
+    """The first of the ids, with its line, that does not count on from the one before, as request-2 from request-1."""
+    for (_, before), (line, name) in pairwise(ids):
+        numbers = [re.search(r"\d{1,18}\Z", it) for it in (before, name)]
+        if not (numbers[0] and numbers[1] and int(numbers[1][0]) == int(numbers[0][0]) + 1):
+            return line, name
+    return None
