@@ -11,7 +11,7 @@ import numpy as np
 
 import sim
 from benchmarks.harness import SIM, best_s, report
-from sim.viewer.offline import LONGEST_MS
+from sim.viewer.page import LONGEST_MS
 from tests.viewer.browsing import chromium
 
 HOURS, SCRUBS = 8, 100

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from sim.drive import run as run
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
-    from sim.exchange import export as export
-    from sim.exchange import import_log as import_log
+    from sim.exchange.formats import export as export
+    from sim.exchange.importer import import_log as import_log
     from sim.playback import replay as replay
     from sim.policy import Decision as Decision
     from sim.policy import Observation as Observation
@@ -47,8 +47,8 @@ _HOMES = {
     "run": "sim.drive",
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",
-    "export": "sim.exchange",
-    "import_log": "sim.exchange",
+    "export": "sim.exchange.formats",
+    "import_log": "sim.exchange.importer",
     "scenarios": "sim.scenario.library",
     "validate": "sim.scenario.library",
     "replay": "sim.playback",

@@ -14,9 +14,7 @@ for _module in (
     "sweep",
     "timing",
     "check",
-    "replay",
-    "exchange",
-    "view",
+    "frontends",
     "dataset",
     "mcp",
 ):

@@ -24,7 +24,7 @@ def plot(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw a recording's timeline: signals above, animations and calls below."""
-    from sim.cli.replay import say_what_is_left_out
+    from sim.cli.frontends import say_what_is_left_out
 
     recording = sim.load(rec)
     path = sim.plot(

@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from math import ceil
 from threading import Condition
 from typing import Any, Self
@@ -11,14 +11,18 @@ from paho.mqtt.client import Client, DisconnectFlags, MQTTMessage, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from pydantic_core import from_json
 
+from sim.playback.messages import Message
 from sim.playback.player import Player
-from sim.playback.retained import Retained
+from sim.tools.tool import to_json
 
 USERNAME, PASSWORD = "SIM_MQTT_USERNAME", "SIM_MQTT_PASSWORD"
 KEEPALIVE_S = 10
 MOST_UNACKNOWLEDGED = 100
-_NEEDS = {"MaximumQoS": "QoS 1", "RetainAvailable": "retained messages"}
+_REQUIRED_FEATURES = {"MaximumQoS": "QoS 1", "RetainAvailable": "retained messages"}
+
+CLEARED = ""
 
 
 class Publisher:
@@ -26,7 +30,7 @@ class Publisher:
 
     def __init__(self, player: Player, host: str, port: int, prefix: str, username: str | None, tls: bool) -> None:
         self._player, self._address, self._prefix = player, (host, port), prefix
-        self._heard = Condition()
+        self._answered = Condition()
         self._unacknowledged = 0
         self._largest: dict[str, int] = {}
         self._limits: Properties | None = None
@@ -39,9 +43,9 @@ class Publisher:
         if tls:
             client.tls_set()
         client.on_connect, client.on_publish = self._connected, self._published
-        client.on_unsubscribe, client.on_message = lambda *_: self._acknowledge(), self._note
+        client.on_unsubscribe, client.on_message = lambda *_: self._acknowledge(), self._received
         client.on_disconnect = self._disconnected
-        client.on_socket_open = _send_at_once
+        client.on_socket_open = _disable_nagle
 
     def __enter__(self) -> Self:
         try:
@@ -62,8 +66,8 @@ class Publisher:
         self._client.loop_stop()
 
     def play(self) -> None:
-        """Returns when the broker has acknowledged everything."""
-        retained = Retained(self._leftovers())
+        """Publish the whole replay, and return when the broker has acknowledged it."""
+        retained = _RetainedState(self._stale_topics())
         for lines in self._player.batches():
             for line in lines:
                 for topic, payload in retained.changes(line):
@@ -71,14 +75,14 @@ class Publisher:
                 self._publish("messages", line, retain=False)
         self._wait_for(0)
 
-    def _leftovers(self) -> set[str]:
-        """What the broker says that it keeps and, since it may not let us read, the topics of all our own tools."""
+    def _stale_topics(self) -> set[str]:
+        """The topics that the broker retains and, since it may not let us read, those of all our own tools."""
         self._client.subscribe(everything := f"{self._prefix}/state/#")
         self._request(lambda: self._client.unsubscribe(everything))
         self._wait_for(0)
         registry = self._player.messages.recording.registry
         tools = {"context": registry.context, "action": registry.actions, "animation": registry.tools}
-        with self._heard:
+        with self._answered:
             return {"truth", *self._found, *(f"{type_}/{tool}" for type_, names in tools.items() for tool in names)}
 
     def _publish(self, topic: str, payload: str, *, retain: bool) -> None:
@@ -95,14 +99,14 @@ class Publisher:
         self._wait_for(min(getattr(self._limits, "ReceiveMaximum", MOST_UNACKNOWLEDGED), MOST_UNACKNOWLEDGED) - 1)
 
     def _request(self, send: Callable[[], object]) -> None:
-        with self._heard:
+        with self._answered:
             self._unacknowledged += 1
         send()
 
     def _wait_for(self, most_unacknowledged: int) -> None:
-        with self._heard:
+        with self._answered:
             while self._unacknowledged > most_unacknowledged and not self._failure:
-                if not self._heard.wait(2 * KEEPALIVE_S):
+                if not self._answered.wait(2 * KEEPALIVE_S):
                     self._failure = "stopped answering"
             if self._failure:
                 raise self._error(self._failure)
@@ -113,10 +117,10 @@ class Publisher:
     # Paho calls the rest in its own thread.
 
     def _acknowledge(self, failure: str | None = None) -> None:
-        with self._heard:
+        with self._answered:
             self._unacknowledged -= 1
             self._failure = self._failure or failure
-            self._heard.notify()
+            self._answered.notify()
         if failure:
             self._player.stop()
 
@@ -125,7 +129,7 @@ class Publisher:
         if reason.is_failure:
             advice = f"It must speak MQTT 5; a login goes in {USERNAME} and {PASSWORD}"
             failure = f"refused the connection: {_explained(reason, limits)}. {advice}"
-        elif lacking := [need for name, need in _NEEDS.items() if getattr(limits, name, 1) == 0]:
+        elif lacking := [feature for name, feature in _REQUIRED_FEATURES.items() if getattr(limits, name, 1) == 0]:
             failure = f"does not allow {' or '.join(lacking)}, which a replay needs"
         self._acknowledge(failure)
 
@@ -143,10 +147,10 @@ class Publisher:
         else:
             self._acknowledge("closed the connection, or stopped answering")
 
-    def _note(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+    def _received(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
         topic = message.topic.removeprefix(f"{self._prefix}/state/")
         if message.retain and topic.startswith(("context/", "action/", "animation/")):
-            with self._heard:
+            with self._answered:
                 self._found.add(topic)
 
 
@@ -161,5 +165,55 @@ def _packet_bytes(topic: str, data: bytes) -> int:
     return 1 + ceil(rest.bit_length() / 7) + rest
 
 
-def _send_at_once(_client: Client, _data: Any, connection: Any) -> None:
+def _disable_nagle(_client: Client, _data: Any, connection: Any) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+
+
+class _RetainedState:
+    """The retained messages, one for each tool. In any order, they give a late subscriber the present state."""
+
+    def __init__(self, stale_topics: Iterable[str]) -> None:
+        """`stale_topics` are the topics that may hold something from before."""
+        self._topics = set(stale_topics)
+        self._started_ms: dict[str, int] = {}
+
+    def changes(self, line: str) -> Iterator[tuple[str, str]]:
+        """The topics that a message changes, each with its new payload."""
+        message = from_json(line)
+        if message["type"] == "snapshot":
+            parts = {_topic(part): part for part in _as_messages(message)}
+            yield from ((topic, CLEARED) for topic in sorted(self._topics - parts.keys()))
+            self._topics.clear()
+            for part in parts.values():
+                yield self._keep(part, to_json(part))
+        elif message["type"] in ("context", "action", "animation", "truth") and "error" not in message:
+            yield self._keep(message, line)
+
+    def _keep(self, message: Message, line: str) -> tuple[str, str]:
+        self._topics.add(topic := _topic(message))
+        match message.get("event"):
+            case "start":
+                self._started_ms[topic] = message["t_ms"]
+            case "update":  # A late subscriber has seen no start.
+                line = to_json({**message, "event": "start", "t_ms": self._started_ms[topic]})
+            case "stop":
+                self._topics.remove(topic)
+                line = CLEARED
+        return topic, line
+
+
+def _topic(message: Message) -> str:
+    return f"{message['type']}/{message['tool']}" if "tool" in message else str(message["type"])
+
+
+def _as_messages(snapshot: Message) -> Iterator[Message]:
+    def part(type_: str, **fields: object) -> Message:
+        return {"type": type_, "t_ms": snapshot["t_ms"], **fields, "play_ms": snapshot["play_ms"]}
+
+    yield from (part("context", tool=tool, state=state) for tool, state in snapshot["context"].items())
+    yield from (part("action", tool=tool, arguments=arguments) for tool, arguments in snapshot["actions"].items())
+    for running in snapshot["animations"]:
+        style = {key: value for key, value in running.items() if key != "started_ms"}
+        yield part("animation", t_ms=running["started_ms"], event="start", **style)
+    if "truth" in snapshot:
+        yield part("truth", state=snapshot["truth"])

@@ -1,26 +1,41 @@
-"""The one player: it decides which messages are due, and the targets only carry them."""
+"""The player, which decides when each message is due. Targets only deliver what it gives them."""
 
 import reprlib
 import time
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from math import floor, inf
 from numbers import Real
 from pathlib import Path
 from threading import RLock
-from typing import Self
+from typing import Literal, Protocol, Self
 
+import polars as pl
 from pydantic_core import from_json
 
 from sim.errors import InputError
-from sim.playback.cursor import Cursor
 from sim.playback.messages import Message, Messages, Reason
-from sim.playback.pace import Clock, Pace, Rate, checked_rate
 from sim.recording import Recording
+from sim.tools.tool import to_json
+
+SLOWEST, FASTEST = 0.1, 1_000_000
+
+Rate = float | Literal["max"]
+
 
 BATCH = 1000
 """Messages taken at once, when that many are due."""
-NAP_S = 0.05
+POLL_S = 0.05
 """The longest wait, and so the longest that a control from another thread goes unnoticed."""
+
+
+class WallClock(Protocol):
+    """The part of the `time` module that a player uses."""
+
+    def monotonic(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
 
 
 def replay(
@@ -34,7 +49,7 @@ def replay(
     only: Iterable[str] | None = None,
     truth: bool = False,
     events: bool = False,
-    clock: Clock = time,
+    clock: WallClock = time,
 ) -> "Player":
     """A player of one episode. Its clock starts when the first message is asked for."""
     messages = Messages(
@@ -46,52 +61,52 @@ def replay(
 class Player:
     """An iterator that gives each message when it is due. Any thread may control it."""
 
-    def __init__(self, messages: Messages, rate: Rate = 1, loop: bool = False, clock: Clock = time) -> None:
+    def __init__(self, messages: Messages, rate: Rate = 1, loop: bool = False, clock: WallClock = time) -> None:
         if loop and messages.from_ms == messages.until_ms:
             raise InputError("there is nothing to repeat: the replay begins where it ends", field="loop")
         self.messages, self.loop = messages, loop
         self.paused = False
         self.count = 0
-        """Of the messages given so far."""
-        self._clock, self._pace = clock, Pace(rate, clock)
-        self._cursor = self._beginning(0)
+        """How many messages have been given so far."""
+        self._clock, self._pacer = clock, _Pacer(rate, clock)
+        self._playhead = self._rewound(0)
         self._lock = RLock()
-        self._steps, self._stopped, self._on_the_clock = 0, False, False
+        self._steps, self._stopped, self._pacing = 0, False, False
         self._unread: deque[str] = deque()
 
     @property
     def t_ms(self) -> int:
-        return self._cursor.t_ms
+        return self._playhead.t_ms
 
     @property
     def play_ms(self) -> int:
         """How much of the recording has been played. A seek adds nothing to it, and a loop takes nothing away."""
-        return self._cursor.play_ms
+        return self._playhead.play_ms
 
     @property
     def rate(self) -> Rate:
-        return self._pace.rate
+        return self._pacer.rate
 
     @property
     def rate_reached(self) -> float | None:
         """Recorded time per real time, pauses apart. None until some time has passed."""
-        return self._pace.reached
+        return self._pacer.measured_rate
 
     @property
     def finished(self) -> bool:
         """Whether nothing more will come, short of a seek."""
-        return self._stopped or (self._cursor.ended and not self.loop)
+        return self._stopped or (self._playhead.ended and not self.loop)
 
     def pause(self) -> None:
         with self._lock:
-            self._leave_the_clock()
+            self._stop_pacing()
             self.paused = True
 
     def resume(self) -> None:
         with self._lock:
             if self.paused:
                 self.paused, self._steps = False, 0
-                self._join_the_clock()
+                self._start_pacing()
 
     def step(self) -> None:
         """Pause, and make the next instant that has messages due."""
@@ -102,21 +117,24 @@ class Player:
     def seek(self, t_ms: float) -> None:
         """Go on from the millisecond nearest to `t_ms`, with a snapshot. A paused player stays paused."""
         # A client rewinds with a seek to 0, also where an imported log begins later.
-        first_ms, last_ms = 0 if self.messages.opening == "begin" else self.messages.from_ms, self.messages.until_ms
+        first_ms, last_ms = (
+            0 if self.messages.first_reason == "begin" else self.messages.from_ms,
+            self.messages.until_ms,
+        )
         if isinstance(t_ms, bool) or not isinstance(t_ms, Real) or not first_ms <= t_ms <= last_ms:
             expected = f"expected milliseconds from {first_ms} to {last_ms}"
             raise InputError(f"{expected}; got {reprlib.repr(t_ms)}", field="t_ms")
         with self._lock:
-            self._cursor = Cursor(self.messages, "seek", max(round(t_ms), self.messages.from_ms), self.play_ms)
-            self._steps, self._on_the_clock = 0, False
+            self._playhead = _Playhead(self.messages, "seek", max(round(t_ms), self.messages.from_ms), self.play_ms)
+            self._steps, self._pacing = 0, False
             self._unread.clear()
 
     def set_rate(self, rate: Rate) -> None:
         with self._lock:
-            rate = checked_rate(rate)
-            self._leave_the_clock()
-            self._pace.rate = rate
-            self._join_the_clock()
+            rate = _checked_rate(rate)
+            self._stop_pacing()
+            self._pacer.rate = rate
+            self._start_pacing()
 
     def stop(self) -> None:
         """End the iteration, wherever it is."""
@@ -178,54 +196,153 @@ class Player:
     def wait_s(self) -> float:
         """How long to wait before the next `take`."""
         with self._lock:
-            cursor = self._cursor
-            if self.finished or (self.paused and cursor.opened and not self._steps):
-                return NAP_S
-            if self.paused or cursor.ended or not cursor.opened:
+            playhead = self._playhead
+            if self.finished or (self.paused and playhead.started and not self._steps):
+                return POLL_S
+            if self.paused or playhead.ended or not playhead.started:
                 return 0
-            return min(NAP_S, self._pace.wait_s(cursor.next_ms() + cursor.offset_ms))
+            return min(POLL_S, self._pacer.wait_s(playhead.next_ms() + playhead.offset_ms))
 
     def catch_up(self, reason: Reason) -> Callable[[], list[str]]:
-        """Makes the messages that stand in for all that has been taken up to now. It may be called later."""
+        """A function, safe to call later, that gives a snapshot in place of all messages taken so far."""
         with self._lock:
-            cursor, t_ms = self._cursor, self.t_ms
-            if not cursor.opened:
+            playhead, t_ms = self._playhead, self.t_ms
+            if not playhead.started:
                 return list  # The next message is a snapshot anyway.
-            ending = [self.messages.end()] if cursor.ended else []
-        return lambda: list(map(cursor.stamp, [self.messages.snapshot(t_ms, reason), *ending]))
+            ending = [self.messages.end()] if playhead.ended else []
+        return lambda: list(map(playhead.stamp, [self.messages.snapshot(t_ms, reason), *ending]))
 
     def _take(self, most: int) -> list[str]:
-        if self._cursor.ended and (self._steps or not self.paused):
-            self._cursor, self._steps = self._beginning(self.play_ms), max(self._steps - 1, 0)
-        cursor = self._cursor
-        if not cursor.opened:
+        if self._playhead.ended and (self._steps or not self.paused):
+            self._playhead, self._steps = self._rewound(self.play_ms), max(self._steps - 1, 0)
+        playhead = self._playhead
+        if not playhead.started:
             if not self.count:
-                cursor.next_ms()  # Read ahead before the clock starts, so that the first messages are on time too.
-            lines = cursor.open()
-            if not self._on_the_clock:
-                self._join_the_clock()
+                playhead.next_ms()  # Read ahead before the clock starts, so that the first messages are on time too.
+            lines = playhead.start()
+            if not self._pacing:
+                self._start_pacing()
             return lines
         if self._steps:
             self._steps -= 1
-            return cursor.advance(cursor.next_ms(), 1)
+            return playhead.advance(playhead.next_ms(), 1)
         if self.paused:
             return []
-        lines = cursor.advance(int(min(self._pace.due_ms() - cursor.offset_ms, self.messages.until_ms)), most)
-        self._pace.count(self.play_ms)
+        lines = playhead.advance(int(min(self._pacer.due_ms() - playhead.offset_ms, self.messages.until_ms)), most)
+        self._pacer.count(self.play_ms)
         return lines
 
-    def _beginning(self, play_ms: int) -> Cursor:
-        return Cursor(self.messages, self.messages.opening, self.messages.from_ms, play_ms)
+    def _rewound(self, play_ms: int) -> "_Playhead":
+        return _Playhead(self.messages, self.messages.first_reason, self.messages.from_ms, play_ms)
 
-    def _join_the_clock(self) -> None:
-        if self._cursor.opened and not self.paused:
-            self._pace.anchor(self.play_ms)
-            self._on_the_clock = True
+    def _start_pacing(self) -> None:
+        if self._playhead.started and not self.paused:
+            self._pacer.anchor(self.play_ms)
+            self._pacing = True
 
-    def _leave_the_clock(self) -> None:
+    def _stop_pacing(self) -> None:
         """Keep the part of the wait for the next message that has already passed."""
-        cursor = self._cursor
-        if self._on_the_clock and cursor.opened and not cursor.ended and self.rate != "max":
-            cursor.advance(int(min(self._pace.due_ms() - cursor.offset_ms, cursor.next_ms() - 1)), 1)
-            self._pace.count(self.play_ms)
-        self._on_the_clock = False
+        playhead = self._playhead
+        if self._pacing and playhead.started and not playhead.ended and self.rate != "max":
+            playhead.advance(int(min(self._pacer.due_ms() - playhead.offset_ms, playhead.next_ms() - 1)), 1)
+            self._pacer.count(self.play_ms)
+        self._pacing = False
+
+
+class _Pacer:
+    """Maps real time to play time. Deadlines count from one anchor, so that lateness does not add up."""
+
+    def __init__(self, rate: Rate, clock: WallClock) -> None:
+        self.rate, self._clock = _checked_rate(rate), clock
+        self._played_ms, self._spent_s = 0, 0.0
+        self.anchor(0)
+
+    def anchor(self, play_ms: int) -> None:
+        """Take the present moment to be `play_ms`."""
+        self._anchor = self._counted = (play_ms, self._clock.monotonic())
+
+    def due_ms(self) -> float:
+        """The `play_ms` up to which all is due."""
+        if self.rate == "max":
+            return inf
+        play_ms, at_s = self._anchor
+        # The microsecond keeps rounding from waking a sleeper just short of its deadline.
+        return play_ms + floor((self._clock.monotonic() - at_s + 1e-6) * 1000 * self.rate)
+
+    def wait_s(self, play_ms: int) -> float:
+        if self.rate == "max":
+            return 0
+        anchor_ms, at_s = self._anchor
+        return max(0, at_s + (play_ms - anchor_ms) / 1000 / self.rate - self._clock.monotonic())
+
+    def count(self, play_ms: int) -> None:
+        """Add the progress up to `play_ms` to the measured rate."""
+        before_ms, before_s = self._counted
+        self._counted = (play_ms, now_s := self._clock.monotonic())
+        self._played_ms += play_ms - before_ms
+        self._spent_s += now_s - before_s
+
+    @property
+    def measured_rate(self) -> float | None:
+        return self._played_ms / 1000 / self._spent_s if self._spent_s else None
+
+
+def _checked_rate(rate: object) -> Rate:
+    if rate == "max":
+        return "max"
+    if isinstance(rate, int | float) and not isinstance(rate, bool) and SLOWEST <= rate <= FASTEST:
+        return rate
+    expected = f"expected a number from {SLOWEST} to {FASTEST:,}, or max"
+    raise InputError(f"{expected}; got {reprlib.repr(rate)}", field="rate")
+
+
+class _Playhead:
+    """A position that only moves forward. It has given out all messages up to `t_ms`, as JSON with `play_ms`."""
+
+    def __init__(self, messages: Messages, reason: Reason, t_ms: int, play_ms: int) -> None:
+        self.t_ms = t_ms
+        self.offset_ms = play_ms - t_ms
+        self.started = self.ended = False
+        """Whether the snapshot, and the end, have been given."""
+        self._messages, self._reason = messages, reason
+        self._frames = messages.after(t_ms, reason)
+        self._times_ms: list[int] = []
+        self._lines: list[str] = []
+        self._at = 0
+
+    @property
+    def play_ms(self) -> int:
+        return self.t_ms + self.offset_ms
+
+    def next_ms(self) -> int:
+        """When the next message is due. It may have to be read first."""
+        if self._at == len(self._lines):
+            if (frame := next(self._frames, None)) is None:
+                return self._messages.until_ms
+            play_ms = pl.col("t_ms") + self.offset_ms
+            stamped = pl.concat_str(pl.col("line").str.strip_suffix("}"), pl.lit(',"play_ms":'), play_ms, pl.lit("}"))
+            self._times_ms, self._lines = frame["t_ms"].to_list(), frame.select(stamped).to_series().to_list()
+            self._at = 0
+        return self._times_ms[self._at]
+
+    def start(self) -> list[str]:
+        """The snapshot. After `begin`, the events of its instant come with it."""
+        lines = [self.stamp(self._messages.snapshot(self.t_ms, self._reason))]
+        self.started = True
+        return lines + (self.advance(self.t_ms, 1) if self._reason == "begin" else self._end_if_reached())
+
+    def advance(self, to_ms: int, most: int) -> list[str]:
+        """Move towards `to_ms`, and stop after the instant in which `most` messages are reached."""
+        self.next_ms()
+        if (start := self._at) < len(self._lines):
+            to_ms = min(to_ms, self._times_ms[min(start + most, len(self._lines)) - 1])
+            self._at = bisect_right(self._times_ms, to_ms, start)
+        self.t_ms = max(self.t_ms, min(to_ms, self._messages.until_ms))
+        return self._lines[start : self._at] + self._end_if_reached()
+
+    def stamp(self, message: Message) -> str:
+        return to_json({**message, "play_ms": message["t_ms"] + self.offset_ms})
+
+    def _end_if_reached(self) -> list[str]:
+        self.ended = self.t_ms == self._messages.until_ms
+        return [self.stamp(self._messages.end())] if self.ended else []

@@ -1,21 +1,25 @@
-"""The WebSocket target: one player for all clients, or one for each, and plain pages beside them."""
+"""The WebSocket target: one player for all clients or one for each, and plain HTTP pages beside them."""
 
 import asyncio
+import json
 import logging
 import socket
+from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from http import HTTPStatus
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.datastructures import Headers
+from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
-from sim.errors import InputError
-from sim.playback.controls import MOST_BYTES
-from sim.playback.origins import Origins
-from sim.playback.player import Player
-from sim.playback.room import PATIENCE_S, Room, error_message
+from sim.errors import InputError, unknown
+from sim.playback.player import BATCH, Player
+from sim.tools.tool import to_json
 
 SEND_BUFFER_BYTES = 64 * 1024
 """The system's own buffer would hide minutes of a client's lag."""
@@ -29,9 +33,21 @@ _LOGGER = logging.getLogger(__name__)
 # The library reports with a traceback each browser that opens a connection in advance and never uses it.
 _LOGGER.addFilter(lambda record: record.msg != "opening handshake failed")
 
+MOST_BEHIND = 10 * BATCH
+"""A client that has more messages waiting gets a snapshot in their place."""
+CLOSE_TIMEOUT_S = 30
+"""At the end, a client that reads nothing for this long is cut off."""
+
+MOST_CONTROL_BYTES = 4096
+
+_CONTROLS = {"pause": (), "resume": (), "step": (), "seek": ("t_ms",), "rate": ("rate",), "status": ()}
+"""The types of control message, each with its fields. Each calls the player's method of that name, or `set_rate`."""
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
 
 def page(body: bytes, content_type: str, status: HTTPStatus = HTTPStatus.OK, **headers: str) -> Response:
-    """An answer to a plain request. In the name of a header, write _ for -."""
+    """An HTTP response with this body. In the name of a header, write _ for -."""
     fields = {
         "Content-Type": content_type,
         "Content-Length": str(len(body)),
@@ -60,9 +76,9 @@ class Server:
         allow_origins: Iterable[str] = (),
         pages: Pages = lambda _: None,
     ) -> None:
-        self._source = Room(source) if isinstance(source, Player) else source
+        self._source = _Broadcast(source) if isinstance(source, Player) else source
         self._wait, self._pages = wait, pages
-        self._origins = Origins(host, allow_origins)
+        self._origins = _OriginPolicy(host, allow_origins)
         ipv6 = ":" in host
         try:
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ipv6 else socket.AF_INET)
@@ -74,26 +90,27 @@ class Server:
         """How many clients had stopped reading at the end."""
 
     def run(self) -> None:
+        """Serve until the shared player has finished, or until interrupted."""
         asyncio.run(self.serve())
 
     async def serve(self) -> None:
         server = await serve(
-            self._attend,
+            self._handle,
             sock=self._socket,
-            process_request=self._answer,
+            process_request=self._respond,
             compression=None,
-            max_size=MOST_BYTES,
+            max_size=MOST_CONTROL_BYTES,
             ping_timeout=None,  # A client that rests at a breakpoint gets a snapshot afterwards.
-            close_timeout=PATIENCE_S,
+            close_timeout=CLOSE_TIMEOUT_S,
             server_header=None,
             logger=_LOGGER,
         )
         try:
-            if isinstance(room := self._source, Room):
+            if isinstance(broadcast := self._source, _Broadcast):
                 if self._wait:
-                    await room.visited.wait()
-                await room.play()
-                self.cut_off = await room.close()
+                    await broadcast.has_client.wait()
+                await broadcast.play()
+                self.cut_off = await broadcast.close()
             else:
                 await server.wait_closed()
         finally:
@@ -101,7 +118,7 @@ class Server:
                 connection.transport.abort()  # Only after an error or an interrupt is any left.
             server.close()
 
-    async def _answer(self, connection: ServerConnection, request: Request) -> Response | None:
+    async def _respond(self, connection: ServerConnection, request: Request) -> Response | None:
         if refusal := self._origins.refusal(*map(request.headers.get_all, ("Host", "Origin"))):
             return connection.respond(HTTPStatus.FORBIDDEN, f"{refusal}\n")
         if "Upgrade" in request.headers:
@@ -112,21 +129,231 @@ class Server:
             return connection.respond(HTTPStatus.BAD_REQUEST, f"{error}\n")
         return response or connection.respond(HTTPStatus.NOT_FOUND, "No such page. A replay is read by WebSocket.\n")
 
-    async def _attend(self, connection: ServerConnection) -> None:
+    async def _handle(self, connection: ServerConnection) -> None:
         to_client = connection.transport.get_extra_info("socket")
         to_client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
         # asyncio turns off the delay of small packets only on sockets that it made itself.
         to_client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        if isinstance(self._source, Room):
-            await self._source.attend(connection)
+        if isinstance(self._source, _Broadcast):
+            await self._source.serve(connection)
             return
         assert connection.request
         try:
-            room = Room(await asyncio.to_thread(self._source, connection.request.path))
+            broadcast = _Broadcast(await asyncio.to_thread(self._source, connection.request.path))
             async with asyncio.TaskGroup() as group:
-                playing = group.create_task(room.play(stay=True))
-                await room.attend(connection)
+                playing = group.create_task(broadcast.play(stay=True))
+                await broadcast.serve(connection)
                 playing.cancel()
         except* InputError as errors:
-            await connection.send(error_message(errors.exceptions[0]))
+            await connection.send(_error_message(errors.exceptions[0]))
             await connection.close(CloseCode.POLICY_VIOLATION)
+
+
+class _Subscriber:
+    """A client and its queue of messages. If it lags too far, the queue is dropped for a snapshot."""
+
+    def __init__(self, connection: ServerConnection) -> None:
+        self.connection = connection
+        self.queue: deque[list[str] | Callable[[], list[str]]] = deque()
+        self.behind = self.sent = 0
+        self.lagging = False
+        self.wakeup = asyncio.Event()
+
+    def enqueue(self, lines: list[str]) -> None:
+        if self.lagging or self.behind > MOST_BEHIND:
+            self.queue.clear()
+            self.lagging, self.behind = True, 0
+        else:
+            self.queue.append(lines)
+            self.behind += len(lines)
+        self.wakeup.set()
+
+    @property
+    def ready(self) -> bool:
+        return not self.lagging and self.behind < BATCH
+
+
+class _Broadcast:
+    """One player and the clients that follow it. No client waits for another."""
+
+    def __init__(self, player: Player) -> None:
+        self.player = player
+        self.has_client = asyncio.Event()
+        self._clients: set[_Subscriber] = set()
+        self._changed = asyncio.Event()
+        self._controlled = self._closing = False
+
+    async def play(self, *, stay: bool = False) -> None:
+        """Publish messages until the player has finished or, with `stay`, until cancelled."""
+        while stay or not self.player.finished:
+            self._changed.clear()
+            # With no clock to follow, the fastest client sets the pace.
+            waiting = self.player.rate == "max" and self._clients and not any(it.ready for it in self._clients)
+            if not waiting:
+                self._publish(self.player.take())
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1 if waiting else self.player.wait_s()):
+                    await self._changed.wait()
+
+    async def serve(self, connection: ServerConnection) -> None:
+        """Serve one client until it leaves or has had everything."""
+        client = _Subscriber(connection)
+        self._catch_up(client, lagged=False)
+        self._clients.add(client)
+        self.has_client.set()
+        self._changed.set()
+        tasks = [asyncio.create_task(work(client)) for work in (self._deliver, self._listen)]
+        try:
+            with suppress(ConnectionClosed):
+                await next(asyncio.as_completed(tasks))
+        finally:
+            self._clients.remove(client)
+            self._changed.set()
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def close(self) -> int:
+        """Let every client read to the end. Returns how many had stopped reading and were cut off."""
+        self._closing, cut_off = True, 0
+        while self._clients:
+            sent_before = {client: client.sent for client in self._clients}
+            for client in self._clients:
+                client.wakeup.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CLOSE_TIMEOUT_S):
+                    while self._clients:
+                        self._changed.clear()
+                        await self._changed.wait()
+            for client, sent in sent_before.items():
+                if client in self._clients and client.sent == sent:
+                    client.connection.transport.abort()
+                    cut_off += 1
+        return cut_off
+
+    def _publish(self, lines: list[str]) -> None:
+        if lines:
+            for client in self._clients:
+                client.enqueue(lines)
+
+    def _catch_up(self, client: _Subscriber, *, lagged: bool) -> None:
+        client.lagging = False
+        client.queue.append(self.player.catch_up("lag" if lagged else "connect"))
+        if self._controlled and not self.player.finished:
+            client.enqueue(self._status())
+
+    def _status(self) -> list[str]:
+        return [to_json(self.player.status())]
+
+    async def _deliver(self, client: _Subscriber) -> None:
+        while client.queue or client.lagging or not self._closing:
+            if client.lagging:
+                self._catch_up(client, lagged=True)
+            if not client.queue:
+                client.wakeup.clear()
+                await client.wakeup.wait()
+                continue
+            if callable(lines := client.queue.popleft()):
+                lines = await asyncio.to_thread(lines)  # The others play on while a snapshot is read.
+            else:
+                client.behind -= len(lines)
+            if self.player.rate == "max":
+                self._changed.set()
+            for line in lines:
+                await client.connection.send(line)
+                client.sent += 1
+        await client.connection.close()
+
+    async def _listen(self, client: _Subscriber) -> None:
+        async for text in client.connection:
+            try:
+                if self._closing:
+                    raise InputError("the replay has ended")
+                controlled = _apply_control(self.player, text)
+            except InputError as error:
+                await client.connection.send(_error_message(error))
+            else:
+                if controlled:
+                    self._controlled = True
+                    self._publish(self.player.take() + self._status())
+                    self._changed.set()
+                else:
+                    client.enqueue(self._status())
+            await asyncio.sleep(0)  # A burst of controls must not keep the others waiting.
+
+
+def _error_message(error: Exception) -> str:
+    return to_json({"type": "error", "message": str(error)})
+
+
+def _apply_control(player: Player, text: str | bytes) -> bool:
+    """Carry out a control message, and return False if it only asks for the status. A bad one changes nothing."""
+    try:
+        control = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+    if not isinstance(control, dict):
+        raise InputError('expected an object, such as {"type":"pause"}')
+    if not isinstance(type_ := control.pop("type", None), str) or type_ not in _CONTROLS:
+        raise InputError(unknown("control", type_, _CONTROLS), field="type")
+    for field in control:
+        if field not in _CONTROLS[type_]:
+            raise InputError(unknown("field", field, ("type", *_CONTROLS[type_])))
+    getattr(player, "set_rate" if type_ == "rate" else type_)(*map(control.get, _CONTROLS[type_]))
+    return type_ != "status"
+
+
+class _OriginPolicy:
+    """Which requests to answer, since any web page that the user opens can send one to this machine.
+
+    Allowed are programs that are no browser, the server's own pages, pages from localhost, and the origins given.
+    """
+
+    def __init__(self, listening_on: str, allowed: Iterable[str] = ()) -> None:
+        self._allowed = set(map(_normalised_origin, allowed))
+        self._names = {listening_on.lower(), *(_host_of(origin) for origin in self._allowed)} - {""}
+
+    def refusal(self, hosts: list[str], origins: list[str]) -> str | None:
+        """Why a request with these Host and Origin headers is refused, if it is."""
+        # A stranger's page can make its own name resolve to this machine. It then is of the same origin as the
+        # server, and only Host gives it away. That cannot be done with an address, or with localhost.
+        name = _host_of(f"//{hosts[0]}") if len(hosts) == 1 else ""
+        if not (_is_local(name) or _is_address(name) or name in self._names):
+            return "This server is not known by that name. Use its address, or name it with --allow-origin http://NAME."
+        for origin in map(str.lower, origins):
+            own = origin == f"http://{hosts[0].lower()}"
+            if not (own or _is_local(_host_of(origin)) or {origin, "*"} & self._allowed):
+                return "Pages of that origin may not connect. Allow it with --allow-origin."
+        return None
+
+
+def _normalised_origin(origin: str) -> str:
+    """The origin as a browser spells it."""
+    if origin in ("*", "null"):
+        return origin
+    try:
+        parts = urlsplit(origin.strip().lower())
+        if parts.scheme and parts.hostname:
+            return f"{parts.scheme}://{parts.netloc.removesuffix(f':{_DEFAULT_PORTS.get(parts.scheme)}')}"
+    except ValueError:
+        pass
+    raise InputError(f"expected an origin such as https://example.com:8080; got {origin!r}", field="allow-origin")
+
+
+def _host_of(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_local(name: str) -> bool:
+    return name == "localhost" or name.endswith(".localhost") or (_is_address(name) and ip_address(name).is_loopback)

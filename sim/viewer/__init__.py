@@ -1,5 +1,5 @@
 """The viewer: a recording as the car's digital twin, in a browser."""
 
-from sim.viewer.serving import view, viewer_server
+from sim.viewer.server import view, viewer_server
 
 __all__ = ["view", "viewer_server"]

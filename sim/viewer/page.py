@@ -1,15 +1,44 @@
-"""The files of static/ as one page that asks the network for nothing."""
+"""The files of static/ as one page that asks the network for nothing, with or without an episode inside."""
 
+import gzip
 import re
 from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
+
+from sim.errors import InputError
+from sim.files.durations import MINUTE_MS, format_duration
+from sim.playback.messages import Messages
+from sim.viewer.documents import EpisodeDocuments, overview
+
+LONGEST_MS = 120 * MINUTE_MS
+CLIP_MS = MINUTE_MS
+"""A file's clips are longer than a server's, since long clips compress better."""
+MOST_LEVELS = 4
 
 STATIC = Path(__file__).parent / "static"
 
 _INCLUDE = re.compile(r"<!-- include (\S+) -->")
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./([\w.]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:async function|function|class|const) (\w+))", re.MULTILINE)
+
+
+def write(path: Path, messages: Messages, _frames: object) -> None:
+    """Write the viewer with one episode as a single file. Each document is compressed by itself."""
+    if (length_ms := messages.until_ms - messages.from_ms) > LONGEST_MS:
+        raise InputError(
+            f"a page holds up to {format_duration(LONGEST_MS)}, and this is {format_duration(length_ms)}. "
+            "Choose a part with --from and --until, or watch all of it with `sim view`"
+        )
+    episode, documents = messages.episode.episode, EpisodeDocuments(messages, CLIP_MS, MOST_LEVELS)
+    elements = [_element("recording", overview(messages.recording, episode, 1))]
+    elements += (_element(f"{episode}/{name}", documents.read(name) or "") for name in documents.paths())
+    path.write_bytes(assemble("\n".join(elements)).encode())
+
+
+def _element(path: str, text: str) -> str:
+    packed = b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+    return f'<script type="application/gzip" id="data/{path}">{packed}</script>'
 
 
 def assemble(documents: str = "") -> str:
@@ -26,7 +55,7 @@ def assemble(documents: str = "") -> str:
         "form-action 'none'",
         "require-trusted-types-for 'script'",
     ]
-    made = {
+    generated = {
         "policy": f'<meta http-equiv="Content-Security-Policy" content="{"; ".join(policy)}">',
         "style": f"<style>{style}</style>",
         "documents": documents,
@@ -34,7 +63,7 @@ def assemble(documents: str = "") -> str:
     }
 
     def included(name: str) -> str:
-        return made[name] if name in made else _INCLUDE.sub(lambda found: included(found[1]), _text(name))
+        return generated[name] if name in generated else _INCLUDE.sub(lambda found: included(found[1]), _text(name))
 
     return included("index.html")
 

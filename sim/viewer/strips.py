@@ -13,8 +13,8 @@ from sim.playback.messages import Messages
 
 
 class Strips:
-    def __init__(self, chosen: Messages) -> None:
-        self._chosen = chosen
+    def __init__(self, selection: Messages) -> None:
+        self._selection = selection
         whole = self._window(0, 1)
         self._lanes = read_lanes(whole)
         self._panels = choose_panels(whole, self._lanes)
@@ -47,10 +47,10 @@ class Strips:
         }
 
     def _window(self, number: int, count: int) -> Window:
-        chosen = self._chosen
-        length_ms = max(chosen.until_ms - chosen.from_ms, 1)
-        from_ms, until_ms = (chosen.from_ms + length_ms * edge // count for edge in (number, number + 1))
-        return Window(chosen.recording, chosen.episode, from_ms, until_ms, tuple(sorted(chosen.only or ())))
+        selection = self._selection
+        length_ms = max(selection.until_ms - selection.from_ms, 1)
+        from_ms, until_ms = (selection.from_ms + length_ms * edge // count for edge in (number, number + 1))
+        return Window(selection.recording, selection.episode, from_ms, until_ms, tuple(sorted(selection.only or ())))
 
 
 def _stretches(lane: Lane) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def _stretches(lane: Lane) -> dict[str, Any]:
 
 
 def _line(window: Window, name: str) -> list[tuple[float, float | None]]:
-    """Its corners only. A value is None in a gap."""
+    """The corners of a signal's line, as places and values. A value is None in a gap."""
     if not (trace := Trace(window, name)).extremes:
         return []
     places, values = trace.line(held=not name.startswith("truth."))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim.exchange.importing.pairing import pair
+from sim.exchange.conformance import pair_events
 from tests.exchange.logs import BRAKE, HUD, LANE, RISK, action, animation, context, end, write_log
 
 DRIVE = [
@@ -85,5 +85,5 @@ def test_one_lost_event_among_many_is_the_one_left_unpaired(gaps_ms, lag_ms, dat
     expected = [sum(gaps_ms[:count]) for count in range(len(gaps_ms))]
     lost = data.draw(st.sampled_from(expected))
     logged = [t_ms + lag_ms for t_ms in expected if t_ms != lost]
-    pairs = {expected[ours]: logged[theirs] for ours, theirs in pair(expected, logged, 100, 2100).items()}
+    pairs = {expected[ours]: logged[theirs] for ours, theirs in pair_events(expected, logged, 100, 2100).items()}
     assert pairs == {t_ms: t_ms + lag_ms for t_ms in expected if t_ms != lost}

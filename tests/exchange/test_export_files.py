@@ -3,10 +3,13 @@
 import csv
 import json
 import struct
+import subprocess
+import sys
 from datetime import datetime
 from itertools import groupby
 
 import duckdb
+import foxglove
 import jsonschema
 import pytest
 import zstandard
@@ -100,7 +103,7 @@ def test_mcap_message_indexes_point_at_their_messages(busy, tmp_path):
     with sim.export(busy, tmp_path / "drive.mcap").open("rb") as file:
         for record in StreamReader(file, emit_chunks=True).records:
             if isinstance(record, Chunk):
-                data = zstandard.decompress(record.data)
+                data = zstandard.decompress(record.data, record.uncompressed_size)
             for log_time, offset in record.records if isinstance(record, MessageIndex) else ():
                 assert struct.unpack_from("<B8xH4xQ", data, offset) == (5, record.channel_id, log_time)
                 count += 1
@@ -169,11 +172,31 @@ def test_an_interrupted_export_leaves_no_file_and_no_folder(busy, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("stretch", [[], ["--until", "0s"]], ids=["whole", "one instant"])
+def test_an_mcap_file_that_cannot_be_written_names_the_cause_once(busy, tmp_path, stretch):
+    resource = pytest.importorskip("resource")
+    result = subprocess.run(
+        [sys.executable, "-m", "sim", "export", busy.path, tmp_path / "drive.mcap", "--truth", *stretch],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        capture_output=True,
+        text=True,
+    )
+    (said,) = result.stderr.splitlines()
+    assert (result.returncode, "File too large" in said) == (1, True)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_file_that_appears_during_an_export_is_kept(busy, tmp_path):
     path = tmp_path / "drive.csv"
     with pytest.raises(sim.InputError, match="left alone"):
         sim.export(busy, path, progress=lambda *_: path.write_text("my notes"))
     assert [it.read_text() for it in tmp_path.iterdir()] == ["my notes"]
+
+
+def test_another_programs_mcap_file_is_not_replaced(busy, tmp_path):
+    foxglove.open_mcap(path := tmp_path / "theirs.mcap").close()
+    with pytest.raises(sim.InputError, match="left alone"):
+        sim.export(busy, path, overwrite=True)
 
 
 def test_another_programs_rerun_file_is_not_replaced(busy, tmp_path):

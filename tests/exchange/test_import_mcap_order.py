@@ -1,5 +1,6 @@
 """MCAP files whose messages are not in order of time, as the `mcap` package writes them."""
 
+import re
 import tracemalloc
 from random import Random
 
@@ -8,7 +9,7 @@ from mcap.reader import make_reader
 from mcap.writer import IndexType, Writer
 
 import sim
-from sim.exchange.formats import mcap_reader
+from sim.exchange.mcap import read
 from tests.exchange.logs import BRAKE, HUD, LANE, SPEED, action, contents, context, end, rows
 
 ORDERS = {
@@ -52,6 +53,16 @@ def test_without_sequences_the_snapshot_still_comes_first_and_the_end_last(impor
     assert contents(back.recording) == contents(first)
 
 
+@pytest.mark.parametrize("stated_by", ["order", "sequence"])
+def test_calls_of_one_instant_keep_their_order_in_a_regrouped_file(imported, tmp_path, stated_by):
+    first = imported([action(0, "trigger_voice_prompt", BRAKE), action(0, HUD, BRAKE), end(900)]).recording
+    messages = messages_of(sim.export(first, tmp_path / "ours.mcap"))
+    if stated_by == "sequence":  # As version 0.1.0 wrote it, counting through the whole file.
+        messages = [(*it[:2], re.sub(rb',"order":\d+', b"", it[2]), at) for at, it in enumerate(messages)]
+    back = imported(written(tmp_path / "theirs.mcap", ORDERS["by topic"](messages))).recording
+    assert rows(back, "actions", "tool") == [("trigger_voice_prompt",), (HUD,)]
+
+
 def test_a_file_in_order_keeps_its_order_within_an_instant(imported, tmp_path):
     first = imported([action(0, HUD, BRAKE), action(0, "trigger_voice_prompt", BRAKE)]).recording
     messages = [(*it[:3], 100 - it[3]) for it in messages_of(sim.export(first, tmp_path / "ours.mcap"))]
@@ -66,7 +77,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, order):
         path = written(tmp_path / "log.mcap", order(messages), chunk_size=50_000)
         tracemalloc.start()
         try:
-            lines = mcap_reader.read(path, None, lambda message: message, lambda _: None)
+            lines = read(path, None, lambda message: message, lambda _: None)
             assert all(t_ms == at // 2 for at, (_, t_ms, _) in enumerate(lines))
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -9,7 +9,8 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from sim.errors import InputError
-from sim.playback import replay, room
+from sim.playback import replay
+from sim.playback import server as server_module
 from sim.playback.server import Server, page
 from tests.playback.following import applied, never_goes_back, recorded, validate
 
@@ -64,7 +65,7 @@ def test_the_first_client_misses_nothing_however_late_and_slow(commute):
             return messages
 
     messages = run(story)
-    assert len(messages) > 1.5 * room.MOST_BEHIND
+    assert len(messages) > 1.5 * server_module.MOST_BEHIND
     assert messages == list(replay(commute, rate="max", until_ms=300_000))
 
 
@@ -114,7 +115,7 @@ def test_a_slow_client_gets_a_snapshot_and_stalls_nobody(commute):
 
 @pytest.mark.slow
 def test_a_client_that_never_reads_is_cut_off_at_the_end(commute, monkeypatch):
-    monkeypatch.setattr(room, "PATIENCE_S", 0.3)
+    monkeypatch.setattr(server_module, "CLOSE_TIMEOUT_S", 0.3)
 
     async def story():
         async with serving(replay(commute, rate=100_000, until_ms=200_000)) as server, narrow(server):

@@ -218,7 +218,7 @@ def test_any_time_cell_is_read_or_refused(read, cells):
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("text.MOST_MEGABYTES", "at most 0 MB"), ("table.MOST_ROWS", "at most 0 rows")]
+    ("limit", "message"), [("table.MOST_MEGABYTES", "at most 0 MB"), ("table.MOST_ROWS", "at most 0 rows")]
 )
 def test_limits(read, monkeypatch, limit, message):
     monkeypatch.setattr(f"sim.scenario.speed_log.{limit}", 0)

@@ -1,10 +1,12 @@
-"""Find a log's table in a CSV file, and hand over its time and speed columns as text."""
+"""Find a log's table in a CSV file, and give its columns as text, with the labels that name their units."""
 
 from __future__ import annotations
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -24,7 +26,6 @@ from sim.files.csv_header import (
     fold,
     split_line,
 )
-from sim.scenario.speed_log.text import open_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,9 +39,35 @@ NUMBER = re.compile(r"[+-]?\.?\d[\d.,]*([eE][+-]?\d+)?( ?[a-zA-Z/]{1,4})?")
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "`|`", ",": "comma"}  # A comma may be decimal, so it is last.
 BY_POSITION = "Give `time` and `speed` as positions, counted from 1"
 
+MOST_MEGABYTES = 200
+
+_LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "euc_kr", "cp1252"]
+"""EUC-KR is the everyday part of cp949. The rest of that would take a Western `µs` or `°C` for a rare syllable."""
+_ENCODING_ADVICE = "Save the log as CSV in UTF-8, or give its `encoding`"
+
+UNITS = {"m/s": 1.0, "km/h": 1 / 3.6, "kph": 1 / 3.6, "kmh": 1 / 3.6, "mph": 0.44704}  # in m/s
+TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0}  # in s
+
+# How headers spell units. Knots and ft/s are here only so that they are refused.
+SPEED_SPELLINGS = {
+    "m/s": r"m[/_ ]?s(ec)?|mps|met(er|re)s?(/|.per.)s\w*",
+    "km/h": r"km[/_ p]?hr?|kph|kilomet(er|re)s?(/|.per.)h\w*",
+    "mph": r"mph|mi(les)?(/|.per.)h\w*",
+    "knots": r"knots?|kts?|kn",
+    "ft/s": r"ft/s",
+}
+TIME_SPELLINGS = {
+    "s": r"s|secs?|seconds?",
+    "ms": r"ms|msecs?|millis(econds?)?",
+    "us": r"[uµμ]s|usecs?|micros(econds?)?",
+    "ns": r"ns|nsecs?|nanos(econds?)?",
+    "min": r"mins?|minutes?",
+    "h": r"h|hrs?|hours?",
+}
+
 
 @dataclass(frozen=True)
-class Column:
+class LogColumn:
     """Cells with their line numbers. `labels` are the texts that may name the unit, each with its line."""
 
     path: Path
@@ -59,7 +86,7 @@ class Column:
         if (rows := np.flatnonzero(wrong)).size:
             raise self.error(int(rows[0]), expected, advice)
 
-    def take(self, rows: NDArray[np.intp]) -> Column:
+    def take(self, rows: NDArray[np.intp]) -> LogColumn:
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
     def numbers(self) -> Floats:
@@ -82,19 +109,12 @@ def column_names(path: Path) -> list[str]:
 
 
 def read_columns(
-    path: Path, time: str | int, speed: str | int, where: Mapping[str, str], encoding: str | None
-) -> list[Column]:
+    path: Path, text: Iterator[str], time: str | int, speed: str | int, where: Mapping[str, str]
+) -> list[LogColumn]:
     """Return the time and speed columns of the rows that match `where` and have a value in both.
 
     After them come the tags: the columns of words or ids, which may tell vehicles or signals apart.
     """
-    with open_text(path, encoding) as text:
-        return _columns(path, text, time, speed, where)
-
-
-def _columns(
-    path: Path, text: Iterator[str], time: str | int, speed: str | int, where: Mapping[str, str]
-) -> list[Column]:
     import polars as pl
 
     head = list(islice(text, MOST_TITLE_LINES + 20))
@@ -128,7 +148,7 @@ def _columns(
         labels[speed_at].update(table.unique(str(at), keep="first").select(cell(at), "line").sort("line").iter_rows())
 
     return [
-        Column(path, header.names[at], header.separator, labels.get(at, {}), table[str(at)], table["line"])
+        LogColumn(path, header.names[at], header.separator, labels.get(at, {}), table[str(at)], table["line"])
         for at in (time_at, speed_at, *tag_at)
     ]
 
@@ -234,3 +254,78 @@ def _is_ragged(row: list[str], width: int, first_width: int, separator: str) -> 
         return len(row) == 1 and bool(re.match(rf"\d.*[{SEPARATORS}]", row[0]))
     # A spare empty cell in only some rows may have been pushed out by a decimal comma.
     return any(map(str.strip, row[width:])) or (separator == "," and first_width not in (0, len(row)))
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[Iterator[str]]:
+    """Give the file's lines. If its code page was guessed, an InputError from inside says so, as a likely cause."""
+    text, guess = _read_text(path, encoding)
+    try:
+        # A StringIO would hold four bytes for each character. Some loggers pad their cells with NUL.
+        yield io.TextIOWrapper(io.BytesIO(text.encode().replace(b"\0", b" ")), "utf-8-sig")
+    except InputError as error:
+        if not guess:
+            raise
+        problem = f"{error.problem}. The log is not in Unicode, and was read as {guess}. {_ENCODING_ADVICE}"
+        raise InputError(problem, path, error.line, error.field) from None
+
+
+def _read_text(path: Path, encoding: str | None) -> tuple[str, str | None]:
+    """The text, and its code page if that is a guess."""
+    try:
+        if not path.is_file():
+            neighbours = sorted(file.name for file in path.parent.glob("*.[cCtT][sSxX][vVtT]") if file.is_file())
+            raise InputError(unknown("file", path.name, neighbours), path)
+        if path.stat().st_size > MOST_MEGABYTES * 1e6:
+            raise InputError(f"a log may have at most {MOST_MEGABYTES} MB. Keep only its time and speed columns", path)
+        content = path.read_bytes()
+        return (content.decode(encoding), None) if encoding else _decode(content)
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}", path) from error
+    except LookupError:
+        problem = f"unknown encoding {encoding!r}; expected a name such as cp949 or cp1252"
+        raise InputError(problem, field="encoding") from None
+    except UnicodeError:
+        problem = f"expected text in {encoding or 'Unicode, or a Korean or Western code page'}"
+        raise InputError(f"{problem}. {_ENCODING_ADVICE}", path) from None
+
+
+def _decode(content: bytes) -> tuple[str, str | None]:
+    from charset_normalizer import from_bytes
+
+    if not (matches := from_bytes(content, cp_isolation=_LIKELY_ENCODINGS, threshold=1.0)):
+        raise UnicodeError
+    # By a few symbols such as `€` or `λ`, the library may rank a code page above valid UTF-8.
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset)
+    return str(best), None if any(name.startswith("utf") for name in best.could_be_from_charset) else best.encoding
+
+
+def strip_units(column: LogColumn, spellings: Mapping[str, str]) -> LogColumn:
+    """Move the unit of cells such as `36 km/h` to the column's labels."""
+    suffixes = column.cells.str.extract(r"^[\d\s.,+-]*\d\s*(\pL[\pL/ ]*)$")
+    firsts = suffixes.arg_unique().head(20)
+    labels = {
+        suffix: line
+        for suffix, line in zip(suffixes[firsts], column.lines[firsts], strict=True)
+        if suffix and re.fullmatch("|".join(spellings.values()), suffix, re.IGNORECASE)
+    }
+    if not labels:
+        return column
+    cells = column.cells.str.replace(rf"(\d)\s*({'|'.join(labels)})$", "$1")
+    return replace(column, cells=cells, labels=column.labels | labels)
+
+
+def check_labels(
+    column: LogColumn, option: str, given: str, units: Mapping[str, float], spellings: Mapping[str, str]
+) -> bool:
+    """Refuse a column that is labelled with another unit than `given`. Return whether a label confirms it."""
+    confirmed = False
+    for label, line in column.labels.items():
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)  # cycMps
+        named = [unit for unit, it in spellings.items() if re.search(rf"(?i)(?<![a-zµμ/])({it})(?![a-z/])", words)]
+        if named and units[given] not in map(units.get, named):
+            fix = f"Set `{option}: {named[0]}`" if named[0] in units else f"Convert the column to {given}"
+            problem = f"{label!r} says {named[0]}, but `{option}` is {given}. {fix}, or correct the label"
+            raise InputError(problem, column.path, line, column.name)
+        confirmed |= bool(named)
+    return confirmed

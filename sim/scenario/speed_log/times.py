@@ -1,14 +1,13 @@
 """Turn a column of numbers, clock times or timestamps into elapsed seconds."""
 
 import re
+from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.scenario.speed_log.dates import DATE_ORDERS, Day, read_day
-from sim.scenario.speed_log.plausibility import could_be_milliseconds
-from sim.scenario.speed_log.table import Column, Floats
-from sim.scenario.speed_log.units import TIME_SPELLINGS, TIME_UNITS, check_labels, without_units
+from sim.scenario.speed_log.table import TIME_SPELLINGS, TIME_UNITS, Floats, LogColumn, check_labels, strip_units
 
 DAY_S = 86_400
 HHMMSS = "hhmmss"
@@ -18,10 +17,29 @@ CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9])?(?:[.,][0-9]+)?"
 COMPACT_STAMP = r"^([0-9]{8})[T_ ]([0-9]{2})([0-9]{2})([0-9]{2})"
 EXPECTED = "expected seconds, a clock time such as 08:30:05 or a timestamp such as 2024-03-05 08:30:05"
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
-def read_times(column: Column, time_unit: str | None, date_order: str | None, speed_mps: Floats) -> Floats:
+HALF_DAY = re.compile(r"(?<![a-z])(?:(?P<am>a\.?m\.?|오전)|p\.?m\.?|오후)(?![a-z])")
+OFFSET = re.compile(r"(?:utc|gmt)?(?P<sign>[+-])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?\b|\b(?:z|utc|gmt)\b")
+WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+ZONE_NAME = re.compile(rf"\b(?!{'|'.join(MONTHS)}|{WEEKDAYS})[a-z]{{2,5}}\b|\([^\d()]+\)")
+FILLER = re.compile(rf"\b(?:{WEEKDAYS})[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th|t)\b|[년월일]")
+
+
+@dataclass(frozen=True)
+class Day:
+    """The words around a clock time. `dates` has the date in each order in which it can be read, if it has one."""
+
+    dates: dict[str, date]
+    half_day_h: int | None  # 0 for AM, 12 for PM
+    offset_s: int | None
+    zone: str  # a name such as CET or MESZ, which does not fix an offset
+
+
+def read_times(column: LogColumn, time_unit: str | None, date_order: str | None, speed_mps: Floats) -> Floats:
     """Return seconds since the first row. The speeds help to tell whether bare numbers can be seconds."""
-    column = without_units(column, TIME_SPELLINGS)
+    column = strip_units(column, TIME_SPELLINGS)
     if re.fullmatch(r"[+-]?[\d.,\s]+([eE][+-]?\d+)?", column.cells[0]) and not re.match(COMPACT_STAMP, column.cells[0]):
         seconds = _read_hhmmss(column) if time_unit == HHMMSS else _read_numbers(column, time_unit, speed_mps)
     else:
@@ -48,8 +66,8 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp
     return spread - spread[0], np.arange(len(t_s))
 
 
-def _read_numbers(column: Column, time_unit: str | None, speed_mps: Floats) -> Floats:
-    labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS)
+def _read_numbers(column: LogColumn, time_unit: str | None, speed_mps: Floats) -> Floats:
+    labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS, TIME_SPELLINGS)
     _refuse_doubtful_thousands(column)
     seconds = column.numbers() * TIME_UNITS[time_unit or "s"]
     advice = f"Set `time_unit` to one of: {', '.join(TIME_UNITS)}"
@@ -62,13 +80,36 @@ def _read_numbers(column: Column, time_unit: str | None, speed_mps: Floats) -> F
         step = np.median(steps[steps > 0])
         if step > LIKELY_STEPS_S[1] or steps.mean() < LIKELY_STEPS_S[0]:
             raise column.error(1, f"expected seconds, but the rows are about {step:g} apart", advice)
-        if seconds[0] < EARLIEST_UNIX_S and could_be_milliseconds(seconds, speed_mps):
+        if seconds[0] < EARLIEST_UNIX_S and _could_be_milliseconds(seconds, speed_mps):
             expected = f"cannot tell seconds from milliseconds in rows about {step:g} apart"
             raise column.error(1, expected, "Set `time_unit` to ms or s")
     return seconds
 
 
-def _read_hhmmss(column: Column) -> Floats:
+def _could_be_milliseconds(times: Floats, speed_mps: Floats) -> bool:
+    """Whether rows lie far apart for seconds, and the speed changes slowly enough for a drive 1,000 times as short."""
+    steps = np.diff(times)
+    moving = (steps > 0) & (speed_mps[1:] + speed_mps[:-1] > 0)
+    if moving.sum() < 4:
+        return False
+    moving_ms = np.r_[0, np.cumsum(np.minimum(steps, 100) * moving)]
+    # Samples 100 ms apart, so that noise from row to row does not pass for driving.
+    grid = np.linspace(0, moving_ms[-1], max(11, int(moving_ms[-1] / 100)))
+    change_mps = abs(np.diff(np.interp(grid, moving_ms, without_spikes(speed_mps)))).sum()
+    mean_accel_mps2, step = change_mps / (moving_ms[-1] / 1000), np.median(steps[moving])
+    if step > 1.5:
+        return bool(mean_accel_mps2 < 10)
+    # 1 Hz is far commoner than 1 kHz, so that takes two hours at an all but steady speed.
+    return bool(step > 0.9 and moving_ms[-1] > 7200 and mean_accel_mps2 < 3)
+
+
+def without_spikes(speed_mps: Floats) -> Floats:
+    """The median of each speed and its two neighbours."""
+    before, after = np.r_[speed_mps[0], speed_mps[:-1]], np.r_[speed_mps[1:], speed_mps[-1]]
+    return np.clip(speed_mps, np.minimum(before, after), np.maximum(before, after))
+
+
+def _read_hhmmss(column: LogColumn) -> Floats:
     clock_s = _from_hhmmss(column.numbers())
     column.refuse(np.isnan(clock_s), "expected a time as HHMMSS, such as 83005 or 083005.25")
     return _past_midnights(clock_s)
@@ -98,7 +139,7 @@ def _past_midnights(clock_s: Floats) -> Floats:
     return clock_s + midnights * DAY_S
 
 
-def _refuse_doubtful_thousands(column: Column) -> None:
+def _refuse_doubtful_thousands(column: LogColumn) -> None:
     """Refuse 1,000 (or 1.000 between semicolons) unless another cell shows which kind of mark that is."""
     mark, name = (".", "point") if column.separator == ";" else (",", "comma")
     marked = column.cells.str.contains(mark, literal=True)
@@ -108,7 +149,7 @@ def _refuse_doubtful_thousands(column: Column) -> None:
         column.refuse(marked, f"cannot tell a decimal {name} from a thousands separator", "Write 1.2340 or 1234")
 
 
-def _read_clock_times(column: Column, time_unit: str | None, date_order: str | None) -> Floats:
+def _read_clock_times(column: LogColumn, time_unit: str | None, date_order: str | None) -> Floats:
     cells = column.cells
     if re.match(COMPACT_STAMP, cells[0]):
         cells = cells.str.replace(COMPACT_STAMP, "$1 $2:$3:$4")
@@ -120,10 +161,10 @@ def _read_clock_times(column: Column, time_unit: str | None, date_order: str | N
     run = around.rle_id().to_numpy()
     days: list[Day] = []
     for row in np.flatnonzero(around.ne_missing(around.shift())).tolist():
-        day = read_day(*around[row].split("\0", 1))
+        day = _read_day(*around[row].split("\0", 1))
         if day is None:
             raise column.error(row, EXPECTED)
-        if days and _kind(day) != _kind(days[0]):
+        if days and _notation(day) != _notation(days[0]):
             raise column.error(row, f"expected a time written like {cells[0]!r}")
         days.append(day)
 
@@ -147,11 +188,11 @@ def _read_clock_times(column: Column, time_unit: str | None, date_order: str | N
     return _past_midnights(clock_s - offset_s)
 
 
-def _kind(day: Day) -> tuple[bool, bool, bool, str]:
+def _notation(day: Day) -> tuple[bool, bool, bool, str]:
     return bool(day.dates), day.half_day_h is None, day.offset_s is None, day.zone
 
 
-def _days_since_first(column: Column, days: list[Day], run: NDArray[np.uint32], date_order: str | None) -> Floats:
+def _days_since_first(column: LogColumn, days: list[Day], run: NDArray[np.uint32], date_order: str | None) -> Floats:
     orders = [date_order] if date_order else list(DATE_ORDERS)
     for index, day in enumerate(days):
         if not (fitting := [order for order in orders if order in day.dates]):
@@ -161,3 +202,39 @@ def _days_since_first(column: Column, days: list[Day], run: NDArray[np.uint32], 
     advice = f"Set `date_order` to {' or '.join(orders)}"
     column.refuse((readings != readings[0]).any(axis=0)[run], "cannot tell the day from the month", advice)
     return np.asarray(readings[0][run], float)
+
+
+def _read_day(before: str, after: str) -> Day | None:
+    """Read the text before and after a clock time. Return None unless every word is understood."""
+    if re.match(r"[:\d]", after):  # The clock time has more to it than was matched.
+        return None
+    before, after = before.lower(), after.lower()
+    half_day_h = offset_s = None
+    if half := HALF_DAY.search(f"{before} {after}"):
+        half_day_h = 0 if half["am"] else 12
+    before, after = HALF_DAY.sub(" ", before), HALF_DAY.sub(" ", after)
+    if offset := OFFSET.search(after):
+        offset_s = int(offset["hours"] or 0) * 3600 + int(offset["minutes"] or 0) * 60
+        offset_s *= -1 if offset["sign"] == "-" else 1
+    after = OFFSET.sub(" ", after, count=1)
+    zone = "".join(ZONE_NAME.findall(after))
+    text = FILLER.sub(" ", f"{before} {ZONE_NAME.sub(' ', after)}")
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)\b", r"\1 \2 \3", text)
+    words = re.findall(r"\d+|[^\W\d_]+", text)
+    dates = {order: day for order in DATE_ORDERS if (day := _read_date(words, order))}
+    if words and not dates:
+        return None
+    if words and len(words[0]) == 4 and words[0].isdigit():
+        dates = dict.fromkeys(DATE_ORDERS, dates["ymd"])  # 2024-03-05 means the same in every country.
+    return Day(dates, half_day_h, offset_s, zone if offset_s is None else "")
+
+
+def _read_date(words: list[str], order: str) -> date | None:
+    try:
+        part = dict(zip(order, words, strict=True))
+        if len(part["y"]) not in (2, 4) or len(part["d"]) > 2:
+            return None
+        month = int(part["m"]) if part["m"].isdigit() else MONTHS.index(part["m"][:3]) + 1
+        return date(int(part["y"]) + (2000 if len(part["y"]) == 2 else 0), month, int(part["d"]))
+    except (ValueError, OverflowError):
+        return None

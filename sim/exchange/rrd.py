@@ -8,14 +8,13 @@ from typing import Any
 
 import polars as pl
 import rerun as rr
+import rerun.blueprint as rrb
 
 from sim.conditions import Column
 from sim.errors import InputError
-from sim.exchange.formats.opening import NS_PER_MS, first_states, start_ns
-from sim.exchange.formats.rrd_layout import blueprint
-from sim.playback.messages import Message, Messages
+from sim.playback.messages import NS_PER_MS, Message, Messages, frame_of, state_messages
 from sim.recording.manifest import truth_columns
-from sim.tools import to_json
+from sim.tools import Registry, to_json
 
 _COLOURS = {
     "on": 0x7F8C9AFF,
@@ -38,20 +37,22 @@ def _write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> No
     with rr.RecordingStream("das-sim") as stream:
         if not rr.is_enabled(stream):
             raise InputError("Rerun is turned off by the environment variable RERUN; unset it")
-        sender = _Sender(stream, messages)
+        sender = _RerunSender(stream, messages)
         stream.save(path)
         stream.send_recording_name(messages.episode.scenario)
         sender.animations({**running, "t_ms": snapshot["t_ms"], "event": "start"} for running in snapshot["animations"])
-        for frame in chain([first_states(snapshot)], frames):
+        for frame in chain([frame_of(state_messages(snapshot))], frames):
             sender.send(frame)
             stream.flush()  # or frames would queue in memory faster than they are written
         sender.hold_until(messages.until_ms)
-        stream.send_blueprint(blueprint(messages.recording.registry, sender.plots))
+        stream.send_blueprint(_blueprint(messages.recording.registry, sender.plots))
 
 
-class _Sender:
+class _RerunSender:
+    """Sends messages to a stream as columns, with an entity for each field and each animation."""
+
     def __init__(self, stream: rr.RecordingStream, messages: Messages) -> None:
-        self._stream, self._origin_ns = stream, start_ns(messages) if messages.episode.start else None
+        self._stream, self._origin_ns = stream, messages.start_ns() if messages.episode.start else None
         self._registry = messages.recording.registry
         self._truth = {column.name: column for column in truth_columns(messages.recording.manifest)}
         self._latest: dict[str, Any] = {}
@@ -84,7 +85,7 @@ class _Sender:
             self._lane(entity, pl.DataFrame(changes, ["t_ms", "value"], orient="row"))
 
     def hold_until(self, t_ms: int) -> None:
-        """A state is sent only when it changes, so each line needs a last point."""
+        """Extend each plotted line to `t_ms`, since a state is sent only when it changes."""
         for entity in self.plots:
             self._columns(entity, pl.Series([t_ms]), rr.Scalars.columns(scalars=[self._latest[entity]]))
 
@@ -128,3 +129,25 @@ class _Sender:
 def _call_entry(call: Message) -> tuple[str, str]:
     text = f"{call['tool']} {to_json(call['arguments'])}" + (f" for {call['cause']}" if "cause" in call else "")
     return (f"{text}: {call['error']}", "ERROR") if "error" in call else (text, "INFO")
+
+
+def _blueprint(registry: Registry, plots: Iterable[str]) -> rrb.Blueprint:
+    """Plots in a tab for each group of tools, and below them the lanes and the log."""
+    groups: dict[str, list[rrb.View]] = {}
+    for entity in plots:
+        *parents, field = entity.split("/")
+        if parents == ["truth"]:
+            groups.setdefault("truth", []).append(rrb.TimeSeriesView(origin=entity, name=field))
+        else:
+            trigger = registry.context[parents[-1]].trigger
+            group = "confidence" if field == "confidence" else trigger.group
+            groups.setdefault(group, []).append(rrb.TimeSeriesView(origin=entity, name=f"{trigger.label}: {field}"))
+    names = sorted(groups, key=lambda name: (name in ("confidence", "truth"), name))
+    lanes = rrb.Tabs(
+        rrb.StateTimelineView(origin="animations", name="Animations"),
+        rrb.StateTimelineView(origin="context", name="Context states"),
+        *([rrb.StateTimelineView(origin="truth", name="True states")] if "truth" in groups else []),
+    )
+    below = rrb.Horizontal(lanes, rrb.TextLogView(origin="log", name="Calls and events"), column_shares=[2, 1])
+    above = [rrb.Tabs(*(rrb.Grid(*groups[name], name=name) for name in names))] if groups else []
+    return rrb.Blueprint(rrb.Vertical(*above, below), rrb.TimePanel(timeline="time", state="collapsed"))

@@ -1,7 +1,8 @@
-"""sim export and sim import."""
+"""sim replay, sim export, sim import and sim view."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -9,13 +10,78 @@ import sim
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
-from sim.cli.replay import say_what_is_left_out
 from sim.files.durations import format_duration
 
 if TYPE_CHECKING:
-    from sim.exchange.importing import Conformance, Finding
+    from sim.exchange.conformance import Conformance, Finding
+    from sim.recording import Recording
+
 
 MOST_FINDINGS_SHOWN = 30
+
+
+@app.command()
+def replay(
+    rec: options.Rec,
+    to: Annotated[
+        str,
+        Option(metavar="TARGET", help="- for standard output, ws://127.0.0.1:PORT, or mqtt[s]://HOST:PORT/PREFIX."),
+    ] = "-",
+    rate: Annotated[str, Option("--rate", metavar="RATE", help="Times real time, from 0.1, or max.")] = "1",
+    from_: options.From = None,
+    until: options.Until = None,
+    loop: Annotated[bool, Option("--loop", help="Begin again at the end.")] = False,
+    only: options.Only = None,
+    episode: options.AnEpisode = None,
+    truth: Annotated[bool, Option("--truth", help="Send the true quantities too.")] = False,
+    events: Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")] = False,
+    wait: Annotated[bool, Option(help="Whether a ws:// replay waits for its first client.")] = True,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="Let this site's pages connect to ws://. May be repeated.")
+    ] = None,
+) -> None:
+    """Play a recording as JSON messages, to another program."""
+    from sim import playback
+
+    player = playback.replay(
+        rec,
+        episode=episode or 0,
+        rate=_rate_of(rate),
+        from_ms=options.time_of(from_, "--from"),
+        until_ms=options.time_of(until, "--until"),
+        loop=loop,
+        only=options.names_of(only),
+        truth=truth,
+        events=events,
+    )
+    say_what_is_left_out(player.messages.recording, episode, truth)
+
+    def report() -> None:
+        reached = f" at {player.rate_reached:,.2f} times real time" if player.rate_reached else ""
+        say(f"Played {format_duration(player.play_ms)}{reached}: {plural(player.count, 'message')}")
+
+    try:
+        if playback.send(player, to, wait=wait, allow_origins=options.names_of(allow_origin) or (), say=say):
+            report()
+    except KeyboardInterrupt:
+        report()
+        raise
+
+
+def say_what_is_left_out(recording: "Recording", episode: int | None, truth: bool) -> None:
+    if episode is None and (count := recording.row_count("episodes")) > 1:
+        say(f"This is episode 0 of {count:,}. Choose another with --episode.")
+    if not recording.complete:
+        say("The recording is incomplete: its run was stopped, or is still going.")
+    if truth and not recording.row_count("truth"):
+        say("--truth adds nothing: an imported log has no true quantities.")
+
+
+def _rate_of(text: str) -> Any:
+    """A number, if it is one. The player refuses what is no rate."""
+    with suppress(ValueError):
+        return float(text.lower().removesuffix("x"))
+    return text.lower()
 
 
 @app.command()
@@ -31,11 +97,9 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write one episode as JSON Lines, CSV for a spreadsheet, MCAP for Foxglove, a Rerun file, or the viewer."""
-    from sim import exchange
-
     recording = sim.load(rec)
     with progress_bar("Exporting") as progress:
-        path = exchange.export(
+        path = sim.export(
             recording,
             file,
             episode=episode or 0,
@@ -63,13 +127,14 @@ def import_(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Make a recording from a log of states and calls. Exit status 1 if its own animations break the rules."""
-    from sim.exchange import import_log
-    from sim.exchange.importing.conformance import TOLERANCE_MS
+    from sim.exchange.conformance import TOLERANCE_MS
 
     given_ms = options.time_of(tolerance, "--tolerance")
     tolerance_ms = TOLERANCE_MS if given_ms is None else given_ms
     with options.hinting_at(tools), progress_bar("Importing") as progress:
-        imported = import_log(file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress)
+        imported = sim.import_log(
+            file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress
+        )
     if imported.rejections:
         say("These calls fail their schemas, and are recorded as rejected:", *imported.rejections)
     data = imported.to_data()
@@ -78,13 +143,13 @@ def import_(
     else:
         counts = (plural(data[f"{key}s"], key.replace("_", " ")) for key in ("sample", "call", "animation_event"))
         print(f"{file.name}: {format_duration(data['duration_ms'])}, {', '.join(counts)}")
-        _print(imported.conformance)
+        _print_conformance(imported.conformance)
         print(f"Recording: {out}")
     if imported.findings:
         raise Exit(FAILED)
 
 
-def _print(conformance: "Conformance") -> None:
+def _print_conformance(conformance: "Conformance") -> None:
     if not conformance.judged:
         print("The log has no animation events of its own, so none were judged.")
         return
@@ -109,3 +174,14 @@ def _detail(finding: "Finding") -> str:
     if finding.logged is None or finding.expected is None:
         return ""
     return f"by {format_duration(abs(finding.logged - finding.expected))}"
+
+
+@app.command()
+def view(
+    rec: options.Rec,
+    episode: options.Episode = 0,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. 0 picks a free one.")] = 0,
+    browser: Annotated[bool, Option(help="Whether to open the page in your browser.")] = True,
+) -> None:
+    """Watch a recording as the car's digital twin, in a browser."""
+    sim.view(rec, episode=episode, port=port, open_browser=browser, say=say)

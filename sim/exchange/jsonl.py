@@ -9,8 +9,7 @@ import polars as pl
 from pydantic_core import from_json
 
 from sim.errors import InputError
-from sim.exchange.formats import REPEATS_KEPT, Checked, Lines, Tell
-from sim.exchange.formats.text import text_lines
+from sim.exchange.lines import CACHE_SIZE, Checked, Lines, Progress, text_lines
 from sim.playback.messages import Messages
 from sim.tools import Registry
 
@@ -21,29 +20,30 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
             frame.select("line").write_csv(file, include_header=False, quote_style="never")
 
 
-def read(path: Path, registry: Registry, check: Callable[[Any], Checked], tell: Tell) -> Lines[Checked]:
-    @lru_cache(REPEATS_KEPT)
-    def around_the_time(before: str, after: str) -> Checked:
+def read(path: Path, registry: Registry, check: Callable[[Any], Checked], progress: Progress) -> Lines[Checked]:
+    @lru_cache(CACHE_SIZE)
+    def check_untimed(before: str, after: str) -> Checked:
+        """Check a line given as the text before and after its `t_ms`."""
         message = from_json(f'{before}"t_ms":"cut out",{after}')
         if _time_of(message) != "cut out":
             raise ValueError("that t_ms belongs to something inside the message")
         return check(message)
 
     time, t_ms = None, None
-    for number, line in enumerate(text_lines(path, tell), start=1):
+    for number, line in enumerate(text_lines(path, progress), start=1):
         before, _, rest = line.partition('"t_ms":')
         cut, _, after = rest.partition(",")
         try:
             if cut != time:
                 time, t_ms = cut, from_json(cut)
-            yield number, t_ms, around_the_time(before, after)
+            yield number, t_ms, check_untimed(before, after)
         except ValueError:
             if not line.isspace():
-                message = _parsed(line, path, number)
+                message = _parse(line, path, number)
                 yield number, _time_of(message), check(message)
 
 
-def _parsed(line: str, path: Path, number: int) -> Any:
+def _parse(line: str, path: Path, number: int) -> Any:
     try:
         return from_json(line)
     except ValueError as error:
