@@ -11,16 +11,33 @@ from sim.tools import Payload
 
 OPENAI_HOST = "api.openai.com"
 OPENAI_KEY = "OPENAI_API_KEY"
+SHORTEST_KEY = 8
+"""A shorter key is often a placeholder such as EMPTY, and hiding it would garble answers."""
+
+_SECRET_VALUE = re.compile(
+    r"\b(?:sk-|gsk_|hf_|xai-|nvapi-|AIza)(?=[\w-]{0,99}[a-zA-Z\d*]{16})[\w*-]+"  # as providers issue them
+    r"|\beyJ[\w-]{8,}\.[\w.-]+"  # a JSON Web Token
+    r"|(?<=Bearer )[\w.~+/=-]+"
+    r"|(?<=://)[^\s/@]+(?=@)"
+)
+_SECRET_FIELD = re.compile(
+    r"(?<!cache_)(?<![be]os_)(?<!pad_)(?<!stop_)(?<!max_)"  # as in prompt_cache_key and eos_token
+    r"(?:key|token|secret|password|passwd|auth|authorization|credentials?|cookie|signature|\bsig)"
+    r"""[\\"']*+[:=]\s*+(?![{\[]|true|false|null)""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Address:
+    """An endpoint's URL, and where its key comes from. No error of this class repeats what may be a secret."""
+
     url: str
     key_env: str | None
     """The environment variable that holds the key. Each process reads its own."""
 
     @classmethod
-    def of(cls, url: str, key_env: str | None) -> "Address":
+    def parse(cls, url: str, key_env: str | None) -> "Address":
         """Unless a variable is named, OpenAI's key goes to OpenAI, and no key to anyone else."""
         url = url.strip().rstrip("/").removesuffix("/chat/completions")
         if re.search(r"[@?#]", url):
@@ -55,23 +72,6 @@ class Address:
         return key
 
 
-SHORTEST_KEY = 8
-"""A shorter one is often a stand-in such as EMPTY, and hiding it would garble answers."""
-
-_SECRET_VALUE = re.compile(
-    r"\b(?:sk-|gsk_|hf_|xai-|nvapi-|AIza)(?=[\w-]{0,99}[a-zA-Z\d*]{16})[\w*-]+"  # as providers issue them
-    r"|\beyJ[\w-]{8,}\.[\w.-]+"  # a JSON Web Token
-    r"|(?<=Bearer )[\w.~+/=-]+"
-    r"|(?<=://)[^\s/@]+(?=@)"
-)
-_SECRET_FIELD = re.compile(
-    r"(?<!cache_)(?<![be]os_)(?<!pad_)(?<!stop_)(?<!max_)"  # as in prompt_cache_key and eos_token
-    r"(?:key|token|secret|password|passwd|auth|authorization|credentials?|cookie|signature|\bsig)"
-    r"""[\\"']*+[:=]\s*+(?![{\[]|true|false|null)""",
-    re.IGNORECASE,
-)
-
-
 def refuse_secrets(url: str, model: str, options: Payload, key: str | None) -> None:
     """Raise InputError if one of them holds `key`, another like it, or a field that is named as a secret."""
     for field, text in {"url": urlsplit(url).path, "model": model, "options": json.dumps(options, default=str)}.items():
@@ -88,7 +88,7 @@ def without_key(text: str, key: str | None) -> str:
 
 
 def without_secrets(error: str, key: str | None) -> str:
-    """For what a server or proxy says in an error, where a short key and other people's keys are hidden too."""
+    """A server's or proxy's error text with the key hidden, however short, and anything else that looks like one."""
     if key:
         error = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", without_key(error, key))
     return _SECRET_VALUE.sub("[key]", error)

@@ -16,13 +16,16 @@ from sim.errors import EpisodeError, InputError, OutageError, inside, require_ex
 from sim.files.durations import parse_duration
 from sim.tools import Payload, to_json
 
+if TYPE_CHECKING:
+    import openai
+
 FAILED_ANSWER = re.compile(
     r"error parsing tool call|XML syntax error|expected element type <"  # Ollama
     r"|Failed to parse (?:input at pos|tool call)|output that does not match the expected"  # llama.cpp
     r"|tool_use_failed"  # Groq
     r"|content_filter|invalid_prompt"  # Azure and OpenAI
 )
-"""In the body of an error that stands for one answer, which was malformed or withheld."""
+"""Matches an error which says that one answer was malformed or withheld, though the server is well."""
 TOO_LONG = re.compile(r"context (?:size|length|window)|maximum model length")
 LARGER_CONTEXT = (
     "serve the model with a larger context: OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, "
@@ -31,36 +34,7 @@ LARGER_CONTEXT = (
 
 SMALLEST_WINDOW = 256
 MOST_BYTES_A_TOKEN = 7
-"""A whole request has 3 to 6 bytes for each token, by the chat template."""
-
-
-def hint(status: int, said: str, options: Iterable[str]) -> str | None:
-    """What to change, for an error that a setting of ours or the server's has caused."""
-    if TOO_LONG.search(said):
-        return LARGER_CONTEXT
-    if "--tool-call-parser" in said:
-        return "start vLLM with --enable-auto-tool-choice and the --tool-call-parser of your model"
-    if "--jinja" in said:
-        return "start llama-server with --jinja"
-    if "does not support tools" in said:
-        return "choose a model whose chat template supports tools"
-    if status == 404:
-        return "check the model's name, and whether the address should end in /v1"
-    if status not in (400, 422):
-        return None
-    if named := [name for name in options if re.search(rf"\b{re.escape(name)}\b", said)]:
-        return f"change {named[0]}, or leave it out with --model-option {named[0]}=null"
-    return "check --model-option, and that the server is set up for tool calls"
-
-
-def may_be_cut(prompt_tokens: int, request_bytes: int) -> bool:
-    """Ollama cuts a prompt to its window or half of it, give or take a few tokens, and windows are round numbers."""
-    is_round = any((prompt_tokens + 4) % step <= 8 for step in (500, 512))
-    return prompt_tokens >= SMALLEST_WINDOW and (is_round or request_bytes > MOST_BYTES_A_TOKEN * prompt_tokens)
-
-
-if TYPE_CHECKING:
-    import openai
+"""A whole request has 3 to 6 bytes for each token, depending on the chat template."""
 
 DEFAULT_TIMEOUT = "30s"
 DEFAULT_OPTIONS = {"temperature": 0}
@@ -80,14 +54,14 @@ class Reply(NamedTuple):
     choice: Payload | None
     """For `parse_answer`: the assistant's `message`, with its `finish_reason` or an `error`. None after a time-out."""
     took_s: float
-    """The try that answered, without those before it and the waits between them."""
+    """The time of the attempt that was answered, without earlier attempts and the waits between them."""
     prompt_tokens: int = 0
     """As the server counts them, if it does."""
     by_ollama: bool = False
 
 
-class _TryError(Exception):
-    """A failure that may pass. The status is None if there was no connection."""
+class _TransientError(Exception):
+    """A failure that is worth a retry. The status is None if there was no connection."""
 
     def __init__(self, problem: str, status: int | None = None, retry_after: str = "") -> None:
         super().__init__(problem)
@@ -95,7 +69,7 @@ class _TryError(Exception):
 
 
 class Endpoint:
-    """It can be pickled: the client is made, and the key read, in the process that asks."""
+    """One model at one address. It can be pickled: each process makes its own client and reads the key itself."""
 
     _silent_s = 0.0
 
@@ -103,7 +77,7 @@ class Endpoint:
         self, url: str, model: str, key_env: str | None, timeout: str | timedelta, options: Mapping[str, Any] | None
     ) -> None:
         require_extra("model", "openai", "A model")
-        self.address, self.model = Address.of(url, key_env), model
+        self.address, self.model = Address.parse(url, key_env), model
         if not model:
             raise InputError("expected the name by which the endpoint knows the model", field="model")
         with inside("timeout"):
@@ -122,7 +96,7 @@ class Endpoint:
         return {"model": self.model, "messages": messages, "tools": tools, **self.options}
 
     def ask(self, messages: Sequence[Payload], tools: Sequence[Payload], spent_s: float = 0.0) -> Reply:
-        """`spent_s` of the time-out are gone already.
+        """The model's reply, within what is left of the time-out after `spent_s`.
 
         Raises OutageError if other requests would fare no better, and EpisodeError if only this one fails.
         """
@@ -133,12 +107,11 @@ class Endpoint:
         return reply
 
     def _was_cut(self, request: Payload, reply: Reply) -> bool:
-        """No server says so. But if it was, a longer prompt is counted just the same."""
+        """Whether the server cut the prompt. None says so, but it then counts a longer prompt as no more tokens."""
         system, user, *later = request["messages"]
         may_drop_turns = reply.by_ollama and later  # It drops the oldest messages, which leaves any count.
-        if not (
-            may_drop_turns or may_be_cut(reply.prompt_tokens, len(to_json([request["messages"], request["tools"]])))
-        ):
+        size = len(to_json([request["messages"], request["tools"]]))
+        if not (may_drop_turns or _may_be_cut(reply.prompt_tokens, size)):
             return False
         longer = self._probe(request, [system, {**user, "content": f"{user['content']}{_PADDING}"}, *later])
         return longer is not None and longer.prompt_tokens == reply.prompt_tokens > 0
@@ -146,8 +119,8 @@ class Endpoint:
     def _probe(self, request: Payload, messages: Sequence[Payload]) -> Reply | None:
         """One try of the request with other messages. None if it is not answered."""
         try:
-            reply = self._try({**request, "messages": messages}, self.timeout_ms / 1000)
-        except (_TryError, EpisodeError):
+            reply = self._attempt({**request, "messages": messages}, self.timeout_ms / 1000)
+        except (_TransientError, EpisodeError):
             return None
         return reply if reply.choice else None
 
@@ -155,12 +128,12 @@ class Endpoint:
         waits_s, is_up = iter(RETRY_WAITS_S), False
         while True:
             try:
-                return self._try(request, allowed_s)
-            except _TryError as error:
+                return self._attempt(request, allowed_s)
+            except _TransientError as error:
                 if (wait_s := next(waits_s, None)) is not None:
-                    sleep(
-                        min(int(error.retry_after), LONGEST_RETRY_WAIT_S) if error.retry_after.isdecimal() else wait_s
-                    )
+                    if error.retry_after.isdecimal():
+                        wait_s = min(int(error.retry_after), LONGEST_RETRY_WAIT_S)
+                    sleep(wait_s)
                 elif is_up and error.status == 500:
                     raise EpisodeError(f"the endpoint {self.address.url} {error}, though it answers others") from None
                 elif error.status == 500 and self._probe(request, _GREETING):
@@ -168,7 +141,7 @@ class Endpoint:
                 else:
                     raise self._outage(str(error)) from None
 
-    def _try(self, request: Payload, allowed_s: float) -> Reply:
+    def _attempt(self, request: Payload, allowed_s: float) -> Reply:
         import openai
 
         client, began_s = self._client, monotonic()
@@ -179,7 +152,7 @@ class Endpoint:
         except (TimeoutError, openai.APIConnectionError) as error:
             timed_out = isinstance(error, TimeoutError | openai.APITimeoutError)
             if not timed_out or type(error.__cause__).__name__ == "ConnectTimeout":  # No model was slow.
-                raise _TryError(f"cannot be reached: {self._quote(error.__cause__ or error)}") from None
+                raise _TransientError(f"cannot be reached: {self._quote(error.__cause__ or error)}") from None
             self._silent_s += allowed_s
             if self._silent_s >= LONGEST_SILENCE_S and self._silent_s > allowed_s:
                 raise self._outage(f"has answered nothing for {self._silent_s:.0f} s") from None
@@ -188,7 +161,7 @@ class Endpoint:
         return self._read_completion(text, took_s) if took_s < allowed_s else Reply(None, allowed_s)
 
     def _post(self, client: "openai.OpenAI", request: Payload, allowed_s: float) -> str:
-        """In a thread, since the client limits each read, and a server that trickles bytes never meets that limit."""
+        """The response's body. Fetched in a thread, as the client's time-out misses a server that trickles bytes."""
         import openai
 
         # Connecting gives up first, so that an absent server is not taken for a slow model.
@@ -220,10 +193,10 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             problem = f"answered with something that is no chat completion: {self._quote(text)}"
         # A server that has begun to send keep-alive bytes can no longer give its error a status.
-        raise _TryError(problem) if '"error"' in text else self._outage(problem)
+        raise _TransientError(problem) if '"error"' in text else self._outage(problem)
 
     def _read_error(self, request: Payload, error: "openai.APIStatusError", took_s: float) -> Reply:
-        """Raises, unless the error stands for the model's answer."""
+        """The Reply for an error that is about this one answer. Any other error is raised, with its cause."""
         status, variable = error.status_code, self.address.key_env
         if status in (401, 403):  # Such a body often quotes a part of the key.
             no_key = "no key was sent; name the environment variable that holds it with --key-env"
@@ -236,10 +209,10 @@ class Endpoint:
             return Reply({"message": {}, "error": f"the server {problem}"}, took_s)
         if TOO_LONG.search(said) and sum(it["role"] == "assistant" for it in request["messages"]) > 1:
             raise EpisodeError(f"the model read on until its context was full: the endpoint {problem}") from None
-        if advice := hint(status, said, self.options):
+        if advice := _advice(status, said, self.options):
             raise self._outage(f"{problem} ({advice})") from None
         if status in (408, 429) or status >= 500:
-            raise _TryError(problem, status, error.response.headers.get("retry-after", ""))
+            raise _TransientError(problem, status, error.response.headers.get("retry-after", ""))
         raise self._outage(problem) from None
 
     @cached_property
@@ -268,3 +241,28 @@ class Endpoint:
     def _quote(self, said: object) -> str:
         hidden = without_secrets(str(said), self.address.key())
         return shorten("".join(it if it.isprintable() else " " for it in hidden[:1000]), 300)
+
+
+def _advice(status: int, said: str, options: Iterable[str]) -> str | None:
+    """What to change, for an error that a setting of ours or the server's has caused."""
+    if TOO_LONG.search(said):
+        return LARGER_CONTEXT
+    if "--tool-call-parser" in said:
+        return "start vLLM with --enable-auto-tool-choice and the --tool-call-parser of your model"
+    if "--jinja" in said:
+        return "start llama-server with --jinja"
+    if "does not support tools" in said:
+        return "choose a model whose chat template supports tools"
+    if status == 404:
+        return "check the model's name, and whether the address should end in /v1"
+    if status not in (400, 422):
+        return None
+    if named := [name for name in options if re.search(rf"\b{re.escape(name)}\b", said)]:
+        return f"change {named[0]}, or leave it out with --model-option {named[0]}=null"
+    return "check --model-option, and that the server is set up for tool calls"
+
+
+def _may_be_cut(prompt_tokens: int, request_bytes: int) -> bool:
+    """Ollama cuts a prompt to its window or half of it, give or take a few tokens, and windows are round numbers."""
+    is_round = any((prompt_tokens + 4) % step <= 8 for step in (500, 512))
+    return prompt_tokens >= SMALLEST_WINDOW and (is_round or request_bytes > MOST_BYTES_A_TOKEN * prompt_tokens)

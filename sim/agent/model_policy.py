@@ -10,11 +10,11 @@ from typing import Any
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
 from sim.dataset.answers import parse_answer
-from sim.dataset.manifest import read_manifest, rules_of
-from sim.dataset.prompt import Prompter, PromptOptions, turn
+from sim.dataset.manifest import read_manifest
+from sim.dataset.prompt import Prompter, PromptOptions, tool_turn
 from sim.errors import InputError, inside, unknown
 from sim.files.durations import parse_duration
-from sim.policy import Decision, Observation, OutsidePolicy, Rejected, policy_to_data
+from sim.policy import Decision, Observation, OutsidePolicy, Rejected
 from sim.policy.rule_file import DEFAULT_LANGUAGE
 from sim.tools import Call, Payload, Registry
 
@@ -50,6 +50,7 @@ class ModelPolicy(OutsidePolicy):
         self.prompter = Prompter.of_dataset(self.prompt_of) if self.prompt_of else Prompter()
 
     def for_run(self, registry: Registry, language: str) -> "ModelPolicy":
+        """A copy that prompts with a run's tools and language. Raises InputError if `prompt_of` has others."""
         fitted = copy(self)
         if self.prompt_of is None:
             fitted.prompter = Prompter(registry, PromptOptions(language=language))
@@ -63,7 +64,7 @@ class ModelPolicy(OutsidePolicy):
         return fitted
 
     def to_data(self) -> dict[str, Any]:
-        endpoint, explainer = self.endpoint, self.prompter.explainer
+        endpoint, rules = self.endpoint, self.prompter.rules
         return {
             "name": endpoint.model,
             "model": endpoint.model,
@@ -71,18 +72,8 @@ class ModelPolicy(OutsidePolicy):
             "latency_ms": self.latency_ms,
             "timeout_ms": endpoint.timeout_ms,
             "options": endpoint.options,
-            "prompt": asdict(self.prompter.options) | {"rules": explainer and explainer.policy.source},
+            "prompt": asdict(self.prompter.options) | {"rules": rules and rules.source},
         }
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A Prompter holds caches, so what it is made of is sent in its place."""
-        prompter = self.prompter
-        rules = policy_to_data(prompter.explainer.policy) if prompter.explainer else {}
-        return vars(self) | {"prompter": (prompter.registry, prompter.options, rules)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        registry, options, rules = state["prompter"]
-        vars(self).update(state, prompter=Prompter(registry, options, rules_of(rules, registry, options.language)))
 
     def __call__(self, observation: Observation) -> Decision:
         prompt = self.prompter(observation)
@@ -105,7 +96,7 @@ class ModelPolicy(OutsidePolicy):
             calls += [call for call, result in zip(asked, results, strict=True) if result is None]
             if not any(results):
                 break
-            messages += turn(asked, prompt, messages)
+            messages += tool_turn(asked, prompt, messages)
         else:
             rejected.append(Rejected(Call(UNREADABLE, ""), f"the model was still reading after {MOST_TURNS} turns"))
         latency_ms = ceil(spent_s * 1000) if self.latency_ms is None else self.latency_ms

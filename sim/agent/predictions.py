@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from sim.agent.endpoint import DEFAULT_TIMEOUT, Endpoint
 from sim.dataset.answers import parse_answer
-from sim.dataset.prompt import Prompt, turn
+from sim.dataset.prompt import Prompt, declarations, tool_turn
 from sim.dataset.rows import StoredRow
-from sim.dataset.storage import Dataset, Layout, json_lines
+from sim.dataset.storage import Dataset, json_lines
 from sim.drive import Progress
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.files.outputs import check_replaceable, new_file, refusing_unwritable, tidy_folders
@@ -24,6 +24,8 @@ _SIGNATURE = rb'\A\{"id": "[^"]*", "latency_ms"'
 
 
 class Predicted(NamedTuple):
+    """How many answers `predict` wrote."""
+
     rows: int
     unreadable: int
     """The answers that will be scored as unparsable, as after a time-out."""
@@ -50,10 +52,9 @@ def predict(
     The endpoint's options are those of ModelPolicy.
     """
     endpoint, dataset, out = Endpoint(url, model, key_env, timeout, options), Dataset(folder), Path(out)
-    prompts = partial(dataset.by_id, split, partial(_prompt, Layout(dataset.registry).declarations))
-    digests = {
-        row_id: _digest(endpoint, prompt) for row_id, prompt in prompts()
-    }  # A bad row shows before any is asked.
+    prompts = partial(dataset.by_id, split, partial(_prompt, declarations(dataset.registry)))
+    # Every row is read now, so that a bad one shows before the model is asked anything.
+    digests = {row_id: _digest(endpoint, prompt) for row_id, prompt in prompts()}
     check_replaceable(out, _SIGNATURE, overwrite)
     journal = out.with_name(f"{out.name}.partial")
     lines = _earlier_answers(journal, digests, overwrite)
@@ -88,7 +89,7 @@ def _digest(endpoint: Endpoint, prompt: Prompt) -> str:
 
 
 def _earlier_answers(journal: Path, digests: Mapping[str, str], overwrite: bool) -> dict[str, Payload]:
-    """By row id. A line that a kill cut short, or whose request got no answer, is left to be asked again."""
+    """The answers that a stopped run left, by row id, without any that was cut short or never came."""
     if not journal.exists():
         return {}
     check_replaceable(journal, _SIGNATURE + rb"|\A\Z", overwrite=True)
@@ -122,14 +123,14 @@ def _appending(journal: Path) -> Iterator[Callable[[Payload], None]]:
             raise
 
 
-def _prompt(declarations: Mapping[str, Payload], row: StoredRow) -> Prompt:
+def _prompt(declared: Mapping[str, Payload], row: StoredRow) -> Prompt:
     """A row without its answer, in OpenAI's layout whatever the dataset's is."""
     try:
-        tools = [declarations[tool["function"]["name"]] for tool in row.tools]
+        tools = [declared[tool["function"]["name"]] for tool in row.tools]
     except (LookupError, TypeError):
         raise InputError("one of these is not a tool of the dataset", field="tools") from None
     opening = zip(("system", "user"), row.messages, strict=False)
     prompt = Prompt([{"role": role, "content": message.get("content")} for role, message in opening], tools, row.shown)
     if row.fetched:
-        prompt.messages.extend(turn([Call(name, {}) for name in row.fetched], prompt, prompt.messages))
+        prompt.messages.extend(tool_turn([Call(name, {}) for name in row.fetched], prompt, prompt.messages))
     return prompt

@@ -16,7 +16,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from sim import __version__
 from sim.agent.drive import Drive
 from sim.agent.toolbox import CONTROLS, MORE, Toolbox
-from sim.dataset.prompt import declaration
+from sim.dataset.prompt import declarations
 from sim.errors import InputError
 from sim.sweeps.staging import load_kernel
 from sim.tools import Payload, load_registry, to_json
@@ -28,6 +28,14 @@ INSTRUCTIONS = (
     "sensors, and can be late or wrong. Every result carries the simulated time, t_ms."
 )
 
+DESTRUCTIVE = ("execute_emergency_stop_pull_over", "trigger_emergency_call", "deploy_active_pedestrian_protection")
+
+_FIELD = "confirm"
+_FORM = {
+    "type": "object",
+    "properties": {_FIELD: {"type": "boolean", "title": "Make this call", "default": False}},
+    "required": [_FIELD],
+}
 _TIME = {"t_ms": {"type": "integer", "description": "The simulated time, in milliseconds from the start."}}
 _IN_EFFECT = {"in_effect": {"type": "boolean", "description": "Whether the action now acts on the car."}}
 
@@ -35,9 +43,9 @@ _IN_EFFECT = {"in_effect": {"type": "boolean", "description": "Whether the actio
 def make_server(
     drive: Drive, *, groups: Iterable[str] | None = None, actions: Iterable[str] | None = None, confirm: bool = False
 ) -> Server[Any]:
-    """With `confirm`, a destructive Action is made only if the client's user agrees."""
+    """The MCP server for a drive. With `confirm`, a destructive Action is made only if the client's user agrees."""
     toolbox, confirmation, starting = Toolbox(drive, groups, actions), Confirmation(), asyncio.Lock()
-    listing = types.ListToolsResult(tools=list(_declarations(toolbox)))
+    listing = types.ListToolsResult(tools=list(_listing(toolbox)))
 
     async def list_tools(_context: object, _page: object) -> types.ListToolsResult:
         return listing
@@ -93,53 +101,32 @@ def _failure(drive: Drive, *lines: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
 
 
-def _declarations(toolbox: Toolbox) -> Iterator[types.Tool]:
+def _listing(toolbox: Toolbox) -> Iterator[types.Tool]:
     for name, control in CONTROLS.items():
-        arguments = control.arguments.model_json_schema()
-        yield _tool(name, None, control.description, arguments, control.result, control.read_only, control.destructive)
-    bundled = load_registry().tools
+        schema = control.arguments.model_json_schema()
+        described = _described(control.result, read_only=control.read_only, destructive=control.destructive)
+        yield types.Tool(name=name, description=control.description, input_schema=schema, **described)
+    bundled, declared = load_registry().tools, declarations(toolbox.drive.registry)
     for name, tool in (toolbox.context | toolbox.actions).items():
-        reads, arguments = name in toolbox.context, declaration(tool)["function"]["parameters"]
-        # A sensor that has not reported yet has no fields.
-        result = {"state": tool.json_schema | {"required": []}, **MORE} if reads else _IN_EFFECT
-        # Nothing tells us that an Action of the user's own can be taken back.
-        destructive = not reads and (name in DESTRUCTIVE or name not in bundled)
-        yield _tool(name, tool.trigger.label, tool.description, arguments, result, reads, destructive)
+        if name in toolbox.context:  # A sensor that has not reported yet has no fields.
+            described = _described({"state": tool.json_schema | {"required": []}, **MORE}, read_only=True)
+        else:  # Nothing tells us that an Action of the user's own can be taken back.
+            described = _described(_IN_EFFECT, destructive=name in DESTRUCTIVE or name not in bundled)
+        schema, title = declared[name]["function"]["parameters"], tool.trigger.label
+        yield types.Tool(name=name, title=title, description=tool.description, input_schema=schema, **described)
 
 
-def _tool(
-    name: str,
-    title: str | None,
-    description: str,
-    arguments: Payload,
-    result: Payload,
-    read_only: bool,
-    destructive: bool,
-) -> types.Tool:
+def _described(result: Payload, *, read_only: bool = False, destructive: bool = False) -> Payload:
+    """A tool's output schema and annotations, as keywords of `types.Tool`."""
     fields = _TIME | result
-    return types.Tool(
-        name=name,
-        title=title,
-        description=description,
-        input_schema=arguments,
-        output_schema={"type": "object", "properties": fields, "required": [it for it in fields if it not in MORE]},
-        annotations=types.ToolAnnotations(
-            read_only_hint=read_only, destructive_hint=destructive, open_world_hint=False
-        ),
-    )
-
-
-DESTRUCTIVE = ("execute_emergency_stop_pull_over", "trigger_emergency_call", "deploy_active_pedestrian_protection")
-
-_FIELD = "confirm"
-_FORM = {
-    "type": "object",
-    "properties": {_FIELD: {"type": "boolean", "title": "Make this call", "default": False}},
-    "required": [_FIELD],
-}
+    schema = {"type": "object", "properties": fields, "required": [it for it in fields if it not in MORE]}
+    hints = types.ToolAnnotations(read_only_hint=read_only, destructive_hint=destructive, open_world_hint=False)
+    return {"output_schema": schema, "annotations": hints}
 
 
 class Confirmation:
+    """Asks the client's user before an Action that cannot be taken back."""
+
     def __init__(self) -> None:
         self._asked: dict[str, str] = {}
         """Open questions by their tokens. An answer counts once, and only for the call that it was asked about."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from sim.agent.drive import Drive
-from sim.dataset.prompt import STATUS_TOOL, status_declaration, status_of
+from sim.dataset.prompt import STATUS_DESCRIPTION, STATUS_TOOL, status_of
 from sim.errors import InputError, inside, unknown
 from sim.files.validation import Strict, validate
 from sim.policy import Observation
@@ -41,6 +41,8 @@ class ListEntries(Strict):
 
 
 class Control(NamedTuple):
+    """A tool of the server's own, offered beside those of the registry."""
+
     description: str
     arguments: type[Strict]
     result: Payload
@@ -74,7 +76,7 @@ CONTROLS = {
         {"context": _typed("object", "Each reading tool's state."), **MORE},
     ),
     STATUS_TOOL: Control(
-        status_declaration()["function"]["description"],
+        STATUS_DESCRIPTION,
         NoArguments,
         {
             "held_ms": _typed("object", "For each level and flag, as tool.field: how long it has had its value."),

@@ -28,6 +28,8 @@ WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", 
 
 
 class ModelAnswer(NamedTuple):
+    """What a model said, as calls and text."""
+
     calls: list[Call]
     """Not yet checked against any schema. Arguments that are not JSON stay as their text."""
     text: str = ""
@@ -105,7 +107,7 @@ def _read_content(answer: Any) -> ModelAnswer:
         case {"messages": [*_, {"role": "assistant" | "model"} as last]} | [_, *_, {"role": "assistant"} as last]:
             return _read(last)
         case {"tool_calls": [_, *_] as calls}:
-            return _joined([_read_call(call) for call in calls])._replace(text=str(answer.get("content") or ""))
+            return _merged([_read_call(call) for call in calls])._replace(text=str(answer.get("content") or ""))
         case {"function_call": dict() as call}:
             return _read_call(call)
         case {"function": dict()} | {"name": str(), "arguments": _} | {"name": str(), "parameters": _}:
@@ -115,7 +117,7 @@ def _read_content(answer: Any) -> ModelAnswer:
         case {"role": "assistant" | "model"} | {"content": _} | {"tool_calls": [] | None}:
             return _read(answer.get("content") or "")
         case list():
-            return _joined([_read(part) for part in answer])
+            return _merged([_read(part) for part in answer])
         case {"text": str() as text}:
             return _read_text(text)
     return ModelAnswer([], problem="expected an assistant's message, a response, or text")
@@ -127,7 +129,7 @@ def _read_text(text: str) -> ModelAnswer:
         return ModelAnswer([], text, "the answer ends while the model is still thinking")
     if tagged := _TAGGED.findall(text):
         calls = [_read_json_call(body) if tag == "tool_call" else _read_gemma_call(body) for tag, body in tagged]
-        return _joined(calls)._replace(text=text.partition(f"<{tagged[0][0]}>")[0].strip())
+        return _merged(calls)._replace(text=text.partition(f"<{tagged[0][0]}>")[0].strip())
     if _STRAY_CALL.search(text):
         return ModelAnswer([], text, "a call lacks its opening tag")
     try:
@@ -141,7 +143,7 @@ def _read_json_among(text: str) -> ModelAnswer:
     while found := _JSON_CALLS.search(text, end):
         value, end = _decoder.raw_decode(text, found.start())
         parts.append(_read(value))
-    return _joined(parts)._replace(text=text)
+    return _merged(parts)._replace(text=text)
 
 
 def _read_json_call(body: str) -> ModelAnswer:
@@ -176,7 +178,7 @@ def _read_call(call: Any) -> ModelAnswer:
     return ModelAnswer([], problem="a call has no name")
 
 
-def _joined(parts: list[ModelAnswer]) -> ModelAnswer:
+def _merged(parts: list[ModelAnswer]) -> ModelAnswer:
     problem = next((part.problem for part in parts if part.problem), None)
     return ModelAnswer([call for part in parts for call in part.calls], "".join(part.text for part in parts), problem)
 

@@ -27,9 +27,9 @@ from sim.policy import Observation
 from sim.tools import Call, to_json
 
 MOST_SHARED = 0.2
-"""Of a validation or test split, the share that may have a training row's decisive readings."""
+"""The share of a validation or test split that may have a training row's decisive readings."""
 MOST_UNEVEN = 50
-"""The commonest Action's rows, against the rarest's."""
+"""How many times the rarest Action's rows the commonest may have."""
 NO_CALL_SHARES = (0.1, 0.6)
 MOST_EXAMPLES = 5
 
@@ -38,6 +38,8 @@ Status = Literal["passed", "warning", "failed", "not checked"]
 
 @dataclass
 class Check:
+    """The result of one of the audit's checks."""
+
     name: str
     status: Status = "passed"
     summary: str = ""
@@ -76,14 +78,14 @@ def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | N
 
 class _Auditor:
     def __init__(self, dataset: Dataset, max_bytes: int | None) -> None:
-        self._folder, self._manifest, self._max_bytes = dataset.folder, dataset.manifest, max_bytes
-        self._dataset, self._registry, self._format = dataset, dataset.registry, dataset.layout
+        self._dataset, self._max_bytes = dataset, max_bytes
+        self._manifest, self._registry, self._layout = dataset.manifest, dataset.registry, dataset.layout
         self._explainer = cache(self._explainer_for)
         names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "length")
         self.checks, self.rows = {name: Check(name) for name in names}, dict.fromkeys(SPLITS, 0)
         self._counts, self._lengths, self._ids = RowCounts(), Counter[int](), set[str]()
         self._splits: dict[str | bytes, str] = {}
-        """Of prompts and episodes."""
+        """The split in which each prompt and each episode was first seen."""
         self._trained: set[object] = set()
         self._shared = {"same_readings": Counter[str](), "same_rules_and_calls": Counter[str]()}
 
@@ -91,7 +93,7 @@ class _Auditor:
         return Explainer(rules) if (rules := rules_of(self._manifest["policy"], self._registry, language)) else None
 
     def read(self, split: str) -> None:
-        file = self._format.file(split)
+        file = self._layout.file(split)
         for line, record in self._dataset.records(split):
             self.rows[split] += 1
             where = f"{file}:{line}"
@@ -114,7 +116,7 @@ class _Auditor:
             self.checks["schema"].fail(f"{file}: it has {self.rows[split]} rows, and was built with {written}")
 
     def _check_schemas(self, row: StoredRow) -> None:
-        declared, offered = self._format.declarations, set()
+        declared, offered = self._layout.declarations, set()
         for at, tool in enumerate(row.tools):
             match tool:
                 case {"function": {"name": str() as name}} if tool == declared.get(name):
@@ -133,7 +135,7 @@ class _Auditor:
                 self._registry.context_tool(name).check(state, partial=True)
 
     def _check_label(self, row: StoredRow, explainer: Explainer, explanation: Explanation | None, where: str) -> None:
-        made, label = _spelled(explainer.policy(row.shown)), _spelled(row.label.calls)
+        made, label = _as_text(explainer.policy(row.shown)), _as_text(row.label.calls)
         if made == label and not row.label.calls:
             made, label = repr(WORDING[row.language].replies[reason_for_no_call(explanation)]), repr(row.label.text)
         if made != label:
@@ -141,7 +143,7 @@ class _Auditor:
 
     def _check_repeats(self, row: StoredRow, explanation: Explanation | None, split: str, where: str) -> None:
         leakage, duplicates = self.checks["leakage"], self.checks["duplicates"]
-        # A copy is one in whatever order it has its keys.
+        # Sorted, so that a copy with its keys in another order is still found.
         shown = Observation(**json.loads(json.dumps(row.shown.to_dict(), sort_keys=True)))
         if (first := self._splits.get(key := prompt_key(shown))) not in (None, split):
             leakage.fail(f"{where}: its prompt is also in {first}")
@@ -216,6 +218,6 @@ class _Auditor:
             check.status = "warning"
 
 
-def _spelled(calls: Iterable[Call]) -> str:
-    spelled = sorted(f"{call.tool}{to_json(dict(sorted(call.arguments.items())))}" for call in calls)
-    return ", ".join(spelled) or "no call"
+def _as_text(calls: Iterable[Call]) -> str:
+    texts = sorted(f"{call.tool}{to_json(dict(sorted(call.arguments.items())))}" for call in calls)
+    return ", ".join(texts) or "no call"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from sim import __version__
@@ -35,7 +36,7 @@ class _Tools(Strict):
     triggers: dict[str, Any]
 
 
-class _Needed(Strict):
+class _RequiredFields(Strict):
     """The fields that every reader needs."""
 
     format: str
@@ -48,6 +49,7 @@ class _Needed(Strict):
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """A dataset's manifest. Raises InputError if there is none, or it is damaged or of a later format."""
     path = folder / FILE
     if not path.is_file():
         raise InputError(f"not a dataset: it has no {FILE}" if folder.exists() else "there is no such dataset", folder)
@@ -61,7 +63,7 @@ def read_manifest(folder: Path) -> Manifest:
         problem = f"the dataset has format_version {version}, and das-sim {__version__} reads up to {FORMAT_VERSION}"
         raise InputError(problem, path)
     with Document(manifest, path).blame():
-        validate(_Needed, {key: manifest[key] for key in _Needed.model_fields if key in manifest})
+        validate(_RequiredFields, {key: manifest[key] for key in _RequiredFields.model_fields if key in manifest})
         check_stored_schemas(manifest["tools"])
     return manifest
 
@@ -73,58 +75,73 @@ def rules_of(policy: dict[str, Any], registry: Registry, language: str) -> RuleP
     return read_rule_policy(policy["name"], Document(policy["file"]), registry, {}, language)
 
 
-_SIMULATED = "on simulated drives. No label comes from a person or a real car."
-_IMPORTED = "Labels are the calls in imported logs. Say here where those logs come from."
-_LIMITS = """\
+_CARD = """\
+---
+{header}
+---
+
+# Driver-assistance function calls
+
+Each row is what a car's assistance saw at one instant, and the calls to make or a short reply.
+{origin}
+
 A model that learns these rows learns to imitate what made the calls. Its score says nothing certain about safety
-on the road."""
+on the road.
+
+## Splits
+
+No episode and no prompt is in two splits.{held_out}
+
+| Split | Rows | Episodes | Rows with a training row's decisive readings |
+|---|--:|--:|--:|
+{splits}{notes}
+
+{counts}
+
+## How to repeat it
+
+With das-sim {product_version} and seed {seed}:
+
+{repeat}
+
+A simulated row's `episode` is its scenario, seed and replicate. `dataset.json` holds the tools and the
+policy.
+"""
 
 
 def card(manifest: Manifest, files: Mapping[str, str]) -> str:
-    """`files` are by split."""
-    rows, policy = manifest["rows"], manifest["policy"]
-    header: dict[str, list[object]] = {
+    """The dataset's README.md, in the form that Hugging Face reads. `files` names each split's file."""
+    rows, policy, shared = manifest["rows"], manifest["policy"], manifest["shared_readings"]
+    if policy["name"] == IMPORTED:
+        tags, origin = [], "Labels are the calls in imported logs. Say here where those logs come from."
+    else:
+        labels = "come from the rule policy" if "file" in policy else "are the recorded calls of the policy"
+        origin = f"Labels {labels} {_code(policy['name'])} on simulated drives."
+        tags, origin = ["synthetic"], f"{origin} No label comes from a person or a real car."
+    data_files = [{"split": it, "path": files[it]} for it in rows if rows[it]]
+    header = {
         "language": manifest["languages"],
         "task_categories": ["text-generation"],
-        "tags": ["function-calling", "synthetic"],
-        "configs": [
-            {"config_name": "default", "data_files": [{"split": it, "path": files[it]} for it in rows if rows[it]]}
-        ],
+        "tags": ["function-calling", *tags],
+        "configs": [{"config_name": "default", "data_files": data_files}],
     }
-    labels = "come from the rule policy" if "file" in policy else "are the recorded calls of the policy"
-    imported = policy["name"] == IMPORTED
-    if imported:
-        header["tags"].remove("synthetic")
-    origin = _IMPORTED if imported else f"Labels {labels} {_code(policy['name'])} {_SIMULATED}"
-    splits = [
-        f"| {split} | {count:,} | {manifest['episodes'][split]:,} | {manifest['shared_readings'].get(split, '')} |"
-        for split, count in rows.items()
-    ]
-    return "\n".join(
-        [
-            "---",
-            *(f"{key}: {to_json(value)}" for key, value in header.items()),
-            "---\n\n# Driver-assistance function calls\n",
-            f"Each row is what a car's assistance saw at one instant, and the calls to make or a short reply.\n"
-            f"{origin}\n\n{_LIMITS}\n",
-            "## Splits\n\nNo episode and no prompt is in two splits.",
-            *(f"{_code(name)} is held out for the test." for name in manifest["hold_out"]),
-            "\n| Split | Rows | Episodes | Rows with a training row's decisive readings |\n|---|--:|--:|--:|",
-            *splits,
-            *(f"\nNote: {warning}" for warning in manifest["warnings"]),
-            _counts("Kinds of row", manifest["kinds"]),
-            _counts("Actions", manifest["actions"]),
-            _counts("Context tools", manifest["readings"]),
-            f"\n## How to repeat it\n\nWith das-sim {manifest['product_version']} and seed {manifest['seed']}:\n",
-            *(f"    {line}" for line in manifest["command"].splitlines()),
-            "\nA simulated row's `episode` is its scenario, seed and replicate. `dataset.json` holds the tools and the",
-            "policy.\n",
-        ]
+    titles = {"kinds": "Kinds of row", "actions": "Actions", "readings": "Context tools"}
+    return _CARD.format(
+        **manifest,
+        header="\n".join(f"{key}: {to_json(value)}" for key, value in header.items()),
+        origin=origin,
+        held_out="".join(f"\n{_code(name)} is held out for the test." for name in manifest["hold_out"]),
+        splits="\n".join(
+            f"| {it} | {rows[it]:,} | {manifest['episodes'][it]:,} | {shared.get(it, '')} |" for it in rows
+        ),
+        notes="".join(f"\n\nNote: {warning}" for warning in manifest["warnings"]),
+        counts="\n\n".join(_table(title, manifest[key]) for key, title in titles.items()),
+        repeat=indent(manifest["command"], "    ", lambda _: True),
     )
 
 
-def _counts(title: str, counts: Mapping[str, int]) -> str:
-    return f"\n## {title}\n\n| | Rows |\n|---|--:|\n" + "\n".join(f"| {it} | {rows:,} |" for it, rows in counts.items())
+def _table(title: str, counts: Mapping[str, int]) -> str:
+    return f"## {title}\n\n| | Rows |\n|---|--:|\n" + "\n".join(f"| {it} | {rows:,} |" for it, rows in counts.items())
 
 
 def _code(text: str) -> str:

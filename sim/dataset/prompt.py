@@ -17,14 +17,28 @@ from sim.dataset.manifest import FILE, read_manifest, rules_of
 from sim.errors import InputError, unknown
 from sim.files.documents import Document
 from sim.files.validation import Strict, validate
-from sim.policy import Observation, RulePolicy
+from sim.policy import Observation, RulePolicy, policy_to_data
 from sim.runtime.randomness import stream_key
 from sim.tools import Call, Payload, Registry, Tool, load_registry, to_json
 
+DEFAULT_TOOLS = 10
+"""How many Actions a prompt carries, and how many readings, where there is a rule file to choose them by."""
+FEWEST_DISTRACTORS = 2
+ORDERS = 1021
+"""Distractors come in one of so many orders, since to shuffle them for each prompt is slow. A prime."""
+
 FUNCTION_GEMMA_CUE = "You are a model that can do function calling with the following functions"
+STATUS_TOOL = "get_assistance_status"
+"""Gives the part of the Observation that no Context tool does."""
+STATUS_DESCRIPTION = (
+    "Read how long readings have had their value (held_ms), and each action's last call: its arguments, "
+    "how long ago it was made, and whether it is still in effect. Use before acting, so as not to repeat a call."
+)
 
 
 class Wording(NamedTuple):
+    """The fixed texts of one language."""
+
     instructions: str
     request: str
     """What the user says where the model has to fetch the readings itself."""
@@ -63,9 +77,6 @@ WORDING = {
 Choice = int | str | Sequence[str] | None
 """How many for each prompt, `all`, or the names of tools and groups. Text is read as on the command line."""
 
-DEFAULT_ACTIONS = 10
-DEFAULT_READINGS = 10
-
 
 @dataclass(frozen=True)
 class PromptOptions:
@@ -83,15 +94,15 @@ class PromptOptions:
 
 
 class ToolSubset(NamedTuple):
-    """A Choice, checked."""
+    """The tools of one layer that a prompt may carry: a Choice, parsed."""
 
     names: tuple[str, ...]
-    """The tools that may be carried, in the registry's order."""
+    """In the registry's order."""
     size: int | None
     """How many of them a prompt carries. None is all."""
 
     @classmethod
-    def of(cls, choice: Choice, tools: Mapping[str, Tool], default: int | None, field: str) -> "ToolSubset":
+    def parse(cls, choice: Choice, tools: Mapping[str, Tool], default: int | None, field: str) -> "ToolSubset":
         if isinstance(choice, str):
             words = [word.strip() for word in choice.lower().split(",") if word.strip()]
             if words == ["all"]:
@@ -114,36 +125,22 @@ class ToolSubset(NamedTuple):
                 raise InputError(unknown("tool or group", word, valid), field=field)
         return cls(tuple(name for name in tools if known_as[name] & {word.lower() for word in choice}), None)
 
-
-STATUS_TOOL = "get_assistance_status"
-
-_STATUS_DESCRIPTION = (
-    "Read how long readings have had their value (held_ms), and each action's last call: its arguments, "
-    "how long ago it was made, and whether it is still in effect. Use before acting, so as not to repeat a call."
-)
-
-
-def declaration(tool: Tool) -> Payload:
-    """An entry of OpenAI's `tools`. A Context tool takes no arguments, since its schema is that of its result."""
-    return _function(tool.name, tool.description, tool.json_schema if tool.layer == "action" else None)
-
-
-def status_declaration() -> Payload:
-    return _function(STATUS_TOOL, _STATUS_DESCRIPTION, None)
-
-
-def status_of(observation: Observation) -> Payload:
-    """The status tool's result."""
-    return {"held_ms": observation.held_ms, "actions": observation.actions}
-
-
-def _function(name: str, description: str, parameters: Payload | None) -> Payload:
-    parameters = parameters or {"type": "object", "properties": {}, "additionalProperties": False}
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    def filled(self, needed: AbstractSet[str], distractors: Iterable[Sequence[str]]) -> Sequence[str]:
+        """The `needed` tools, filled up to `size` from the groups of distractors."""
+        if self.size is None:
+            return self.names
+        chosen, count = set(needed), max(self.size, len(needed) + FEWEST_DISTRACTORS)
+        for name in chain.from_iterable(distractors):
+            chosen.add(name)
+            if len(chosen) == count:
+                break
+        return [name for name in self.names if name in chosen]
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """What a model is given for one decision."""
+
     messages: list[Payload]
     """The system's and the user's, as OpenAI's API takes them."""
     tools: list[Payload]
@@ -157,7 +154,7 @@ class Prompt:
         return None if payload is None else to_json(payload)
 
 
-class _Manifest(Strict):
+class _StoredOptions(Strict):
     model_config = ConfigDict(strict=False)  # so that a mapping becomes the dataclass
 
     prompt: PromptOptions
@@ -166,7 +163,7 @@ class _Manifest(Strict):
 class Prompter:
     """`prompter(observation)` gives the Prompt, which depends on nothing else.
 
-    With `rules`, it may carry only some tools and readings: those that the rules' answer turns on, among
+    With `rules`, it may carry only some tools and readings: those that the rules' answer depends on, among
     distractors. With none, it carries all that the options allow.
     """
 
@@ -179,14 +176,17 @@ class Prompter:
             raise InputError(unknown("language", options.language, WORDING), field="language")
         self.wording = WORDING[options.language]
         self._instructions = self.wording.instructions + (f"\n{FUNCTION_GEMMA_CUE}" if options.function_gemma else "")
-        self.explainer = explainer = Explainer(rules) if rules else None
-        self.actions = ToolSubset.of(options.actions, registry.actions, DEFAULT_ACTIONS if rules else None, "actions")
-        self.readings = ToolSubset.of(
-            options.readings, registry.context, DEFAULT_READINGS if rules else None, "readings"
+        self.rules, self.explainer = rules, Explainer(rules) if rules else None
+        self.actions = ToolSubset.parse(options.actions, registry.actions, DEFAULT_TOOLS if rules else None, "actions")
+        self.readings = ToolSubset.parse(
+            options.readings, registry.context, DEFAULT_TOOLS if rules else None, "readings"
         )
-        self._declarations = {name: declaration(tool) for name, tool in registry.tools.items()}
-        self._declarations[STATUS_TOOL] = status_declaration()
-        self._shortlist = Shortlist(explainer, self.actions, self.readings, options.seed) if explainer else None
+        self._declarations = declarations(registry)
+        self._distractors = self.explainer and _Distractors(self.explainer, self.actions, self.readings, options.seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Neither its caches nor parsed rules can be pickled, so it is made again from the rule file."""
+        return _unpickled, (self.registry, self.options, policy_to_data(self.rules) if self.rules else {})
 
     @classmethod
     def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
@@ -194,25 +194,27 @@ class Prompter:
         manifest = read_manifest(Path(folder))
         registry = Registry.from_data(manifest["tools"])
         with Document(manifest, Path(folder, FILE)).blame():
-            options = replace(validate(_Manifest, {"prompt": manifest["prompt"]}).prompt, **changes)
+            options = replace(validate(_StoredOptions, {"prompt": manifest["prompt"]}).prompt, **changes)
         return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
 
     def narrowed(self, observation: Observation) -> Observation:
-        """With only the readings that the options allow."""
+        """The Observation with only the readings that the options allow."""
         context = {name: observation.context[name] for name in self.readings.names if name in observation.context}
         return Observation(context, observation.held_ms, observation.actions)
 
     def __call__(self, observation: Observation, explanation: Explanation | None = None) -> Prompt:
-        """`explanation` saves finding it again."""
+        """Give the Observation's `explanation` if it is at hand, to save working it out again."""
         actions: Sequence[str] = self.actions.names
         readings: Sequence[str] = self.readings.names
-        if self.explainer and self._shortlist:
+        if self._distractors:
             if len(readings) < len(observation.context):
                 observation, explanation = self.narrowed(observation), None
-            actions, readings = self._shortlist.draw(observation, explanation or self.explainer.explain(observation))
+            actions, readings = self._distractors.around(observation, explanation)
         context = {name: observation.context[name] for name in readings if name in observation.context}
         timed = (
-            self.explainer.timed if self.explainer else {name: name.partition(".")[0] for name in observation.held_ms}
+            self.explainer.timed_fields
+            if self.explainer
+            else {name: name.partition(".")[0] for name in observation.held_ms}
         )
         held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}
         # In the registry's order, whichever was called first.
@@ -226,65 +228,69 @@ class Prompter:
         return Prompt(messages, [self._declarations[name] for name in actions], shown)
 
 
-FEWEST_DISTRACTORS = 2
-SHUFFLES = 1021
-"""Distractors are taken from the top of one of so many decks, since to shuffle for each prompt is slow. A prime."""
-
-Decoy = tuple[str, ...]
-"""Tools that come together in a rule come together as distractors too, or their company would tell the label."""
+def _unpickled(registry: Registry, options: PromptOptions, policy: Payload) -> Prompter:
+    return Prompter(registry, options, rules_of(policy, registry, options.language))
 
 
-class Shortlist:
+class _Distractors:
+    """Hides the tools that an answer depends on among others."""
+
     def __init__(self, explainer: Explainer, actions: ToolSubset, readings: ToolSubset, seed: int) -> None:
-        self._actions, self._readings, self._seed = actions, readings, seed
-        self._rules = [(explainer.reads[rule], tuple(sorted(wants))) for rule, wants in explainer.wants.items()]
-        self._action_decoys = _decoys([*explainer.wants.values()], actions)
-        self._reading_decoys = _decoys([*explainer.reads.values()], readings)
-        self._decks = cache(self._shuffle)
+        self._explainer, self._actions, self._readings, self._seed = explainer, actions, readings, seed
+        rules = [(explainer.reads[rule], sorted(calls)) for rule, calls in explainer.calls.items()]
+        self._groups: list[list[Any]] = [rules, _grouped(explainer.calls, actions), _grouped(explainer.reads, readings)]
+        self._shuffled = cache(self._shuffle)
 
-    def draw(self, observation: Observation, explanation: Explanation) -> tuple[Sequence[str], Sequence[str]]:
-        """The Actions and the readings, each in the registry's order.
+    def around(self, observation: Observation, explanation: Explanation | None) -> tuple[Sequence[str], Sequence[str]]:
+        """The Actions and the readings of a prompt, each in the registry's order.
 
-        The Actions of rules that could be judged from these readings come first. Else the one Action that matched a
-        reading would be the answer, whatever that reading said.
+        The first distractors are the Actions of rules that these readings could set off. Otherwise a model could
+        call the one Action that goes with a reading, whatever that reading says.
         """
-        rules, action_decoys, reading_decoys = self._decks(_fingerprint(observation) % SHUFFLES)
-        readings = _filled(self._readings, explanation.readings, reading_decoys)
+        explanation = explanation or self._explainer.explain(observation)
+        rules, other_actions, other_readings = self._shuffled(_cheap_hash(observation) % ORDERS)
+        readings = self._readings.filled(explanation.readings, other_readings)
         shown = set(readings)
-        rivals = (wants for reads, wants in rules if reads <= shown)
-        return _filled(self._actions, explanation.actions, chain(rivals, action_decoys)), readings
+        rivals = (calls for reads, calls in rules if reads <= shown)
+        return self._actions.filled(explanation.actions, chain(rivals, other_actions)), readings
 
-    def _shuffle(self, number: int) -> tuple[list[tuple[set[str], Decoy]], list[Decoy], list[Decoy]]:
-        decks = self._rules.copy(), self._action_decoys.copy(), self._reading_decoys.copy()
-        random = Random(stream_key(self._seed, number))
-        for deck in decks:
-            deck.sort(key=lambda _: random.random())
-        return decks
+    def _shuffle(self, order: int) -> list[list[Any]]:
+        random = Random(stream_key(self._seed, order))
+        return [sorted(groups, key=lambda _: random.random()) for groups in self._groups]
 
 
-def _fingerprint(observation: Observation) -> int:
-    """Varies with the noise of every reading and with time, and costs far less than the Observation's text."""
-    numbers = [it % SHUFFLES for state in observation.context.values() for it in state.values() if type(it) is float]
+def _grouped(tools_by_rule: Mapping[str, set[str]], subset: ToolSubset) -> list[list[str]]:
+    """Tools that share a rule stay together as distractors, or a model could tell the real ones by their partners."""
+    in_rules = set().union(*tools_by_rule.values())
+    return [*map(sorted, tools_by_rule.values()), *([name] for name in subset.names if name not in in_rules)]
+
+
+def _cheap_hash(observation: Observation) -> int:
+    """Varies with the noise of every reading and with time, and costs far less than a hash of the JSON."""
+    numbers = [it % ORDERS for state in observation.context.values() for it in state.values() if type(it) is float]
     return round(100 * fsum(numbers)) + sum(observation.held_ms.values())
 
 
-def _decoys(of_rules: Sequence[AbstractSet[str]], pool: ToolSubset) -> list[Decoy]:
-    in_no_rule = [(name,) for name in pool.names if not any(name in tools for tools in of_rules)]
-    return [*(tuple(sorted(tools)) for tools in of_rules), *in_no_rule]
+def declarations(registry: Registry) -> dict[str, Payload]:
+    """Each tool, and the status tool, as an entry of OpenAI's `tools`. Only Actions take arguments."""
+    descriptions = {name: tool.description for name, tool in registry.tools.items()} | {STATUS_TOOL: STATUS_DESCRIPTION}
+    schemas = {name: tool.json_schema for name, tool in registry.actions.items()}
+    no_arguments = {"type": "object", "properties": {}, "additionalProperties": False}
+    return {
+        name: {
+            "type": "function",
+            "function": {"name": name, "description": text, "parameters": schemas.get(name, no_arguments)},
+        }
+        for name, text in descriptions.items()
+    }
 
 
-def _filled(pool: ToolSubset, needed: AbstractSet[str], decoys: Iterable[Decoy]) -> Sequence[str]:
-    if pool.size is None:
-        return pool.names
-    chosen, count = set(needed), max(pool.size, len(needed) + FEWEST_DISTRACTORS)
-    for name in chain.from_iterable(decoys):
-        chosen.add(name)
-        if len(chosen) == count:
-            break
-    return [name for name in pool.names if name in chosen]
+def status_of(observation: Observation) -> Payload:
+    """The status tool's result."""
+    return {"held_ms": observation.held_ms, "actions": observation.actions}
 
 
-def calling(calls: Sequence[Call], first: int) -> Payload:
+def call_message(calls: Sequence[Call], first: int) -> Payload:
     """The assistant's message that makes the calls, numbered from `first`. Mistral demands ids of 9 characters."""
     listed = [
         {"id": f"call{at:05}", "type": "function", "function": {"name": it.tool, "arguments": to_json(it.arguments)}}
@@ -293,9 +299,9 @@ def calling(calls: Sequence[Call], first: int) -> Payload:
     return {"role": "assistant", "content": "", "tool_calls": listed}  # Some templates fail on a null content.
 
 
-def turn(calls: Sequence[Call], prompt: Prompt, earlier: Sequence[Payload]) -> list[Payload]:
+def tool_turn(calls: Sequence[Call], prompt: Prompt, earlier: Sequence[Payload]) -> list[Payload]:
     """The calls and their results, to follow the `earlier` messages. An Action's result is an empty object."""
-    asking = calling(calls, sum(message["role"] == "tool" for message in earlier))
+    asking = call_message(calls, sum(message["role"] == "tool" for message in earlier))
     results = [
         {"role": "tool", "name": call.tool, "content": prompt.result(call.tool) or "{}", "tool_call_id": listed["id"]}
         for call, listed in zip(calls, asking["tool_calls"], strict=True)

@@ -32,6 +32,8 @@ class Origin(NamedTuple):
 
 
 class Row(NamedTuple):
+    """A prompt with its label, ready to be written in any layout."""
+
     origin: Origin
     prompt: Prompt
     multi_turn: bool
@@ -41,9 +43,10 @@ class Row(NamedTuple):
 
 
 def reason_for_no_call(explanation: Explanation | None) -> str:
-    if explanation and explanation.doubtful:
+    """One of NO_CALL_REASONS. Without a rule file there is no explanation, and the reason is `quiet`."""
+    if explanation and explanation.low_confidence:
         return "low_confidence"
-    if explanation and explanation.nearly:
+    if explanation and explanation.near_miss:
         return "near_miss"
     return "already_handled" if explanation and explanation.holding else "quiet"
 
@@ -81,7 +84,7 @@ class RowCounts:
         self.kinds["one_call" if len(calls) == 1 else "several_calls"] += 1
         if explanation:
             self.kinds["stand_down"] += explanation.stands_down
-            self.kinds["just_past_threshold"] += explanation.barely
+            self.kinds["just_past_threshold"] += explanation.just_past_threshold
 
 
 class NotJson(str):
@@ -110,20 +113,22 @@ class _Record(Strict):
 ROW_KEYS = frozenset(_Record.model_fields)
 
 
-class _Status(Strict):
+class _ShownAction(Strict):
     arguments: dict[str, Any]
     ago_ms: int
     in_effect: bool
     scripted: bool = False
 
 
-class _Shown(Strict):
+class _ShownObservation(Strict):
     context: dict[str, dict[str, Any]]
     held_ms: dict[str, int]
-    actions: dict[str, _Status]
+    actions: dict[str, _ShownAction]
 
 
 class StoredRow(NamedTuple):
+    """A row as it was read back from its file."""
+
     id: str
     scenario: str
     episode: str
@@ -137,13 +142,13 @@ class StoredRow(NamedTuple):
 
 
 def read_row(record: Any) -> StoredRow:
-    """Raises InputError if it is not a row."""
+    """Check and decode a stored record of any layout. Raises InputError if it is not a row."""
     if isinstance(record, NotJson):
         raise InputError("not valid JSON")
     row = validate(_Record, record)
     with inside("messages"):
         fetched, shown = _prompt_of(record["messages"])
-        validate(_Shown, shown)
+        validate(_ShownObservation, shown)
         if (label := parse_answer(record["messages"][-1])).problem:
             raise InputError(label.problem)
     with inside("tools"):
@@ -153,6 +158,7 @@ def read_row(record: Any) -> StoredRow:
 
 
 def _prompt_of(messages: list[Payload]) -> tuple[list[str], Payload]:
+    """The tools that the messages fetch, and the Observation that they show."""
     fetches = parse_answer(messages[2]).calls if len(messages) > 3 else []
     between = ["assistant", *["tool"] * len(fetches)] if fetches else []
     roles = [message["role"] for message in messages]

@@ -25,7 +25,11 @@ OUTCOMES = (
     "wrong_argument",
     "unparsable",
 )
-OF_A_TOOL = ("expected", "right_call", "missed_call", "needless_call", "wrong_argument", "unparsable")
+TOOL_COUNTS = ("expected", "right_call", "missed_call", "needless_call", "wrong_argument", "unparsable")
+
+_ROW_ID = re.compile(rf"({'|'.join(SPLITS)})-\d+")
+_ID_KEY = re.compile(r"(?:custom|row|doc|sample|example|question|task|item)?_?(?:id|idx|index)|row|key", re.IGNORECASE)
+_SERVERS_ID = re.compile(r"(?:chatcmpl|cmpl|gen|resp|msg|call|batch_req)[-_].*")
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,9 @@ class Score:
     accuracy: float
     """The share of rows that are wholly right."""
     outcomes: dict[str, int]
-    """Rows. Each has one outcome."""
+    """How many rows have each of OUTCOMES. A row has exactly one."""
     tools: dict[str, dict[str, int]]
-    """Calls, by tool."""
+    """For each tool, how many of its calls were expected, right, missed and so on."""
     mistakes: list[Mistake]
 
     def to_data(self) -> dict[str, Any]:
@@ -60,7 +64,7 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
     """Score a JSON Lines file of answers, or the answers themselves, against the last message of each row."""
     dataset = Dataset(folder)
     registry, labels = dataset.registry, dict(dataset.by_id(split, partial(_label, dataset.registry)))
-    answers = answers_by_row(predictions, labels, split, registry.actions)
+    answers = _answers_by_row(predictions, labels, split, registry.actions)
     outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for row_id, label in labels.items():
@@ -72,7 +76,7 @@ def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split:
         if not outcome.startswith("right"):
             detail = answer.problem or "; ".join(f"{it.tool}: {it.detail}" for it in findings if it.detail)
             mistakes.append(Mistake(row_id, outcome, detail))
-    by_tool = {name: {key: counts[key] for key in OF_A_TOOL} for name, counts in sorted(tools.items())}
+    by_tool = {name: {key: counts[key] for key in TOOL_COUNTS} for name, counts in sorted(tools.items())}
     return Score(len(labels), (len(labels) - len(mistakes)) / len(labels), outcomes, by_tool, mistakes)
 
 
@@ -82,7 +86,7 @@ def _label(registry: Registry, row: StoredRow) -> ModelAnswer:
 
 
 def _compare(label: Sequence[Call], answer: ModelAnswer, registry: Registry) -> Iterator[_Finding]:
-    """In any order of calls. A second call of a tool is needless, even if it is the same."""
+    """A finding for each call that is expected or made, in any order. A repeated call is needless."""
     if answer.problem:
         yield from (_Finding(call.tool, "unparsable") for call in label)
         return
@@ -127,15 +131,10 @@ def _outcome(findings: list[_Finding]) -> str:
     return next((outcome for outcome in gravest_first if outcome in found), "right_abstention")
 
 
-_ROW_ID = re.compile(rf"({'|'.join(SPLITS)})-\d+")
-_ID_KEY = re.compile(r"(?:custom|row|doc|sample|example|question|task|item)?_?(?:id|idx|index)|row|key", re.IGNORECASE)
-_SERVERS_ID = re.compile(r"(?:chatcmpl|cmpl|gen|resp|msg|call|batch_req)[-_].*")
-
-
-def answers_by_row(
+def _answers_by_row(
     predictions: str | Path | Iterable[Any], labels: Mapping[str, ModelAnswer], split: str, actions: Collection[str]
 ) -> dict[str, ModelAnswer]:
-    """Matched by row id if the answers have one, and else by order. Each row must have exactly one."""
+    """Each row's one answer, matched by row id if the answers have one, and else by order."""
     file = Path(predictions) if isinstance(predictions, str | Path) else None
     answers: list[tuple[int, str | None, ModelAnswer]] = []
     unread: set[str] = set()

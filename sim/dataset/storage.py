@@ -12,16 +12,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sim.dataset.manifest import FILE, SPLITS, read_manifest
-from sim.dataset.prompt import STATUS_TOOL, Prompt, calling, declaration, status_declaration, turn
+from sim.dataset.prompt import STATUS_TOOL, Prompt, call_message, declarations, tool_turn
 from sim.dataset.rows import NotJson, Row, StoredRow, read_row
 from sim.errors import InputError, unknown
 from sim.files.outputs import check_folder, claim_folder, file_version
 from sim.tools import Call, Payload, Registry, to_json
 
+CARD = "README.md"
 ROW_GROUP_ROWS = 1000
 BUFFER_BYTES = 2**17
 
 Write = Callable[[Row], None]
+Result = TypeVar("Result")
 
 _TEXT = pa.string()
 _CALL = pa.struct({"id": _TEXT, "type": _TEXT, "function": pa.struct({"name": _TEXT, "arguments": _TEXT})})
@@ -33,15 +35,14 @@ _SCHEMA = pa.schema({**_ORIGIN, "messages": pa.list_(_MESSAGE), "tools": _TEXT})
 
 
 class Layout:
-    """OpenAI's chat layout, in JSON Lines."""
+    """How a split's file is written and read. This one is OpenAI's chat layout in JSON Lines, which others vary."""
 
     ending = "jsonl"
 
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
-        standard = [*map(declaration, registry.tools.values()), status_declaration()]
-        self.declarations = {it["function"]["name"]: self._declare(it) for it in standard}
-        self._declared = {name: to_json(it).encode() for name, it in self.declarations.items()}
+        self.declarations = {name: self._declare(it) for name, it in declarations(registry).items()}
+        self._encoded = {name: to_json(it).encode() for name, it in self.declarations.items()}
 
     def file(self, split: str) -> str:
         return f"{split}.{self.ending}"
@@ -58,29 +59,29 @@ class Layout:
             yield write
 
     def records(self, folder: Path, split: str) -> Iterator[tuple[int, Any]]:
-        """Each row with its line."""
+        """Each row as it is stored, unchecked, with its line number."""
         return json_lines(folder / self.file(split))
 
     def _record(self, row: Row, split: str) -> Payload:
         messages = [*row.prompt.messages]
         fetches = [Call(name, {}) for name in (*row.prompt.shown.context, STATUS_TOOL)] if row.multi_turn else []
         if fetches:
-            messages += self._turn(fetches, row.prompt)
+            messages += self._tool_turn(fetches, row.prompt)
         reply = {"role": "assistant", "content": row.reply}
-        messages.append(self._calling(row.calls, len(fetches)) if row.calls else reply)
+        messages.append(self._call_message(row.calls, len(fetches)) if row.calls else reply)
         return {**row.origin._asdict(), "messages": messages}
 
     def _tools(self, row: Row) -> bytes:
-        return b"[%b]" % b",".join([self._declared[tool["function"]["name"]] for tool in row.prompt.tools])
+        return b"[%b]" % b",".join([self._encoded[tool["function"]["name"]] for tool in row.prompt.tools])
 
     def _declare(self, standard: Payload) -> Payload:
         return standard
 
-    def _calling(self, calls: Sequence[Call], first: int) -> Payload:
-        return calling(calls, first)
+    def _call_message(self, calls: Sequence[Call], first: int) -> Payload:
+        return call_message(calls, first)
 
-    def _turn(self, calls: Sequence[Call], prompt: Prompt) -> list[Payload]:
-        return turn(calls, prompt, prompt.messages)
+    def _tool_turn(self, calls: Sequence[Call], prompt: Prompt) -> list[Payload]:
+        return tool_turn(calls, prompt, prompt.messages)
 
 
 class GemmaLayout(Layout):
@@ -96,13 +97,13 @@ class GemmaLayout(Layout):
         parameters = action.parameters if action else {"type": "OBJECT", "properties": {}}
         return {"function": {**standard["function"], "parameters": parameters}}
 
-    def _calling(self, calls: Sequence[Call], first: int) -> Payload:
+    def _call_message(self, calls: Sequence[Call], first: int) -> Payload:
         listed = [{"function": {"name": call.tool, "arguments": call.arguments}} for call in calls]
         return {"role": "assistant", "content": "", "tool_calls": listed}
 
-    def _turn(self, calls: Sequence[Call], prompt: Prompt) -> list[Payload]:
+    def _tool_turn(self, calls: Sequence[Call], prompt: Prompt) -> list[Payload]:
         results = [{"role": "tool", "name": call.tool, "content": prompt.result(call.tool)} for call in calls]
-        return [self._calling(calls, 0), *results]
+        return [self._call_message(calls, 0), *results]
 
 
 class ParquetLayout(Layout):
@@ -153,24 +154,20 @@ def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(file, 1):
                 if line.strip():
-                    yield number, _decoded(line)
+                    try:
+                        value = json.loads(line)
+                    except (ValueError, RecursionError):
+                        value = NotJson(line)
+                    yield number, value
     except OSError as error:
         raise InputError(f"cannot read this: {error.strerror}", path) from None
     except UnicodeDecodeError:
         raise InputError("expected JSON Lines in UTF-8", path) from None
 
 
-def _decoded(line: str) -> Any:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        return NotJson(line)
-
-
-Result = TypeVar("Result")
-
-
 class Dataset:
+    """A dataset's folder, opened for reading."""
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self._version = file_version(self.folder / FILE)
@@ -205,9 +202,6 @@ class Dataset:
             yield row.id, result
         if not ids:
             raise InputError("this split has no rows", file)
-
-
-CARD = "README.md"
 
 
 def check_free(path: Path, overwrite: bool) -> None:

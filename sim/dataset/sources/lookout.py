@@ -52,5 +52,5 @@ class Lookout:
             return Moment(t_ms, observation, ())
         explanation = explainer.explain(observation)
         self._looks[aim] += 1
-        self._finds[aim] += explanation.doubtful if aim is None else explanation.nearly
+        self._finds[aim] += explanation.low_confidence if aim is None else explanation.near_miss
         return Moment(t_ms, observation, (), explanation)
