@@ -30,11 +30,8 @@ def built(rows: int, out: Path) -> tuple[float, float]:
 
 def chosen_rows() -> list[Row]:
     found = gather([LIBRARY], hold_out=(), languages=None, seed=0, simulation={})
-    rows: list[Row] = []
-    RowSelector(found.sources, {"en": [Prompter(rules=load_policy())]}, 0).choose(
-        CHOSEN_ROWS, lambda _, row: rows.append(row)
-    )
-    return rows
+    selector = RowSelector(found.sources, {"en": [Prompter(rules=load_policy())]}, 0)
+    return [row for _, row in selector.select(CHOSEN_ROWS)]
 
 
 def write(layout: Layout, rows: list[Row], folder: Path) -> None:

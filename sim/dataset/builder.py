@@ -11,7 +11,7 @@ from sim import __version__
 from sim.analysis.commands import command_line
 from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, card, rules_of
 from sim.dataset.prompt import WORDING, Choice, Prompter, PromptOptions
-from sim.dataset.rows import KINDS, NO_CALL_REASONS, Row
+from sim.dataset.rows import KINDS, NO_CALL_REASONS
 from sim.dataset.selection import EVALUATION_SHARE, RowSelector
 from sim.dataset.sources.gathering import Sources, gather
 from sim.dataset.storage import CARD, check_free, layout_named, new_folder
@@ -32,7 +32,7 @@ Named = str | Path | Recording
 
 @dataclass(frozen=True)
 class Built:
-    """What was written. Counts are of rows."""
+    """What `build` wrote. `episodes` counts episodes by split, and the other counts are of rows."""
 
     path: Path
     rows: dict[str, int]
@@ -95,13 +95,10 @@ def build(
     with new_folder(out, layout, overwrite) as folder:
         with collecting_only_new_garbage(), ExitStack() as stack:
             writers = {split: stack.enter_context(layout.writer(folder, split)) for split in SPLITS}
-
-            def write(split: str, row: Row) -> None:
+            for written, (split, row) in enumerate(selector.select(rows), 1):
                 writers[split](row)
-                if progress and rows and (selector.rows % ROWS_BETWEEN_REPORTS == 0 or selector.rows == rows):
-                    progress(selector.rows, rows)
-
-            selector.choose(rows, write)
+                if progress and rows and (written % ROWS_BETWEEN_REPORTS == 0 or written == rows):
+                    progress(written, rows)
         built = _summary(out, selector, found, rows)
         manifest = {
             "kind": KIND,
@@ -124,7 +121,7 @@ def build(
 
 
 def _as_typed(choice: Choice) -> Choice:
-    """As the command line gives it, so that the card's command writes the same manifest."""
+    """The choice as the command line gives it, so that the card's command writes the same manifest."""
     if isinstance(choice, list | tuple):
         return ",".join(map(str, choice))
     return str(choice) if type(choice) is int else choice
@@ -188,6 +185,7 @@ def _summary(out: Path, selector: RowSelector, found: Sources, asked: int | None
 
 
 def _command(named: Sequence[Named], options: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+    """The command that repeats the build."""
     words = ["sim", "dataset", "build", *(str(it.path if isinstance(it, Recording) else it) for it in named)]
     for name, value in options.items():
         if value:

@@ -1,7 +1,11 @@
-"""Which episodes to take next, which of their moments become rows, and in which split."""
+"""Which episodes to take next, which of their moments become rows, and in which split.
+
+This is stratified sampling. `Balance` knows which strata a split is short of, `Scheduler` picks the scenarios that
+supply them most cheaply, and `RowSelector` takes rows from their episodes while it keeps the splits apart.
+"""
 
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, inf, sqrt
 from random import Random
@@ -14,22 +18,23 @@ from sim.policy.rules import STAND_DOWN
 from sim.runtime.randomness import stream_key
 
 Stratum = tuple[str, str]
-Kind = tuple[Stratum, ...]
-"""All the strata that a row counts in."""
+"""A key of WEIGHTS, with the name of an Action, a rule or a reason for no call."""
+Strata = tuple[Stratum, ...]
+"""All the strata that one row counts in."""
 
 NO_CALL = "no_call"
 WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, NO_CALL: 2.0}
-"""How many rows each stratum should have, against an Action's."""
+"""How many rows a stratum should have, relative to an Action's."""
 SLACK = 3
-"""A row is taken while one of its strata is under this many times the mean."""
+"""A row is wanted while one of its strata is under this many times the mean."""
 MOST_WITH_NO_CALL = 0.4
 RARE = 0.2
 """A reason with less than this share of the rows with no call may go past that limit."""
 MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 3.5
-"""Past these a scarcer row is worth no more, or all the work would go to what hardly ever happens."""
+"""Past these a scarcer row is worth no more, or all the time would go to what hardly ever happens."""
 
 
-def kind_of(moment: Moment) -> Kind:
+def strata_of(moment: Moment) -> Strata:
     if not moment.calls:
         return ((NO_CALL, reason_for_no_call(moment.explanation)),)
     strata = {(STAND_DOWN if call.cause == STAND_DOWN else "action", call.tool) for call in moment.calls}
@@ -38,162 +43,144 @@ def kind_of(moment: Moment) -> Kind:
 
 
 class Balance:
-    """The rows of one split so far."""
+    """How many rows one split has in each stratum, and so which rows it needs."""
 
     def __init__(self) -> None:
         self.rows = self._with_no_call = 0
         self.counts: Counter[Stratum] = Counter()
-        self._fills: dict[Stratum, float] = {}
-        self._total_fill = 0.0
+        self._weighted: dict[Stratum, float] = {}
+        self._weighted_total = 0.0
 
-    def add(self, kind: Kind) -> None:
+    def add(self, strata: Strata) -> None:
         self.rows += 1
-        self._with_no_call += kind[0][0] == NO_CALL
-        for stratum in kind:
+        self._with_no_call += strata[0][0] == NO_CALL
+        for stratum in strata:
             self.counts[stratum] += 1
-            self._fills[stratum] = self.counts[stratum] / WEIGHTS[stratum[0]]
-            self._total_fill += 1 / WEIGHTS[stratum[0]]
+            self._weighted[stratum] = self.counts[stratum] / WEIGHTS[stratum[0]]
+            self._weighted_total += 1 / WEIGHTS[stratum[0]]
 
-    def need(self, kind: Kind) -> float:
-        """Above 1 if the kind's emptiest stratum is below the mean, and 0 if no such row may be added."""
-        if kind[0][0] == NO_CALL and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
-            rare = self.counts[kind[0]] < RARE * self._with_no_call
-            return MOST_NEED if rare else 0.0
-        mean = self._total_fill / max(len(self._fills), 1)
-        return (mean + 1) / (min([self._fills.get(stratum, 0.0) for stratum in kind]) + 1)
+    def need(self, strata: Strata) -> float:
+        """Above 1 if the emptiest of these strata is below the mean, and 0 if no such row may be added."""
+        if strata[0][0] == NO_CALL and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
+            return MOST_NEED if self.counts[strata[0]] < RARE * self._with_no_call else 0.0
+        mean = self._weighted_total / max(len(self._weighted), 1)
+        return (mean + 1) / (min([self._weighted.get(stratum, 0.0) for stratum in strata]) + 1)
 
-    def wants(self, kind: Kind) -> bool:
-        return self.need(kind) * SLACK >= 1
-
-    def worth(self, kind: Kind) -> float:
-        """What one more such row is worth simulating for. Those of a common reason for no call come anyway."""
-        if kind[0][0] == NO_CALL:
-            return min(RARE * (self._with_no_call + 1) / (self.counts[kind[0]] + 1), MOST_NEED_OF_A_REASON) ** 2
-        return min(self.need(kind), MOST_NEED) ** 2
+    def worth(self, strata: Strata) -> float:
+        """What one more such row is worth simulating for. Rows with a common reason for no call come anyway."""
+        if strata[0][0] == NO_CALL:
+            return min(RARE * (self._with_no_call + 1) / (self.counts[strata[0]] + 1), MOST_NEED_OF_A_REASON) ** 2
+        return min(self.need(strata), MOST_NEED) ** 2
 
 
 FLOOR = 0.008
-"""The share of the rows that each Action and each reason for no call is given, however long the drives. From about
-16,000 rows it grows only as their square root, since more rows of one rare situation teach little."""
-MOST_WORK_ON_FLOORS = 0.5
-ROUND = 0.05
-"""How many episodes are planned at once, as a share of those so far."""
-SHORTEST_ROUND, LONGEST_ROUND = 40, 500
-BATCH = 0.005
-"""How many episodes of one source come in a row, as such a share. Batches are quicker, but make a small split lumpy."""
-LONGEST_BATCH = 25
-
-# About the milliseconds that each takes. A clock would make each build different.
-WORK_OF_AN_EPISODE, WORK_OF_A_SECOND = 0.5, 0.0027
-WORK_OF_A_ROW, WORK_OF_A_CALL, WORK_OF_A_LOOK = 0.2, 0.3, 0.1
+"""The least share of the rows for each Action and each reason for no call, however long its drives. From about
+16,000 rows the floor is their square root, since more rows of one rare situation teach little."""
+MOST_COST_ON_FLOORS = 0.5
+ROUND, SHORTEST_ROUND, LONGEST_ROUND = 0.05, 40, 500
+"""How many episodes are planned at once: a share of those so far, within limits."""
+# Costs are estimates in milliseconds. To measure them would make each build different.
+EPISODE_COST, SECOND_COST, ROW_COST, UNUSED_CALL_COST, UNUSED_NO_CALL_COST = 0.5, 0.0027, 0.2, 0.3, 0.1
 
 
 @dataclass(eq=False)
-class _Yield:
+class _SourceStats:
+    """What a source's episodes have cost and given so far."""
+
     source: Source
-    work: float = 0.0
-    overhead: float = 0.0
-    """The work that gave no row."""
     episodes: int = 0
-    kinds: Counter[Kind] = field(default_factory=Counter)
+    cost: float = 0.0
+    overhead: float = 0.0
+    """The part of the cost that gave no row."""
+    rows: Counter[Strata] = field(default_factory=Counter)
 
 
 class Scheduler:
-    """Tries each source once, and from then on those that have given the needed rows for the least work."""
+    """Tries each source once, and from then on prefers those that have given needed rows at the least cost."""
 
     def __init__(self, sources: Sequence[Source], split: str, balance: Balance, random: Random) -> None:
         self._split, self._balance, self._random = split, balance, random
-        self._yields = {source: _Yield(source) for source in sources if source.left(split)}
-        self._queue = [(source, 1) for source in random.sample([*self._yields], len(self._yields))]
-        self._work = self._work_on_floors = 0.0
+        self._stats = {source: _SourceStats(source) for source in sources if source.left(split)}
+        self._queue = random.sample([*self._stats], len(self._stats))
+        self._cost = self._cost_on_floors = 0.0
 
-    def next(self) -> tuple[Source, int] | None:
-        """A source and how many episodes to take of it at most, or None when all are spent."""
-        while self._queue or self._plan():
-            source, count = self._queue.pop()
-            if source.left(self._split):
-                return source, count
+    def next(self) -> Source | None:
+        """The source to take an episode from, or None when all are spent."""
+        while self._queue or self._plan_round():
+            if (source := self._queue.pop()).left(self._split):
+                return source
         return None
 
-    def learn(self, source: Source, duration_ms: int, seen: Counter[Kind], offered: Counter[Kind]) -> None:
-        """`seen` are all the moments of an episode, and `offered` those that could be rows."""
-        unused = sum(WORK_OF_A_LOOK if it[0][0] == NO_CALL else WORK_OF_A_CALL for it in (seen - offered).elements())
-        overhead = WORK_OF_AN_EPISODE + WORK_OF_A_SECOND * duration_ms / 1000 + unused
-        work, record = overhead + WORK_OF_A_ROW * offered.total(), self._yields[source]
-        record.work += work
-        record.overhead += overhead
-        record.episodes += 1
-        record.kinds.update(offered)
-        self._work += work
+    def learn(self, source: Source, duration_ms: int, seen: Counter[Strata], usable: Counter[Strata]) -> None:
+        """Count an episode. `seen` are all its moments, and `usable` those that could be rows."""
+        unused = [UNUSED_NO_CALL_COST if it[0][0] == NO_CALL else UNUSED_CALL_COST for it in (seen - usable).elements()]
+        overhead = EPISODE_COST + SECOND_COST * duration_ms / 1000 + sum(unused)
+        cost, stats = overhead + ROW_COST * usable.total(), self._stats[source]
+        stats.episodes += 1
+        stats.cost += cost
+        stats.overhead += overhead
+        stats.rows.update(usable)
+        self._cost += cost
 
-    def _plan(self) -> bool:
-        if not (records := [record for record in self._yields.values() if record.source.left(self._split)]):
+    def _plan_round(self) -> bool:
+        if not (unspent := [it for it in self._stats.values() if it.source.left(self._split)]):
             return False
-        worth = {kind: self._balance.worth(kind) for kind in {kind for record in records for kind in record.kinds}}
-        # A source's share of the work grows with the square of what a unit of work has been worth.
+        worth = {strata: self._balance.worth(strata) for strata in {key for it in unspent for key in it.rows}}
+        # A source's share of the time grows with the square of what a unit of it has been worth.
         weights = [
-            ((sum(worth[kind] * rows for kind, rows in it.kinds.items()) + 1) / it.work) ** 2 * it.episodes / it.work
-            for it in records
+            ((sum(worth[key] * rows for key, rows in it.rows.items()) + 1) / it.cost) ** 2 * it.episodes / it.cost
+            for it in unspent
         ]
-        so_far = sum(record.episodes for record in records)
-        size = min(max(int(ROUND * so_far), SHORTEST_ROUND), LONGEST_ROUND)
-        longest = min(int(BATCH * so_far) + 1, LONGEST_BATCH)
-        for planned in (Counter(self._random.choices(records, weights, k=size)), self._for_floors(records, size)):
-            batches = [
-                (record.source, min(count - taken, longest))
-                for record, count in planned.items()
-                for taken in range(0, count, longest)
-            ]
-            self._queue += self._random.sample(batches, len(batches))
+        size = min(max(int(ROUND * sum(it.episodes for it in unspent)), SHORTEST_ROUND), LONGEST_ROUND)
+        for planned in (Counter(self._random.choices(unspent, weights, k=size)), self._for_floors(unspent, size)):
+            self._queue += self._random.sample([it.source for it in planned.elements()], planned.total())
         return True
 
-    def _for_floors(self, records: list[_Yield], most: int) -> dict[_Yield, int]:
-        """How many more episodes to take of the cheapest source of each stratum that is short."""
+    def _for_floors(self, unspent: list[_SourceStats], most: int) -> Counter[_SourceStats]:
+        """How many more episodes to take from the cheapest source of each stratum that is below the floor."""
         floor, counts = min(FLOOR * self._balance.rows, sqrt(self._balance.rows)), self._balance.counts
-        strata = sorted({stratum for record in records for kind in record.kinds for stratum in kind})
-        short = [it for it in strata if it[0] in ("action", NO_CALL) and counts[it] < floor]
-        chosen: dict[_Yield, int] = {}
+        known = sorted({stratum for it in unspent for strata in it.rows for stratum in strata})
+        short = [it for it in known if it[0] in ("action", NO_CALL) and counts[it] < floor]
+        planned: Counter[_SourceStats] = Counter()
         for stratum in sorted(short, key=counts.__getitem__):
-            rows = [sum(count for kind, count in it.kinds.items() if stratum in kind) for it in records]
-            given, best = max(zip(rows, records, strict=True), key=lambda pair: pair[0] / pair[1].overhead)
-            if given and best not in chosen and self._work_on_floors < MOST_WORK_ON_FLOORS * self._work:
-                chosen[best] = min(int((floor - counts[stratum]) * best.episodes / given) + 1, most)
-                self._work_on_floors += chosen[best] * best.work / best.episodes
-        return chosen
+            rows = [sum(count for strata, count in it.rows.items() if stratum in strata) for it in unspent]
+            given, best = max(zip(rows, unspent, strict=True), key=lambda pair: pair[0] / pair[1].overhead)
+            if given and best not in planned and self._cost_on_floors < MOST_COST_ON_FLOORS * self._cost:
+                planned[best] = min(int((floor - counts[stratum]) * best.episodes / given) + 1, most)
+                self._cost_on_floors += planned[best] * best.cost / best.episodes
+        return planned
 
 
 EVALUATION_SHARE = 0.1
-"""Of the rows, for validation and again for the test."""
+"""The share of the rows for validation, and again for the test."""
 MOST_SHARED = 0.1
 """The share of an evaluation split whose decisive readings may equal a training row's. Some rules read only enums
 and booleans, and with none allowed their Actions could never be tested."""
-HEAD_START = 0.25
-"""The share of the training rows that is chosen before the other splits, where episodes do not run out."""
-SHORTEST_HEAD_START = 4000
-"""In rows. After fewer, the other splits could take the only readings that some rule has."""
-ALIKE_IN_AN_EPISODE = 3
-ONE_MORE_ALIKE_EVERY_MS = 300_000
+HEAD_START, SHORTEST_HEAD_START = 0.25, 4000
+"""The share and the least number of training rows that are selected before the other splits. After fewer, those
+could take the only readings that some rule has."""
+ALIKE_IN_AN_EPISODE, ONE_MORE_ALIKE_EVERY_MS = 3, 300_000
 MOST_FROM_AN_EPISODE = 0.02
 """As a share of the split, so that one long drive cannot fill a small one."""
-PATIENCE = 200
-"""A split is given up when this many simulated episodes in a row bring fewer than FEWEST_ROWS."""
-FEWEST_ROWS = 20
+PATIENCE, FEWEST_ROWS = 200, 20
+"""A split is given up when PATIENCE simulated episodes in a row bring fewer than FEWEST_ROWS."""
 
 
 class RowSelector:
-    """Each split keeps clear of the decisive readings that another has.
+    """Fills the splits so that each is balanced, and keeps clear of the decisive readings that another has.
 
-    Training goes first, so that the common ones are its own. It also goes last, since by its end few would be left.
+    Training goes first, so that the common readings are its own. It also goes last, since by its end few would be left.
     """
 
     def __init__(self, sources: Sequence[Source], prompters: Mapping[str, Sequence[Prompter]], seed: int) -> None:
-        """`prompters` are by language: one for each way of taking turns."""
+        """`prompters` gives, for each language, the Prompters among which each row draws one."""
         self._sources, self._prompters, self._random = sources, prompters, Random(stream_key("rows", seed))
         self.balances = {split: Balance() for split in SPLITS}
         self.episodes: dict[str, set[str]] = {split: set() for split in SPLITS}
         self.shared: Counter[str] = Counter()
+        """For each split, its rows that have a training row's decisive readings."""
         self.left_out: Counter[str] = Counter()
-        """Moments by the reason why they could not be rows."""
+        """How many moments could not be rows, by reason."""
         self.counts = RowCounts()
         self._schedulers = {split: Scheduler(sources, split, self.balances[split], self._random) for split in SPLITS}
         self._prompts: set[bytes] = set()
@@ -204,8 +191,8 @@ class RowSelector:
     def rows(self) -> int:
         return sum(balance.rows for balance in self.balances.values())
 
-    def choose(self, rows: int | None, write: Callable[[str, Row], None]) -> None:
-        """Up to `rows` rows or, with None, every decision."""
+    def select(self, rows: int | None) -> Iterator[tuple[str, Row]]:
+        """Up to `rows` rows or, with None, every decision. Each comes with its split."""
         quotas = dict.fromkeys(SPLITS, inf)
         if rows is not None:
             each = max(round(rows * EVALUATION_SHARE), int(rows >= len(SPLITS)))
@@ -214,83 +201,79 @@ class RowSelector:
             if self._left("train") == inf:
                 quotas["train"] = max(ceil(quotas["train"] * HEAD_START), min(quotas["train"], SHORTEST_HEAD_START))
         for split, quota in quotas.items():
-            self._fill(split, quota, write)
+            yield from self._fill(split, quota)
         if rows is not None and self.balances["train"].rows == quotas["train"]:
-            self._fill("train", quotas["train"] + rows - self.rows, write)
+            yield from self._fill("train", quotas["train"] + rows - self.rows)
 
     def _left(self, split: str) -> float:
         return sum(source.left(split) for source in self._sources)
 
-    def _fill(self, split: str, quota: float, write: Callable[[str, Row], None]) -> None:
-        balance, scheduler = self.balances[split], self._schedulers[split]
+    def _fill(self, split: str, quota: float) -> Iterator[tuple[str, Row]]:
+        balance = self.balances[split]
         history = deque([balance.rows], maxlen=PATIENCE)
-        while balance.rows < quota and (planned := scheduler.next()):
-            source, count = planned
-            for drive in source.drives(split, count):
-                for row in self._rows_of(drive, source, split, quota):
-                    write(split, row)
-                history.append(balance.rows)
-                if balance.rows >= quota:
-                    return
+        while balance.rows < quota and (source := self._schedulers[split].next()):
+            yield from ((split, row) for row in self._rows_of_next_episode(source, split, quota))
+            history.append(balance.rows)
             if len(history) == PATIENCE and balance.rows - history[0] < FEWEST_ROWS and self._left(split) == inf:
                 return
 
-    def _rows_of(self, drive: Drive, source: Source, split: str, quota: float) -> Iterator[Row]:
-        balance = self.balances[split]
+    def _rows_of_next_episode(self, source: Source, split: str, quota: float) -> Iterator[Row]:
+        episode, balance = next(source.drives(split, 1)), self.balances[split]
         # Recordings run out, so each of their episodes has to give its share, whatever the balance.
-        due = inf if quota == inf else max((quota - balance.rows) / (self._left(split) + 1), 1)
-        enough, most = balance.rows + due, balance.rows + max(2 * due, quota * MOST_FROM_AN_EPISODE)
-        seen: Counter[Kind] = Counter()
-        offered: Counter[Kind] = Counter()
-        for kind, moment in self._candidates(drive, balance, due, seen):
+        share = inf if quota == inf else max((quota - balance.rows) / (self._left(split) + 1), 1)
+        enough, most = balance.rows + share, balance.rows + max(2 * share, quota * MOST_FROM_AN_EPISODE)
+        seen: Counter[Strata] = Counter()
+        usable: Counter[Strata] = Counter()
+        for strata, moment in self._candidates(episode, balance, share, seen):
             if balance.rows >= quota:
                 break
-            if balance.rows < most and (balance.wants(kind) or (balance.rows < enough and balance.need(kind))):
-                prompter = self._random.choice(self._prompters[drive.language])
-                fitted, lacking = _fitted(moment, prompter)
+            need = balance.need(strata)
+            if balance.rows < most and (need * SLACK >= 1 or (need and balance.rows < enough)):
+                prompter = self._random.choice(self._prompters[episode.language])
+                explained, lacking = _explained(moment, prompter)
                 if lacking:
                     self.left_out[f"needs {min(lacking)}, which was not chosen"] += 1
                     continue
-                if row := self._admit(split, source.scenario, drive, kind, fitted, prompter):
+                if row := self._admit(split, source.scenario, episode, strata, explained, prompter):
                     yield row
-                elif all(balance.counts[stratum] for stratum in kind):
-                    continue  # No reason to come back, unless the split has nothing like it.
-            offered[kind] += 1
-        self._schedulers[split].learn(source, drive.duration_ms, seen, offered)
+                elif all(balance.counts[stratum] for stratum in strata):
+                    continue  # No reason to come back to this source, unless the split has nothing like it.
+            usable[strata] += 1
+        self._schedulers[split].learn(source, episode.duration_ms, seen, usable)
 
     def _candidates(
-        self, drive: Drive, balance: Balance, due: float, seen: Counter[Kind]
-    ) -> Iterator[tuple[Kind, Moment]]:
-        """A fair sample of each kind of the episode's moments, the most needed first."""
-        if due == inf:
-            yield from ((kind_of(moment), moment) for moment in drive.moments)
+        self, episode: Drive, balance: Balance, share: float, seen: Counter[Strata]
+    ) -> Iterator[tuple[Strata, Moment]]:
+        """A reservoir sample of the episode's moments for each Strata, the most needed first. Counts all in `seen`."""
+        if share == inf:
+            yield from ((strata_of(moment), moment) for moment in episode.moments)
             return
-        most = max(ALIKE_IN_AN_EPISODE + drive.duration_ms // ONE_MORE_ALIKE_EVERY_MS, due)
-        samples: dict[Kind, list[Moment]] = {}
-        for moment in drive.moments:
-            seen[kind := kind_of(moment)] += 1
-            if len(sample := samples.setdefault(kind, [])) < most:
+        most = max(ALIKE_IN_AN_EPISODE + episode.duration_ms // ONE_MORE_ALIKE_EVERY_MS, share)
+        samples: dict[Strata, list[Moment]] = {}
+        for moment in episode.moments:
+            seen[strata := strata_of(moment)] += 1
+            if len(sample := samples.setdefault(strata, [])) < most:
                 sample.append(moment)
-            elif (at := self._random.randrange(seen[kind])) < len(sample):
+            elif (at := self._random.randrange(seen[strata])) < len(sample):
                 sample[at] = moment
         while samples:
-            kind = max(samples, key=balance.need)
-            sample = samples[kind]
-            yield kind, sample.pop(self._random.randrange(len(sample)))
+            strata = max(samples, key=balance.need)
+            sample = samples[strata]
+            yield strata, sample.pop(self._random.randrange(len(sample)))
             if not sample:
-                del samples[kind]
+                del samples[strata]
 
     def _admit(
-        self, split: str, scenario: str, drive: Drive, kind: Kind, moment: Moment, prompter: Prompter
+        self, split: str, scenario: str, episode: Drive, strata: Strata, moment: Moment, prompter: Prompter
     ) -> Row | None:
-        """The moment as a row, counted in, or None if it may not be one."""
+        """Count the moment in and give its row, or None if it would repeat a prompt or leak between splits."""
         balance, explanation, training = self.balances[split], moment.explanation, split == "train"
         # Where a rule file tells the decisive readings, most refusals come before the cost of a prompt.
         prompt = None if explanation and explanation.decisive else prompter(moment.observation, explanation)
         readings = readings_key(prompt.shown if prompt else moment.observation, explanation)
         if shared := self._in_training.get(readings, training) != training:
-            # The scarcer a kind is, the more of the allowance it may use.
-            allowance = MOST_SHARED * min((balance.need(kind) - 1) / 4, 1)
+            # The scarcer such rows are, the more of the allowance they may use.
+            allowance = MOST_SHARED * min((balance.need(strata) - 1) / 4, 1)
             if training or self.shared[split] + 1 > allowance * (balance.rows + 1):
                 self.left_out["repeats the decisive readings of another split"] += 1
                 return None
@@ -301,26 +284,26 @@ class RowSelector:
         self._in_training.setdefault(readings, training)
         self.shared[split] += shared
         self._prompts.add(key)
-        self.episodes[split].add(drive.name)
+        self.episodes[split].add(episode.name)
         self.counts.add(prompt.shown, moment.calls, explanation)
-        balance.add(kind)
-        origin = Origin(f"{split}-{balance.rows}", scenario, drive.name, moment.t_ms, drive.language)
+        balance.add(strata)
+        origin = Origin(f"{split}-{balance.rows}", scenario, episode.name, moment.t_ms, episode.language)
         reply = "" if moment.calls else prompter.wording.replies[reason_for_no_call(explanation)]
         return Row(origin, prompt, prompter.options.multi_turn, moment.calls, reply)
 
 
-def _fitted(moment: Moment, prompter: Prompter) -> tuple[Moment, Collection[str]]:
-    """The moment with its Explanation, and the tools that its label depends on and that the options rule out."""
+def _explained(moment: Moment, prompter: Prompter) -> tuple[Moment, Collection[str]]:
+    """The moment with its Explanation, and the tools that its label depends on but that the options rule out."""
     observation, names = moment.observation, prompter.readings.names
-    if uncalled := [call.tool for call in moment.calls if call.tool not in prompter.actions.names]:
-        return moment, uncalled
+    if not_offered := [call.tool for call in moment.calls if call.tool not in prompter.actions.names]:
+        return moment, not_offered
     if not prompter.explainer:
         return moment, observation.context.keys() - names
-    explanation = moment.explanation or prompter.explainer.explain(observation)
-    if lacking := explanation.readings.difference(names):
+    whole = moment.explanation or prompter.explainer.explain(observation)
+    if lacking := whole.readings.difference(names):
         # They may be lacking as long as they neither make a rule hold nor give another reason for no call.
         without = prompter.explainer.explain(narrowed := prompter.narrowed(observation))
-        if without.holding == explanation.holding and reason_for_no_call(without) == reason_for_no_call(explanation):
+        if without.holding == whole.holding and reason_for_no_call(without) == reason_for_no_call(whole):
             return moment._replace(observation=narrowed, explanation=without), ()
-        lacking = lacking.intersection(explanation.decisive) or lacking
-    return moment._replace(explanation=explanation), lacking
+        lacking = lacking.intersection(whole.decisive) or lacking
+    return moment._replace(explanation=whole), lacking
