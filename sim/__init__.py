@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from sim.analysis.comparison import compare as compare
     from sim.analysis.report.files import write_report as write_report
     from sim.analysis.summary import info as info
-    from sim.analysis.timeline import plot as plot
-    from sim.analysis.trigger_timing import timing as timing
+    from sim.analysis.timeline.picture import plot as plot
+    from sim.analysis.timing.measures import timing as timing
     from sim.drive import run as run
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
@@ -42,8 +42,8 @@ _HOMES = {
     "compare": "sim.analysis.comparison",
     "write_report": "sim.analysis.report.files",
     "info": "sim.analysis.summary",
-    "plot": "sim.analysis.timeline",
-    "timing": "sim.analysis.trigger_timing",
+    "plot": "sim.analysis.timeline.picture",
+    "timing": "sim.analysis.timing.measures",
     "run": "sim.drive",
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",

@@ -60,7 +60,7 @@ def run(
         _record(plan, path, overwrite, replicate, progress)
     recording = Recording(path)
     if plot:
-        from sim.analysis.timeline import plot as draw
+        from sim.analysis.timeline.picture import plot as draw
 
         draw(recording, path / PICTURE, overwrite=True)
     return recording

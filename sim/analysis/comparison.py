@@ -1,27 +1,34 @@
-"""Two recordings of the same seeds, compared pair by pair."""
+"""Two recordings of the same seeds, compared pair by pair, and the confidence intervals for that."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from math import pi, sqrt, tan
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars import col
 
-from sim.analysis.intervals import CONFIDENCE, mean_interval
-from sim.analysis.trigger_timing import Timing, timing
+from sim.analysis.timing.measures import TriggerTiming, timing
 from sim.errors import InputError
 from sim.files.durations import HOUR_MS
 from sim.recording import Recording, load
 from sim.recording.tables import UNFINISHED
 
 KEY = ["scenario", "seed", "replicate"]
+"""What the two episodes of a pair share."""
+CONFIDENCE = 0.95
+_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 class Measure(NamedTuple):
     label: str
     column: str
-    """Of `Timing.chain` for a time, and of `Timing.episodes` for a count."""
+    """A column of `TriggerTiming.chain` for a time, and of `TriggerTiming.episodes` for a count."""
     step: float = 1
     """The least by which a pair can differ: one event, or a usual tick."""
     hourly: bool = False
@@ -44,10 +51,10 @@ MEASURES = {
 class Comparison:
     """Each difference is B minus A. `to_dict()` is what `sim compare --json` prints."""
 
-    a: Timing
-    b: Timing
+    a: TriggerTiming
+    b: TriggerTiming
     pairs: pl.DataFrame
-    """A row for each pair: the columns of `Timing.episodes` for A, and again with `_b` for B."""
+    """A row for each pair: the columns of `TriggerTiming.episodes` for A, and again with `_b` for B."""
     unpaired: dict[str, int]
 
     def __repr__(self) -> str:
@@ -87,9 +94,8 @@ class Comparison:
         kinds = of_a.join(of_b, on=[*KEY, "kind"], how="full", coalesce=True).filter(shared | ~shared.any().over(KEY))
         means = kinds.group_by(KEY).agg(pl.mean("a", "b"), shared=shared.any()).sort(KEY)
         apart = means.filter(~col("shared"))
-        return pl.concat(
-            [means.filter("shared").select("a", "b"), apart.select("a"), apart.select("b")], how="diagonal"
-        ), measure.step
+        parts = means.filter("shared").select("a", "b"), apart.select("a"), apart.select("b")
+        return pl.concat(parts, how="diagonal"), measure.step
 
     def _notes(self) -> list[str]:
         notes = [f"{name}: {note}" for name, side in (("A", self.a), ("B", self.b)) for note in side.notes]
@@ -145,16 +151,14 @@ def _partner(a: Recording, b: Recording, episode: int) -> int:
 
 
 def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str, Any]:
-    """Over the pairs in which both sides have the measure. The others are counted."""
+    """The figures of the pairs in which both sides have the measure, and counts of the others."""
     a, b = (column.to_numpy() for column in values.drop_nulls())
-    figures = dict.fromkeys(("a", "b", "difference", "low", "high"), None) | (
-        {"a": a.mean(), "b": b.mean(), "difference": (b - a).mean()} if len(a) else {}
-    )
+    figures = dict.fromkeys(("a", "b", "difference", "low", "high"))
+    if len(a):
+        figures.update(a=a.mean(), b=b.mean(), difference=(b - a).mean())
     if len(a) > 1:
-        low, high = mean_interval(b - a, step)
-        figures |= (
-            {"low": max(low, -1), "high": min(high, 1)} if measure.column == "crashed" else {"low": low, "high": high}
-        )
+        (low, high), limit = mean_interval(b - a, step), 1 if measure.column == "crashed" else np.inf
+        figures.update(low=max(low, -limit), high=min(high, limit))
     return {
         **{name: None if value is None else round(float(value), 6) for name, value in figures.items()},
         "pairs": len(a),
@@ -165,7 +169,7 @@ def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str
     }
 
 
-def _side(side: Timing) -> dict[str, Any]:
+def _side(side: TriggerTiming) -> dict[str, Any]:
     manifest = side.recording.manifest
     return {"path": str(side.recording.path), "policy": manifest["policy"]["name"], "episodes": len(side.episodes)}
 
@@ -175,6 +179,32 @@ def _reasons(unpaired: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {texts.get(why, why.replace('_', ' '))}" for why, count in unpaired.items() if count)
 
 
-def _contents(side: Timing) -> str:
+def _contents(side: TriggerTiming) -> str:
     scenarios, seeds = (", ".join(map(str, side.episodes[name].unique().sort())) for name in ("scenario", "seed"))
     return f"{scenarios} with seed {seeds}"
+
+
+def mean_interval(differences: NDArray[np.float64], step: float) -> tuple[float, float]:
+    """Student's interval for the mean of two or more paired differences, whose least size is `step`.
+
+    The variance is taken as if four more pairs had each differed by a step. Without that, rare events give too
+    narrow an interval, and pairs that all agree give none: 0 changes in n pairs still allow about 4 / n.
+    """
+    count, mean = len(differences), float(differences.mean())
+    squares = float(np.square(differences - mean).sum()) + 4 * step**2
+    half = student_t(count - 1) * sqrt(squares / (count - 1) / count)
+    return mean - half, mean + half
+
+
+def share_interval(hits: int, count: int) -> tuple[float, float]:
+    """Wilson's interval for a share."""
+    middle, half = hits + _Z**2 / 2, _Z * sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    return max(middle - half, 0) / (count + _Z**2), min((middle + half) / (count + _Z**2), 1)
+
+
+@lru_cache(maxsize=64)
+def student_t(freedom: int) -> float:
+    """The two-sided critical value. With t = sqrt(freedom) tan(angle), the density is cos(angle) ** (freedom - 1)."""
+    angles = np.linspace(0, min(pi / 2, 10 / sqrt(freedom)), 10_001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return sqrt(freedom) * tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))

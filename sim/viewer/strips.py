@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sim.analysis.timeline.lanes import UNGRADED, Lane, read_lanes
 from sim.analysis.timeline.signals import choose_panels
-from sim.analysis.timeline.traces import Trace
-from sim.analysis.timeline.window import BINS, Window, runs
+from sim.analysis.timeline.window import BINS, UNGRADED, Swimlane, Trace, Window, read_lanes, runs
 from sim.playback.messages import Messages
 
 
@@ -53,7 +51,7 @@ class Strips:
         return Window(selection.recording, selection.episode, from_ms, until_ms, tuple(sorted(selection.only or ())))
 
 
-def _stretches(lane: Lane) -> dict[str, Any]:
+def _stretches(lane: Swimlane) -> dict[str, Any]:
     return {
         "running": [
             {"severity": None if severity == UNGRADED else severity, "runs": runs(flags).tolist()}

@@ -9,7 +9,7 @@ from xml.dom import minidom
 import pytest
 
 import sim
-from sim.analysis.checks.rule_file import LIBRARY
+from sim.analysis.checks import LIBRARY
 from sim.errors import EpisodeError
 from sim.files import bundled
 from sim.files.documents import Document

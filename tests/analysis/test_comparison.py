@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sim
-from sim.analysis.intervals import mean_interval, share_interval, student_t
+from sim.analysis.comparison import mean_interval, share_interval, student_t
 
 GRIP = "get_steering_grip_status"
 SCENARIO = {

@@ -15,8 +15,7 @@ from PIL import Image, ImageColor
 
 import sim
 from sim.analysis import figures
-from sim.analysis.timeline import plot
-from sim.analysis.timeline.picture import draw
+from sim.analysis.timeline.picture import draw, plot
 from sim.analysis.timeline.window import window_of
 from sim.animation import Called, Reported
 from sim.animation.journal import Animation, EventRecord

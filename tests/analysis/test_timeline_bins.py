@@ -7,10 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import sim
-from sim.analysis.timeline import plot
-from sim.analysis.timeline.lanes import UNGRADED, read_lanes
-from sim.analysis.timeline.traces import Trace
-from sim.analysis.timeline.window import BINS, window_of
+from sim.analysis.timeline.picture import plot
+from sim.analysis.timeline.window import BINS, UNGRADED, Trace, read_lanes, window_of
 from sim.animation import Reported
 from sim.animation.journal import Animation, EventRecord
 from sim.animation.log import LogAnimator

@@ -10,13 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sim
-from sim.analysis.trigger_timing import measuring
+from sim.analysis.timing import blocks
 from sim.recording.row_groups import RowGroups
-from sim.world.sensing.catalogue import SENSORS
 
 GRIP, GAZE, RISK = "get_steering_grip_status", "get_driver_gaze_direction", "get_forward_collision_risk"
 V2X, WEATHER = "get_v2x_traffic_info", "get_driving_environment"
-HAZARD_TOOLS = {tool for tool, sensor in SENSORS.items() if sensor.hazard}
+HAZARD_TOOLS = {tool for tool, sensor in sim.load_registry().sensors.tools.items() if sensor.hazard}
 
 EVERY_HAZARD = """
 duration: 20min
@@ -387,5 +386,5 @@ def test_blocks_and_pieces_change_nothing(tmp_path, monkeypatch):
 
     read = RowGroups.read
     monkeypatch.setattr(RowGroups, "read", shredded)
-    monkeypatch.setattr(measuring, "BLOCK_EPISODES", 2)
+    monkeypatch.setattr(blocks, "BLOCK_EPISODES", 2)
     assert sim.timing(tmp_path / "rec").to_dict(chain=True) == whole.to_dict(chain=True)

@@ -1,6 +1,110 @@
-"""`sim check`: a recording against its scenarios' expectations and against timing rules."""
+"""`sim.check`: a recording against its scenarios' expectations, and against files of timing rules."""
 
-from sim.analysis.checks.checking import check
-from sim.analysis.checks.report import Failure, Report, Result
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
-__all__ = ["Failure", "Report", "Result", "check"]
+from sim.analysis.checks.results import Failure, Kind, Report, Result
+from sim.analysis.expectations import Tally, Verdict
+from sim.analysis.expectations import tally as tally_by_scenario
+from sim.analysis.expectations.judging import episodes_of, judge_episodes
+from sim.errors import InputError
+from sim.files import bundled
+from sim.files.documents import Document
+from sim.recording import Recording, load
+from sim.recording.tables import UNFINISHED, EpisodeRow
+from sim.scenario.expectations import Expectation, check_entries, describe, label_of, read_expectation
+from sim.tools import load_registry
+
+LIBRARY = Path(__file__).parent / "rules"
+
+
+class TimingRule(NamedTuple):
+    """An expectation that belongs to no scenario."""
+
+    entry: Mapping[str, Any]
+    """The rule as its file has it."""
+    expectation: Expectation | str
+    """The parsed rule, or the reason why this recording cannot be judged by it."""
+
+
+def check(
+    recording: Recording | Path | str,
+    *,
+    rules: str | Path | Sequence[str | Path] | None = None,
+    episode: int | None = None,
+) -> Report:
+    """Judge every episode, or one, by its scenario's expectations and by timing rules.
+
+    `rules` are files, `published` (the default) or `none`. An episode that did not run to its end fails the check, and
+    so does an incomplete recording.
+    """
+    recording = load(recording)
+    sources = ["published"] if rules is None else [rules] if isinstance(rules, str | Path) else rules
+    loaded: dict[str, TimingRule] = {}
+    for source in sources:
+        for rule in _read_rules(source, recording):
+            if loaded.setdefault(name := label_of(rule.entry), rule) is not rule:
+                raise InputError(f"a rule of an earlier file is also called {name!r}", source)
+    rows = episodes_of(recording, episode) or [recording.episode()]  # which explains why there is none
+    of_rules, ends_ms = [Tally("", name) for name in loaded], {row.episode: row.duration_ms for row in rows}
+
+    def own_verdicts() -> Iterator[Verdict]:
+        for own, by_rules in judge_episodes(recording, rows, [(name, it.expectation) for name, it in loaded.items()]):
+            for of_rule, verdict in zip(of_rules, by_rules, strict=True):
+                of_rule.add(verdict)
+            yield from own
+
+    def result(kind: Kind, tally: Tally, expected: str, entry: Mapping[str, Any]) -> Result:
+        failures = [Failure.of(verdict, recording.path, ends_ms[verdict.episode]) for verdict in tally.failures]
+        return Result(kind, expected, tally, failures, entry.get("source", ""), entry.get("confirmed", ""))
+
+    entries = {
+        (scenario["name"], label_of(entry)): entry
+        for scenario in recording.manifest.get("scenarios", ())
+        for entry in scenario["file"].get("expect", ())
+    }
+    results = []
+    for tally in tally_by_scenario(own_verdicts()):
+        entry = entries[tally.scenario, tally.expectation]
+        results.append(result("expectation", tally, describe(entry), entry))
+    for rule, tally in zip(loaded.values(), of_rules, strict=True):
+        results.append(result("rule", tally, describe(rule.entry), rule.entry))
+    for expected, tally in _incompleteness(rows, complete=recording.complete or episode is not None):
+        results.append(result("recording", tally, expected, {}))
+    return Report(recording.path, len(rows), results)
+
+
+def _read_rules(source: str | Path, recording: Recording) -> Iterator[TimingRule]:
+    """The rules of a file, or of `published` or `none`, as they apply to a recording."""
+    document = Document.read(bundled.find("rules", source, LIBRARY))
+    registry, columns, has_truth = recording.registry, recording.columns, recording.row_count("truth") > 0
+    if not has_truth:
+        from sim.world import NAMED_TRUTH  # Slow to import, and needed only to tell a true quantity from a slip.
+
+        columns = columns | NAMED_TRUTH
+    for position, entry in enumerate(check_entries(document)):
+        try:
+            with document.blame("checks", position):
+                expectation = read_expectation(entry, registry, columns, None, {})
+        except InputError as error:
+            if document.folder != LIBRARY or registry.to_data() == load_registry().to_data():
+                raise
+            yield TimingRule(entry, f"it does not fit the recording's own tools: {error.problem}")
+            continue
+        names = [test.name for condition in expectation.conditions() for test in condition.comparisons()]
+        missing = [name for name in names if name.startswith("truth.") and not has_truth]
+        yield TimingRule(entry, f"needs {missing[0]}, and the recording has no truth" if missing else expectation)
+
+
+def _incompleteness(rows: Sequence[EpisodeRow], complete: bool) -> Iterator[tuple[str, Tally]]:
+    """A failure, with what was expected, for each way in which a recording stops short."""
+    ends = Tally("", "episodes_finish", passed=sum(row.outcome not in UNFINISHED for row in rows))
+    for row in rows:
+        if row.outcome in UNFINISHED:
+            detail = f"its outcome is {row.outcome}"
+            ends.add(Verdict(row.episode, row.scenario, ends.expectation, "failed", detail, row.duration_ms))
+    if ends.failed:
+        yield "each episode runs to its end", ends
+    if not complete:
+        yield "a complete recording, but its run was stopped or is still going", Tally("", "complete", failed=1)

@@ -1,11 +1,11 @@
 """The tables that the terminal and the HTML report share. Each fits in 100 columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import floor, log10
 from typing import Any, NamedTuple
 
 from sim.analysis.comparison import MEASURES
-from sim.analysis.trigger_timing.chain import LINKS
+from sim.analysis.timing.chain import LINKS
 from sim.files.durations import format_duration
 
 LINK_LABELS = dict(zip(LINKS, ("detection", "animation", "first Action", "warning", "driver response"), strict=True))
@@ -22,7 +22,7 @@ class Table(NamedTuple):
 
 
 def timing_tables(data: Data, whole_chain: bool = False) -> list[Table]:
-    """From `Timing.to_dict()`. Tables with no rows are left out."""
+    """The tables of a timing's `to_dict()`, without those that have no rows."""
     sensed = {it["kind"]: it for it in data["tools"].values() if "kind" in it}
     of_truth = [_detection(sensed), _links(sensed), _ttc(sensed)] if data["has_truth"] else []
     tables = [_overview(data), *of_truth, _answers(sensed), _chain(data.get("chain", []), whole_chain)]
@@ -35,7 +35,7 @@ def _overview(data: Data) -> Table:
     rows.append(("Episodes", f"{data['episodes']:,} ({outcomes}), {format_duration(data['duration_ms'])} in all"))
     for measure in ("warnings", "false_warnings"):
         if data.get(f"{measure}_per_hour") is not None:
-            text = f"{data[measure]:,} ({_short(data[f'{measure}_per_hour']):,} an hour)"
+            text = f"{data[measure]:,} ({_rounded(data[f'{measure}_per_hour']):,} an hour)"
             rows.append((measure.replace("_", " ").capitalize(), text))
     if (decision := data["decision_ms"])["max"]:
         rows.append(("Decision", f"p50 {decision['p50']:,} ms and p99 {decision['p99']:,} ms from looking to calling"))
@@ -44,7 +44,7 @@ def _overview(data: Data) -> Table:
 
 def _detection(sensed: Data) -> Table:
     counts = ("hazards", "detected", "already_reported", "misses", "cut_off", "false_alarms")
-    rows = [(kind, *map(it.get, counts), _short(it["false_alarms_per_hour"])) for kind, it in sensed.items()]
+    rows = [(kind, *map(it.get, counts), _rounded(it["false_alarms_per_hour"])) for kind, it in sensed.items()]
     header = ("Hazard", "Count", "Detected", "Already reported", "Missed", "Cut off", "False alarms", "an hour")
     return Table("Detection", header, rows)
 
@@ -61,50 +61,38 @@ def _links(sensed: Data) -> Table:
 
 def _ttc(sensed: Data) -> Table:
     columns = ("count", "left_out", "min", "p10", "p50", "p90")
-    spreads = {
-        kind: it["ttc_at_warning_s"] for kind, it in sensed.items() if it["hazards"] and "ttc_at_warning_s" in it
-    }
-    rows = [(kind, *map(it.get, columns)) for kind, it in spreads.items()]
+    ttc = {kind: it.get("ttc_at_warning_s") for kind, it in sensed.items() if it["hazards"]}
+    rows = [(kind, *map(it.get, columns)) for kind, it in ttc.items() if it]
     header = ("Hazard", "Warned", "Not warned", *columns[2:])
     return Table("Time to collision at the warning, in s", header, rows, "60 stands for 60 s or more, or not closing.")
 
 
 def _answers(sensed: Data) -> Table:
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for kind, it in sensed.items():
-            answered = map(it["report_to_action_ms"].get, ("count", "p50", "p90"))
-            false = it.get("false_warnings"), _short(it.get("false_warnings_per_hour"))
-            yield kind, it["reports"], *answered, it["warnings"], *false
-
+    rows = []
+    for kind, it in sensed.items():
+        answered = map(it["report_to_action_ms"].get, ("count", "p50", "p90"))
+        false = it.get("false_warnings"), _rounded(it.get("false_warnings_per_hour"))
+        rows.append((kind, it["reports"], *answered, it["warnings"], *false))
     header = ("Hazard", "Reports", "Answered", "p50 ms", "p90 ms", "Warnings", "False warnings", "an hour")
-    return Table("From a report to the policy's answer", header, list(rows()))
+    return Table("From a report to the policy's answer", header, rows)
 
 
 def _chain(chain: list[Data], whole: bool) -> Table:
     listed = chain if whole else chain[:MOST_HAZARDS_LISTED]
-    rows = [
-        (
-            it["episode"],
-            format_duration(it["onset_ms"]),
-            it["kind"],
-            it["status"].split("_reported")[0].replace("_", " "),
-            *map(it.get, LINKS),
-        )
-        for it in listed
-    ]
+    rows = []
+    for it in listed:
+        status = it["status"].removesuffix("_reported").replace("_", " ")
+        rows.append((it["episode"], format_duration(it["onset_ms"]), it["kind"], status, *map(it.get, LINKS)))
     header = ("Episode", "Onset", "Hazard", "Status", "Detect", "Animate", "Act", "Warn", "Respond")
     remark = f"The first {len(listed)} of {len(chain):,}; --chain lists all." if len(listed) < len(chain) else ""
     return Table("Each hazard, in ms from its onset", header, rows, remark)
 
 
 def _spans(tools: Data) -> Table:
-    rows = [
-        (
-            *(tool, it["spans"], *map(it["span_ms"].get, ("left_out", "p50", "p90"))),
-            *(_percent(it["active_share"]), it["restarts"], it["short_spans"]),
-        )
-        for tool, it in tools.items()
-    ]
+    rows = []
+    for tool, it in tools.items():
+        lengths = map(it["span_ms"].get, ("left_out", "p50", "p90"))
+        rows.append((tool, it["spans"], *lengths, _percent(it["active_share"]), it["restarts"], it["short_spans"]))
     header = ("Tool", "Spans", "Cut", "p50 ms", "p90 ms", "Active %", "Restarts", "Short")
     return Table("Animations", header, rows, "Spans that the episode's end cut are left out of the percentiles.")
 
@@ -120,12 +108,12 @@ def _overlap(data: Data) -> Table:
 
 
 def comparison_tables(data: Data) -> list[Table]:
-    """From `Comparison.to_dict()`."""
+    """The tables of a comparison's `to_dict()`, without those that have no rows."""
     sides = [(side.upper(), f"{data[side]['path']} (policy {data[side]['policy']})") for side in "ab"]
     rows, partial = [], []
     for name, it in data["differences"].items():
         label = MEASURES[name].label
-        figures = [_short(it[key]) for key in ("a", "b", "difference", "low", "high")]
+        figures = [_rounded(it[key]) for key in ("a", "b", "difference", "low", "high")]
         rows.append((label, it["pairs"], *figures, verdict(it)))
         if it["only_in_a"] or it["only_in_b"]:
             partial.append((label, it["only_in_a"], it["only_in_b"]))
@@ -141,6 +129,7 @@ def comparison_tables(data: Data) -> list[Table]:
 
 
 def verdict(difference: Data) -> str:
+    """What its interval says of B against A: higher, lower, equal or unclear."""
     if difference["low"] is None:
         return ""
     if difference["low"] <= 0 <= difference["high"]:
@@ -148,8 +137,8 @@ def verdict(difference: Data) -> str:
     return "higher" if difference["low"] > 0 else "lower"
 
 
-def _short(number: float | None) -> float | None:
-    """To three significant digits, but no coarser than whole numbers."""
+def _rounded(number: float | None) -> float | None:
+    """Round to three significant digits, but no coarser than whole numbers."""
     if not number:
         return number and 0.0
     return round(number) if abs(number) >= 100 else round(number, min(2 - floor(log10(abs(number))), 4)) + 0.0

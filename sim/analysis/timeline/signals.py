@@ -1,28 +1,30 @@
 """Which signals there are, and which of them matter in a window."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from sim.analysis.timeline.lanes import UNGRADED, Lane
-from sim.analysis.timeline.traces import Trace
-from sim.analysis.timeline.window import Window
+from sim.analysis.timeline.window import UNGRADED, Swimlane, Trace, Window
+from sim.errors import InputError
 from sim.files.durations import MINUTE_MS
+from sim.files.parameters import fill
+from sim.recording.tables import UNFINISHED
 from sim.tools import Tool
-from sim.world.sensing.catalogue import SENSORS, Channel
+from sim.tools.sensors import Channel
 
 USUAL_PANELS, MOST_PANELS = 3, 4
 CLOSE_UP_MS = 10 * MINUTE_MS
 """In a window no longer than this, single manoeuvres can be made out."""
-TELLING_SHARE, TELLING_STEPS = 0.25, 5
-"""A signal swings if it moves by this share of its first threshold or its peak, or by this many of its tool's steps."""
+LARGE_SHARE, LARGE_STEPS = 0.25, 5
+"""A signal varies if it moves by this share of its first threshold or its peak, or by this many of its tool's steps."""
 
-QUIET, STIRRED, NOTABLE, MOVING, GRAVE = range(5)
-"""How much a signal's tool did. The first two are not enough unless the signal swings."""
+IDLE, MINOR, MODERATE, SPEED_CHANGED, SEVERE = range(5)
+"""A signal's priority, by how much its tool did. With the first two, it is shown only if it varies."""
 
 _SPEED = "truth.speed_kph"
-_FOREMOST = ("truth.kss", "truth.collision_risk", "truth.gap_m", _SPEED)
+_TOPMOST = ("truth.kss", "truth.collision_risk", "truth.gap_m", _SPEED)
 _CLOCKS = ("truth.driving_s", "truth.signal_change_s")
 _BACKGROUND = {
     "get_forward_collision_risk": ("Gap ahead", "truth.gap_m"),
@@ -63,23 +65,23 @@ class Panel(NamedTuple):
         return self.truth.extremes + self.reported.extremes
 
 
-def choose_panels(window: Window, lanes: Sequence[Lane]) -> list[Panel]:
-    """The signals of the tools asked for or, with none named, the few that tell most."""
-    tools = window.recording.registry.context.values()
-    signals = [signal for tool in tools for signal in _signals_of(tool, window)]
-    signals.sort(key=lambda signal: (*_FOREMOST, signal.truth).index(signal.truth))
+def choose_panels(window: Window, lanes: Sequence[Swimlane]) -> list[Panel]:
+    """The signals of the tools asked for or, with none named, the few that matter most."""
+    tools, channels = window.recording.registry.context.values(), _channels(window)
+    signals = [signal for tool in tools for signal in _signals_of(tool, channels.get(tool.name, ()), window)]
+    signals.sort(key=lambda signal: (*_TOPMOST, signal.truth).index(signal.truth))
     if window.only:
         asked = (_read(window, signal) for signal in signals if signal.tool.name in window.only)
         return [panel for panel in asked if panel.extremes]
     by_tool = {lane.tool.name: lane for lane in lanes}
-    weighed = [(_weight(it, by_tool.get(it.tool.name), window), it) for it in signals if it.truth not in _CLOCKS]
+    ranked = [(_priority(it, by_tool.get(it.tool.name), window), it) for it in signals if it.truth not in _CLOCKS]
     panels: list[Panel] = []
-    for weight, signal in sorted(weighed, key=lambda pair: -pair[0]):
-        if len(panels) >= (MOST_PANELS if weight == GRAVE else USUAL_PANELS):
+    for priority, signal in sorted(ranked, key=lambda pair: -pair[0]):
+        if len(panels) >= (MOST_PANELS if priority == SEVERE else USUAL_PANELS):
             break
-        if weight > QUIET or signal.thresholds:
+        if priority > IDLE or signal.thresholds:
             panel = _read(window, signal)
-            if panel.extremes and ((weight > STIRRED and not signal.in_background) or _swings(panel)):
+            if panel.extremes and ((priority > MINOR and not signal.in_background) or _varies(panel)):
                 panels.append(panel)
     if not panels:
         fallbacks = (_read(window, signal) for signal in sorted(signals, key=lambda signal: signal.truth != _SPEED))
@@ -91,30 +93,46 @@ def _read(window: Window, signal: Signal) -> Panel:
     return Panel(signal, *(Trace(window, name) for name in (signal.truth, signal.reported, signal.flag)))
 
 
-def _weight(signal: Signal, lane: Lane | None, window: Window) -> int:
+def _priority(signal: Signal, lane: Swimlane | None, window: Window) -> int:
     if lane is None:
-        return QUIET
+        return IDLE
     close_up = window.length_ms <= CLOSE_UP_MS
     if signal.truth == _SPEED:
-        return GRAVE if close_up else MOVING
+        return SEVERE if close_up else SPEED_CHANGED
     if (lane.tool.trigger.settles and not lane.hazards.any()) or (signal.in_background and not close_up):
-        return STIRRED
+        return MINOR
     # A hazard that set off nothing counts as much as an animation with no severity: either may be the worst there is.
     worst = max(lane.running, default=UNGRADED)
-    return GRAVE if worst == UNGRADED or worst >= 2 else NOTABLE
+    return SEVERE if worst == UNGRADED or worst >= 2 else MODERATE
 
 
-def _swings(panel: Panel) -> bool:
+def _varies(panel: Panel) -> bool:
     signal, low, high = panel.signal, min(panel.extremes), max(panel.extremes)
     if signal.thresholds:
-        return high - low > TELLING_SHARE * next(iter(signal.thresholds))
-    return high - low > (TELLING_SHARE * max(-low, high) if signal.in_background else TELLING_STEPS * signal.step)
+        return high - low > LARGE_SHARE * abs(next(iter(signal.thresholds)))
+    return high - low > (LARGE_SHARE * max(-low, high) if signal.in_background else LARGE_STEPS * signal.step)
 
 
-def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
+def _channels(window: Window) -> dict[str, list[Channel]]:
+    """Each sensor's channels, with the thresholds that the episode's scenario gave it."""
+    table, episode = window.recording.registry.sensors, window.episode
+    channels = {tool: list(sensor.channels.values()) for tool, sensor in table.tools.items()}
+    files = {scenario["name"]: scenario["file"] for scenario in window.recording.manifest.get("scenarios", ())}
+    try:
+        section = fill(files.get(episode.scenario, {}).get("sensors"), json.loads(episode.parameters))
+        settings = table.settings(section) if isinstance(section, dict) else ()
+    except InputError:
+        if episode.outcome not in UNFINISHED:
+            raise
+        return channels  # These settings are why the episode failed, so it has no samples.
+    for of_tool, own in zip(channels.values(), settings, strict=False):
+        of_tool[0] = of_tool[0].model_copy(update={"thresholds": own.thresholds})
+    return channels
+
+
+def _signals_of(tool: Tool, channels: Sequence[Channel], window: Window) -> Iterator[Signal]:
     """One for each number that a tool reports or grades, and one for its background."""
     columns, label = window.recording.columns, tool.trigger.label
-    channels = SENSORS[tool.name].channels if tool.name in SENSORS else ()
     numbers = [name for name, it in tool.fields.items() if it.kind in ("number", "integer") and name != "confidence"]
     for name in numbers:
         reading = [channel for channel in channels if channel.field == name]
@@ -122,14 +140,14 @@ def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
             tool,
             label if len(numbers) == 1 else name.replace("_", " ").capitalize(),
             tool.trigger.columns[name].unit,
-            truth=f"truth.{reading[0].quantity}" if reading else None,
+            truth=f"truth.{reading[0].reads}" if reading else None,
             reported=f"{tool.name}.{name}",
             thresholds=_thresholds(tool, reading),
             step=tool.trigger.steps.get(name, 0),
         )
     if grading := [channel for channel in channels if not channel.field]:
         # The camera judges how sleepy a driver looks. The truth that matters is how sleepy they are.
-        quantity = grading[0].quantity.removeprefix("apparent_")
+        quantity = "kss" if grading[0].reads == "apparent_kss" else grading[0].reads
         if column := columns.get(f"truth.{quantity}"):
             graded, unit = columns.get(f"{tool.name}.{grading[0].graded}"), column.unit or quantity.upper()
             flag = graded.name if graded and graded.kind == "boolean" else None
@@ -140,13 +158,13 @@ def _signals_of(tool: Tool, window: Window) -> Iterator[Signal]:
 
 
 def _thresholds(tool: Tool, channels: Sequence[Channel]) -> dict[float, str]:
-    """Each with the level that begins at it. A boolean's has no name."""
+    """A label for each threshold, which names the level that begins at it. A boolean's has no name."""
     named: dict[float, str] = {}
     for channel in channels:
         graded = tool.fields.get(channel.graded or "")
         levels = graded.choices or ("", "") if graded and graded.discrete else ()
         if len(levels) == len(channel.thresholds) + 1:
-            falling = channel.thresholds[0] > channel.thresholds[-1]
-            for threshold, level in zip(channel.thresholds, (levels[::-1] if falling else levels)[1:], strict=True):
-                named[threshold] = f"{level} {'≤' if falling else '≥'} {threshold:g}"
+            levels = levels[::-1] if channel.worst_first else levels
+            for threshold, level in zip(channel.thresholds, levels[1:], strict=True):
+                named[threshold] = f"{level} {'≤' if channel.sign < 0 else '≥'} {threshold:g}"
     return named

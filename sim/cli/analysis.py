@@ -1,0 +1,195 @@
+"""The commands that study a recording: info, plot, timing, compare and check."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import sim
+from sim.cli import options
+from sim.cli.app import FAILED, app
+from sim.cli.output import plural, print_json, print_table, say
+from sim.files.durations import format_duration
+
+if TYPE_CHECKING:
+    from sim.analysis.checks.results import Report
+    from sim.analysis.report.tables import Table
+
+ReportFile = Annotated[Path | None, Option(metavar="FILE.html", help="Write the tables and plots to one file.")]
+
+
+@app.command()
+def info(rec: options.Rec, episode: options.AnyEpisode = None, as_json: options.Json = False) -> None:
+    """Say what a recording holds."""
+    summary = sim.info(rec, episode)
+    if as_json:
+        print_json(summary)
+        return
+
+    def listed(key: str) -> str:
+        return ", ".join(f"{name} {count:,}" for name, count in summary[key].items()) or "none"
+
+    state = "complete" if summary["complete"] else "incomplete: its run was stopped, or is still going"
+    late = f", beginning at {format_duration(summary['first_ms'])}" if summary["first_ms"] else ""
+    print_table(
+        [
+            ("Recording", f"{summary['path']} ({state})"),
+            ("Format", f"version {summary['format_version']}, {summary['bytes'] / 1e6:,.2f} MB"),
+            ("Episodes", listed("scenarios")),
+            ("Outcomes", listed("outcomes")),
+            ("Duration", format_duration(summary["duration_ms"]) + late),
+            *((key.title(), str(summary[key])) for key in ("seed", "policy") if summary[key] is not None),
+            ("Rows", listed("rows")),
+            ("Hazards", listed("hazards")),
+            ("Calls", f"{sum(summary['calls'].values()):,} accepted, {summary['rejected_calls']:,} rejected"),
+        ]
+    )
+    if tools := summary["animations"] | summary["calls"]:
+        print()
+        rows = ((tool, summary["animations"].get(tool, 0), summary["calls"].get(tool)) for tool in tools)
+        print_table(rows, ("Tool", "Animations", "Calls"))
+
+
+@app.command()
+def plot(
+    rec: options.Rec,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A .png, .svg or .pdf file. [default: a PNG in the recording's folder]"),
+    ] = None,
+    from_: options.From = None,
+    until: options.Until = None,
+    only: options.Only = None,
+    episode: options.AnEpisode = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw a recording's timeline: signals above, animations and calls below."""
+    from sim.cli.frontends import say_what_is_left_out
+
+    recording = sim.load(rec)
+    path = sim.plot(
+        recording,
+        out,
+        episode=episode or 0,
+        from_ms=options.time_of(from_, "--from"),
+        until_ms=options.time_of(until, "--until"),
+        only=options.names_of(only),
+        overwrite=overwrite,
+    )
+    say_what_is_left_out(recording, episode, truth=False)
+    print(path)
+
+
+@app.command()
+def timing(
+    rec: options.Rec,
+    episode: options.AnyEpisode = None,
+    only: options.Only = None,
+    chain: Annotated[bool, Option("--chain", help="List every hazard with its chain.")] = False,
+    as_json: options.Json = False,
+    report: ReportFile = None,
+    plots: Annotated[Path | None, Option(metavar="DIR", help="Write the plots to this folder.")] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure latency, misses, false alarms and chatter."""
+    from sim.analysis.report.tables import timing_tables
+
+    if report or plots:
+        from sim.analysis.report import files
+
+        files.check_targets(report, plots, overwrite)
+    result = sim.timing(rec, episode=episode, only=options.names_of(only))
+    if plots:
+        written = files.write_plots(result, plots, overwrite=overwrite)
+        say(*([f"Wrote {path}" for path in written] or ["There are no hazards to plot."]))
+    if report:
+        say(f"Wrote {files.write_report(result, report, overwrite=overwrite)}")
+    data = result.to_dict(chain=chain)
+    if as_json:
+        print_json(data)
+        return
+    _print_tables(timing_tables(data, chain), data["notes"])
+    if data["worst"]:
+        print("\nWorst episodes")
+        for worst in data["worst"]:
+            print(f"{worst['why']}\n  {worst['command']}")
+
+
+@app.command()
+def compare(
+    a: Annotated[Path, Argument(metavar="A", help="The recording to start from.")],
+    b: Annotated[Path, Argument(metavar="B", help="One of the same scenarios and seed, with something changed.")],
+    episode: options.AnyEpisode = None,
+    only: options.Only = None,
+    as_json: options.Json = False,
+    report: ReportFile = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Compare two recordings pair by pair, with confidence intervals."""
+    from sim.analysis.report.tables import comparison_tables
+
+    if report:
+        from sim.analysis.report import files
+
+        files.check_targets(report, None, overwrite)
+    result = sim.compare(a, b, episode=episode, only=options.names_of(only))
+    if report:
+        say(f"Wrote {files.write_report(result, report, overwrite=overwrite)}")
+    data = result.to_dict()
+    if as_json:
+        print_json(data)
+    else:
+        _print_tables(comparison_tables(data), data["notes"])
+
+
+def _print_tables(tables: list["Table"], notes: list[str]) -> None:
+    overview, *others = tables
+    print_table(overview.rows)
+    for note in notes:
+        print(f"Note: {note}")
+    for table in others:
+        print(f"\n{table.title}")
+        print_table(table.rows, table.header)
+        if table.remark:
+            print(table.remark)
+
+
+@app.command()
+def check(
+    rec: options.Rec,
+    rules: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A file of timing rules, published or none. May be repeated. [default: published]"),
+    ] = None,
+    episode: options.AnyEpisode = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
+    as_json: options.Json = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Judge a recording by its scenarios' expectations and by timing rules. Exit status 1 if any fails."""
+    report = sim.check(rec, rules=rules or None, episode=episode)
+    if junit:
+        report.write_junit(junit, overwrite)
+    if as_json:
+        print_json(report.to_data())
+    else:
+        _print_check(report)
+    if not report.ok:
+        raise Exit(FAILED)
+
+
+def _print_check(report: "Report") -> None:
+    rows = []
+    for result in report.results:
+        tally = result.tally
+        why = tally.reason if result.status == "not applicable" else ""
+        rows.append((result.status, result.group, result.name, tally.passed, tally.failed, tally.not_applicable, why))
+    if rows:
+        print_table(rows, ("result", "of", "check", "passed", "failed", "n/a", ""))
+    for result in report.results:
+        if result.status == "failed":
+            print(f"\nFAILED {result.group}: {result.name}", *result.explanation(), sep="\n  ")
+    counts = ", ".join(f"{report.count(status)} {status}" for status in ("passed", "failed", "not applicable"))
+    print(f"\n{plural(len(report.results), 'check')} on {plural(report.episodes, 'episode')}: {counts}.")
+    if report.ok and not report.count("passed"):
+        print("Nothing applied, so nothing was checked.")
