@@ -34,22 +34,21 @@ from sim.tools import Payload, Registry, to_json
 
 _TEXT, _INTEGER, _BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))
 
-_ORDERED = ["action", "animation", "event"]
-"""The types of message whose order within an instant matters."""
-
 _TOPICS = ("snapshot", "context", "action", "rejected", "animation", "event", "end")
 _HEAD = struct.Struct("<BQ")
 """The start of any record: its opcode, and the length of the rest."""
 _MESSAGE_HEAD = struct.Struct("<BQHIQ8x")
 """The same for a message, followed by its channel, sequence and time."""
 _RANKS = {"snapshot": -1, "end": 1}
+"""Within an instant, these come before and after all other topics."""
 _BLOCK_BYTES = 1 << 16
 
-_Message = tuple[int, int, tuple[int, int], int, str, str, bytes]
+_Message = tuple[int, int, int | tuple[int, int], int, str, str, bytes]
 """A message's time, rank, order and number in the file, by which it sorts, and then its kind, tool and data."""
 
 
 def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
+    """Write the messages with the Foxglove SDK. The metadata record `das-sim` marks the file as ours."""
     start_ns, first = messages.start_ns(), next(frames)
     context = foxglove.Context()  # The default one is shared with whatever else the program logs.
     channels: dict[str, foxglove.Channel] = {}
@@ -62,8 +61,8 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
         for frame in chain([first.vstack(frame_of(state_messages(json.loads(first["line"][0]))))], frames):
             topics, times_ms, payloads = _with_topics(frame)
             for topic in set(topics.unique()) - channels.keys():
-                name, fields = _schema(topic, messages.recording)
-                schema = foxglove.Schema(name=name, encoding="jsonschema", data=to_json(fields).encode())
+                name, json_schema = _schema(topic, messages.recording)
+                schema = foxglove.Schema(name=name, encoding="jsonschema", data=to_json(json_schema).encode())
                 channels[topic] = foxglove.Channel(topic, schema=schema, message_encoding="json", context=context)
             times_ns = start_ns + times_ms * NS_PER_MS
             for topic, time_ns, data in zip(topics.to_list(), times_ns.to_list(), payloads.to_list(), strict=True):
@@ -105,9 +104,8 @@ def _with_topics(frame: pl.DataFrame) -> pl.DataFrame:
     nullable = pl.when(type_.is_in(["animation", "snapshot"])).then(line)
     whole = pl.coalesce(nullable.str.replace_all('"(?:severity|start)":null,', ""), line)
     # MCAP's own sequence counts within a channel, which leaves the order of an instant open once a file is regrouped.
-    order = pl.when(type_.is_in(_ORDERED)).then(
-        pl.int_range(1, pl.len() + 1) - pl.col("t_ms").search_sorted(pl.col("t_ms"))
-    )
+    place = pl.int_range(1, pl.len() + 1) - pl.col("t_ms").search_sorted(pl.col("t_ms"))
+    order = pl.when(type_.is_in(["action", "animation", "event"])).then(place)
     numbered = pl.concat_str(whole.str.strip_suffix("}"), pl.lit(',"order":'), order, pl.lit("}"))
     return frame.select(
         pl.when(rejected).then(pl.lit("/rejected")).otherwise(topic).alias("topic"),
@@ -194,7 +192,7 @@ def _messages(path: Path, progress: Progress) -> Iterator[_Message]:
 
 def _order(kind: str, data: bytes) -> int:
     """The place within its instant that a message states, or 0. A bad message is refused later, with its number."""
-    with suppress(ValueError, LookupError, TypeError):
+    with suppress(ValueError, LookupError, TypeError, OverflowError):
         return 0 if kind == "context" else int(from_json(data)["order"])
     return 0
 
@@ -217,7 +215,7 @@ class _McapReader:
     def __init__(self, file: BinaryIO, size: int, progress: Progress) -> None:
         self._file, self._size, self._progress = file, size, progress
         self._channels: dict[int, tuple[int, str, str]] = {}
-        """Those of our topics, each with its rank within an instant, its kind and its tool."""
+        """The channels of our topics, each with its rank within an instant, its kind and its tool."""
         self._blocks: list[_Block] = []
         self._sorted, self._bytes_read = True, 0
         read_magic(ReadDataStream(file))
@@ -252,7 +250,7 @@ class _McapReader:
             if ours := self._channels.get(channel):
                 rank, kind, tool = ours
                 data = records[at:end]
-                order = (0, 0) if self._sorted else (_order(kind, data), sequence)
+                order = 0 if self._sorted else (_order(kind, data), sequence)
                 messages.append((time_ns, rank, order, number, kind, tool, data))
         return sorted(messages)
 

@@ -18,13 +18,15 @@ LONGEST_LINE = 1_000_000
 
 @dataclass(frozen=True)
 class Header:
+    """A header's column names, its separator, and its line number."""
+
     names: list[str]
     separator: str
     line: int
 
 
 def fold(name: str) -> str:
-    """Without what a reader would not see as a difference: letter case, spacing, and how a letter is composed."""
+    """The name without differences of letter case, spacing and Unicode composition."""
     return " ".join(normalize("NFKC", name).casefold().split())
 
 
@@ -55,6 +57,7 @@ def find_header(path: Path, text: Iterator[str], wanted: list[str]) -> Header:
 
 
 def column_position(path: Path, header: Header, wanted: str) -> int:
+    """The index of the one column named `wanted`. An exact match comes before one that differs in case."""
     found = [at for at, name in enumerate(header.names) if name == wanted]
     found = found or [at for at, name in enumerate(header.names) if fold(name) == fold(wanted)]
     if not found:
