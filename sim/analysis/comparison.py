@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from math import pi, sqrt, tan
 from pathlib import Path
 from statistics import NormalDist
@@ -202,7 +201,6 @@ def share_interval(hits: int, count: int) -> tuple[float, float]:
     return max(middle - half, 0) / (count + _Z**2), min((middle + half) / (count + _Z**2), 1)
 
 
-@lru_cache(maxsize=64)
 def student_t(freedom: int) -> float:
     """The two-sided critical value. With t = sqrt(freedom) tan(angle), the density is cos(angle) ** (freedom - 1)."""
     angles = np.linspace(0, min(pi / 2, 10 / sqrt(freedom)), 10_001)

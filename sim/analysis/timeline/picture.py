@@ -31,7 +31,7 @@ _HEADROOM, _LABEL_HEIGHT = 4.0, 11.0
 _OVERSHOOT = 0.04
 """The share of a signal's range that may lie in the headroom, above its scale."""
 _SMALLEST_RANGE = 0.2
-"""Of a scale, as a share of its greatest value, so that the noise of a steady signal does not fill its panel."""
+"""A scale spans at least this share of its greatest value, so that a steady signal's noise does not fill it."""
 _TITLE_SIZE, _GAP = 15, 13
 
 
@@ -44,7 +44,7 @@ class Stroke:
     def draw(self, canvas: Canvas, xs: ArrayLike, ys: ArrayLike) -> None:
         canvas.line(xs, ys, self.colour, self.width, solid_capstyle="round", snap=False)
 
-    def sample(self, canvas: Canvas, left: float, right: float, top: float) -> None:
+    def draw_in_key(self, canvas: Canvas, left: float, right: float, top: float) -> None:
         self.draw(canvas, [left, right], [top + LANE_HEIGHT / 2] * 2)
 
 
@@ -58,9 +58,9 @@ class Bar:
     def draw(self, canvas: Canvas, mask: Mask, top: float) -> None:
         canvas.boxes(_boxes_of(mask, top + self.top, top + self.bottom), self.colour)
 
-    def sample(self, canvas: Canvas, left: float, right: float, top: float) -> None:
+    def draw_in_key(self, canvas: Canvas, left: float, right: float, top: float) -> None:
         if self in (EMPHASIS[UNGRADED], HAZARD):  # These are known by where they lie beside a bar.
-            SEVERITY_BARS[UNGRADED].sample(canvas, left, right, top)
+            SEVERITY_BARS[UNGRADED].draw_in_key(canvas, left, right, top)
         canvas.boxes([Box(left, right, top + self.top, top + self.bottom)], self.colour)
 
 
@@ -74,11 +74,10 @@ class Mark:
 
     def draw(self, canvas: Canvas, mask: Mask, top: float) -> None:
         """Marks that would all but cover each other are drawn as one."""
-        bins = np.flatnonzero(mask)
-        if len(bins):
+        if len(bins := np.flatnonzero(mask)):
             self._put(canvas, x_of(bins[np.unique(bins // _BINS_PER_MARK, return_index=True)[1]] + 0.5), top)
 
-    def sample(self, canvas: Canvas, left: float, right: float, top: float) -> None:
+    def draw_in_key(self, canvas: Canvas, left: float, right: float, top: float) -> None:
         self._put(canvas, [right - self.size / 2], top + LANE_HEIGHT / 2 - self.middle)
 
     def _put(self, canvas: Canvas, xs: ArrayLike, top: float) -> None:
@@ -183,18 +182,16 @@ def draw(window: Window) -> Figure:
 def _draw_title(canvas: Canvas, window: Window) -> None:
     episode, recording, room = window.episode, window.recording, WIDTH - 2 * MARGIN
     length, policy = format_duration(window.episode_length_ms), recording.manifest.get("policy", {}).get("name")
+    stretch = f"{format_duration(window.from_ms)} to {format_duration(window.until_ms)}"
     facts = [
-        f"{format_duration(window.from_ms)} to {format_duration(window.until_ms)} of {length}"
-        if window.zoomed
-        else length,
+        f"{stretch} of {length}" if window.zoomed else length,
         f"episode {episode.episode}" if recording.row_count("episodes") > 1 else "",
         f"seed {episode.seed}" if episode.seed is not None else "",
         f"policy {canvas.fit(policy, room / 3)}" if policy else "",
         f"outcome: {episode.outcome}",
     ]
-    canvas.text(
-        MARGIN, canvas.y + 7, canvas.fit(episode.scenario, room, _TITLE_SIZE, "bold"), _TITLE_SIZE, weight="bold"
-    )
+    title = canvas.fit(episode.scenario, room, _TITLE_SIZE, "bold")
+    canvas.text(MARGIN, canvas.y + 7, title, _TITLE_SIZE, weight="bold")
     canvas.text(MARGIN, canvas.y + 26, canvas.fit("  ·  ".join(filter(None, facts)), room), colour=MUTED)
     canvas.y += 40
 
@@ -244,7 +241,7 @@ def _draw_panel(canvas: Canvas, panel: Panel, *, with_truth: bool) -> list[Symbo
         canvas.text(RIGHT + 8, label_y, canvas.fit(label, WIDTH - RIGHT - 10, SMALL), SMALL, MUTED)
 
     used: list[Symbol] = []
-    if shaded := _boxes_of(panel.flag.true(), top + _HEADROOM, bottom):
+    if shaded := _boxes_of(panel.flag.mask(), top + _HEADROOM, bottom):
         canvas.boxes(shaded, REPORTED_TRUE.colour, ZOrder.BACKDROP)
         used.append(REPORTED_TRUE)
     for stroke, trace in {REPORTED if with_truth else REPORTED_ALONE: panel.reported, TRUTH: panel.truth}.items():
@@ -296,7 +293,7 @@ def _draw_key(canvas: Canvas, symbols: Iterable[Symbol]) -> None:
         width = sample + 4 + canvas.width(symbol.meaning, SMALL)
         if x + width > WIDTH - MARGIN:
             x, canvas.y = MARGIN, canvas.y + LANE_HEIGHT
-        symbol.sample(canvas, x, x + sample, canvas.y)
+        symbol.draw_in_key(canvas, x, x + sample, canvas.y)
         canvas.text(x + sample + 4, canvas.y + LANE_HEIGHT / 2, symbol.meaning, SMALL, MUTED)
         x += round(width + gap)
     canvas.y += LANE_HEIGHT

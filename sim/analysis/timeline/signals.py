@@ -38,16 +38,18 @@ _BACKGROUND = {
 
 @dataclass(frozen=True)
 class Signal:
+    """A number that can have a panel. `truth` and `reported` name its columns."""
+
     tool: Tool
     title: str
     unit: str
     truth: str | None
     reported: str | None = None
     flag: str | None = None
-    """A boolean that is reported of the quantity."""
+    """The column of a boolean that the tool grades from the quantity."""
     thresholds: dict[float, str] = field(default_factory=dict)
     step: float = 0
-    """The change that its tool's trigger rule counts as one."""
+    """The least change that its tool's trigger rule responds to."""
 
     @property
     def in_background(self) -> bool:
@@ -131,7 +133,7 @@ def _channels(window: Window) -> dict[str, list[Channel]]:
 
 
 def _signals_of(tool: Tool, channels: Sequence[Channel], window: Window) -> Iterator[Signal]:
-    """One for each number that a tool reports or grades, and one for its background."""
+    """A signal for each number that a tool reports or grades, and one for its background."""
     columns, label = window.recording.columns, tool.trigger.label
     numbers = [name for name, it in tool.fields.items() if it.kind in ("number", "integer") and name != "confidence"]
     for name in numbers:

@@ -143,7 +143,7 @@ class Trace:
         places = np.column_stack((at + 0.25, at + 0.5, at + 0.75, until))
         return places.ravel(), np.column_stack((low, high, last, last)).ravel()
 
-    def true(self) -> Mask:
+    def mask(self) -> Mask:
         """The bins in which a boolean is true at any time."""
         latest = np.maximum.accumulate(np.where(self._sampled, np.arange(BINS), 0))
         return np.asarray(np.where(self._sampled, self._high, self._last[latest]) > 0)
@@ -188,7 +188,7 @@ class _Coverage:
 
 
 def read_lanes(window: Window) -> list[Swimlane]:
-    """In the registry's order: a lane for each tool that was asked for or, with none named, that has anything in it."""
+    """A lane for each tool that was asked for or, with none named, that has anything to show."""
     tools = window.recording.registry.tools
     counts, running, emphasis = _animations(window)
     hazards, calls, rejected = _Coverage(window), _Coverage(window), _Coverage(window)

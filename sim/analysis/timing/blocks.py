@@ -1,6 +1,7 @@
 """One pass over a recording, a block of episodes at a time, that keeps only counts and so needs little memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,10 +46,11 @@ class Counts(NamedTuple):
 class _TableScan:
     """Some columns of one table, read once from beginning to end."""
 
-    def __init__(self, recording: Recording, episode: int | None, table: str, columns: Iterable[str]) -> None:
-        names = list(dict.fromkeys(["episode", "t_ms", *columns]))
+    def __init__(self, recording: Recording, episode: int | None, table: str, *columns: str) -> None:
+        schema = recording.schema(table)  # An imported log's truth has no quantities.
+        names = [name for name in schema.names if name in {"episode", "t_ms", *columns}]
         self._batches = recording.batches(table, names, episode=episode, encoded=table == "context")
-        self._empty = pa.Table.from_batches([], recording.schema(table)).select(names)
+        self._empty = pa.Table.from_batches([], schema).select(names)
         self._unread: pa.Table | None = None
 
     def through(self, last_episode: int) -> Iterator[pa.Table]:
@@ -70,19 +72,12 @@ def count_blocks(recording: Recording, episode: int | None, tools: Sequence[str]
     """The counts for some tools, of one episode or of each block of them."""
     registry, first_ms, chosen = recording.registry, first_ms_of(recording), col("tool").is_in(tools)
     detectors, causes = detection.detectors_of(registry), chain.causes_of(recording)
-    quantities = [it.bound.quantity for it in detectors.values() if it.bound]
-
-    def scan(table: str, *columns: str) -> _TableScan:
-        return _TableScan(recording, episode, table, columns)
-
-    def scan_truth(*names: str) -> _TableScan:
-        return scan("truth", *(name for name in names if f"truth.{name}" in recording.columns))
-
+    scan = partial(_TableScan, recording, episode)
     context = scan("context", *(it.column.name for it in detectors.values()))
-    graded_truth, ttc_truth = scan_truth(*quantities), scan_truth("ttc_s")
+    graded_truth = scan("truth", *(it.bound.quantity for it in detectors.values() if it.bound))
+    ttc_truth, all_events = scan("truth", "ttc_s"), scan("events", "seq", "name", "detail")
     all_animations, all_hazards = scan("animations", *_ANIMATION_COLUMNS), scan("hazards", "kind", "tool", "end_ms")
     all_actions = scan("actions", "seq", "tool", "arguments", "cause", "observed_ms", "error")
-    all_events = scan("events", "seq", "name", "detail")
 
     for episodes in pl.DataFrame(recording.table("episodes", episode=episode)).iter_slices(BLOCK_EPISODES):
         last = episodes["episode"][-1]
@@ -109,10 +104,7 @@ def count_blocks(recording: Recording, episode: int | None, tools: Sequence[str]
             episodes=_count_by_episode(episodes, events, reports, calls.filter("warns"), warnings.filter("false")),
             spans=spans.filter(chosen),
             reports=_count_reports(reports, answers),
-            warnings=warnings.group_by("episode", "tool", "t_ms")
-            .agg(col("false").any())
-            .group_by("tool", "false")
-            .len("count"),
+            warnings=_count_warnings(warnings),
             decisions=calls.group_by(decision_ms=col("t_ms") - col("observed_ms")).len("count"),
             overlapping=_count_overlapping(alerts),
             alert_time=_alert_time(alerts),
@@ -143,6 +135,11 @@ def _count_reports(reports: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame
     )
 
 
+def _count_warnings(calls: pl.DataFrame) -> pl.DataFrame:
+    instants = calls.group_by("episode", "tool", "t_ms").agg(col("false").any())
+    return instants.group_by("tool", "false").len("count")
+
+
 def _read_animations(
     batches: Iterable[pa.Table], episodes: pl.DataFrame, alerts: Sequence[str], sensed: Sequence[str], first_ms: int
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
@@ -158,7 +155,8 @@ def _read_animations(
         counts.append(spans.group_by("tool", "length_ms", "cut_off", "restart").len("count"))
         alert_spans.append(spans.filter(col("tool").is_in(alerts), col("length_ms") > 0))
 
-    for rows in map(pl.DataFrame, batches):
+    for batch in batches:
+        rows = pl.DataFrame(batch).select(_ANIMATION_COLUMNS)
         events.append(rows.filter(col("event") != "stop", col("tool").is_in(sensed)))
         keep(edges := pl.concat([carried, rows.filter(col("event") != "update")]))
         carried = edges.filter(col("episode") == pl.last("episode")).group_by("tool").tail(2).select(edges.columns)

@@ -29,6 +29,9 @@ NEVER_MS = 2 * LONGEST_MS
 GRACE_MS = 2000
 """An unreported hazard is cut off, not missed, if the episode ends this soon after its first reading was due."""
 
+_SENSOR_SCHEMA = {"settings": str, "tool": str, "tick_ms": int, "delay_ms": int, "period_ticks": float}
+_SENSOR_SCHEMA |= {"quantity": str, "sign": int, "threshold": float, "margin": float}
+
 
 class Detector(NamedTuple):
     """How a tool reports its hazard."""
@@ -110,16 +113,18 @@ def with_settings(
     true `quantity`, its `sign`, the milder `threshold` of the hazard's and its own, and the `margin` left for noise.
     """
     written = {it["name"]: _relevant_settings(it["file"]) for it in recording.manifest.get("scenarios", ())}
+    used = pl.concat(rows.select("episode", "tool") for rows in frames).unique()
     # An episode that failed as it was set up has no rows, and its settings may be invalid.
-    episodes = episodes.join(pl.concat(rows.select("episode") for rows in frames), on="episode", how="semi")
+    episodes = episodes.join(used, on="episode", how="semi")
     texts = [
         json.dumps(fill(json.loads(text), json.loads(parameters))) if "$" in (text := written.get(name, "")) else text
         for name, parameters in episodes.select("scenario", "parameters").iter_rows()
     ]
     episodes = episodes.select("episode", "duration_ms", settings=pl.Series(texts, dtype=pl.String))
-    schema = {"settings": str, "tool": str, "tick_ms": int, "delay_ms": int, "period_ticks": float}
-    schema |= {"quantity": str, "sign": int, "threshold": float, "margin": float}
-    sensors = pl.DataFrame(_sensor_rows(recording, detectors, set(texts) - {""}), schema, orient="row")
+    used = (
+        used.join(episodes, on="episode").filter(col("settings") != "").group_by("settings").agg(col("tool").unique())
+    )
+    sensors = pl.DataFrame(_sensor_rows(recording, detectors, used), _SENSOR_SCHEMA, orient="row")
     for rows in frames:
         rows = rows.join(episodes, on="episode").join(sensors, on=["settings", "tool"], how="left").drop("settings")
         yield rows.with_columns(col("delay_ms").fill_null(0), col("tick_ms", "period_ticks").fill_null(1))
@@ -135,22 +140,22 @@ def _relevant_settings(file: dict[str, Any]) -> str:
     return json.dumps({"tick": file.get("tick"), "sensors": sensors})
 
 
-def _sensor_rows(recording: Recording, detectors: dict[str, Detector], texts: set[str]) -> Iterator[tuple[Any, ...]]:
+def _sensor_rows(recording: Recording, detectors: dict[str, Detector], used: pl.DataFrame) -> Iterator[tuple[Any, ...]]:
     table = recording.registry.sensors
     sensed = table.sensed(recording.columns)
-    for text in texts:
+    for text, tools in used.iter_rows():
         given = json.loads(text)
         tick_ms = validate(Timing, {"tick": given["tick"]} if given["tick"] else {}).tick
         settings = dict(zip(table.tools, table.settings(given["sensors"]), strict=True))
-        for tool, (*_, bound) in detectors.items():
-            own, channel = settings[tool], table.tools[tool].first
+        for tool in tools:
+            own, bound, margin = settings[tool], detectors[tool].bound, table.tools[tool].first.hysteresis
             readings = tick_ms, own.delay_ticks(tick_ms) * tick_ms, own.period_ticks(tick_ms)
-            early: tuple[Any, ...] = (None,) * 4
+            near: tuple[Any, ...] = (None,) * 4
             if bound:
                 milder = (min if bound.sign > 0 else max)((bound.threshold, *own.thresholds[:1]))
-                if channel.hysteresis or milder != bound.threshold:
-                    early = bound.quantity, bound.sign, milder, channel.hysteresis
-            yield text, tool, *(readings if tool in sensed else (None,) * 3), *early
+                if margin or milder != bound.threshold:
+                    near = bound.quantity, bound.sign, milder, margin
+            yield text, tool, *(readings if tool in sensed else (None,) * 3), *near
 
 
 def with_windows(hazards: pl.DataFrame) -> pl.DataFrame:

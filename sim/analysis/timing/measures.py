@@ -82,8 +82,9 @@ class TriggerTiming:
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of the figures has to know."""
-        sensors, notes = self.recording.registry.sensors.tools, []
+        sensors = self.recording.registry.sensors.tools
         with_hazard = [tool for tool, sensor in sensors.items() if sensor.hazard and tool in self._tools]
+        notes = []
         if not self.has_truth:
             notes.append(
                 "The recording has no truth, so it has no hazards, latency, misses or false alarms to measure."
