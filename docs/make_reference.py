@@ -1,12 +1,13 @@
 """Writes reference.md from the models themselves: python docs/make_reference.py."""
 
 import inspect
+import re
 from pathlib import Path
 from typing import Any
 
 from sim.files.durations import format_duration
-from sim.world import EFFECTS, QUANTITIES, SECTIONS, TRUTH
-from sim.world.hooks import Hook
+from sim.world.hooks import DRAWS, Hook
+from sim.world.models import BUILT_IN
 
 PAGE = Path(__file__).with_name("reference.md")
 
@@ -37,6 +38,16 @@ The columns of the `truth` table, which conditions name as `truth.NAME`. A numbe
 | Name | Values | Meaning |
 |---|---|---|
 {truth}
+
+## Named draws
+
+Each is a quantile between 0 and 1, which a scenario can [fix](scenarios.md#draws).
+The second draw of a name is `NAME.2`, and so on.
+
+| Name | Decides |
+|---|---|
+{draws}
+| `step.ID.every`, `step.ID.ARGUMENT` | A step's next period, and each argument that it draws. |
 """
 
 
@@ -72,13 +83,17 @@ def rows(cells: Any) -> str:
 
 def page() -> str:
     return TEMPLATE.format(
-        sections=rows((f"`{name}`", arguments(hook), meaning(hook)) for name, hook in SECTIONS.items()),
+        sections=rows((f"`{name}`", arguments(hook), meaning(hook)) for name, hook in BUILT_IN.sections.items()),
         effects=rows(
             (f"`{name}`", arguments(hook), "yes" if hook.can_last else "no", meaning(hook))
-            for name, hook in sorted(EFFECTS.items())
+            for name, hook in sorted(BUILT_IN.effects.items())
+        ),
+        draws=rows(
+            sorted({(f"`{re.sub(r'[.](trigger|pre)_.*', '.ACTION', name)}`", it) for name, it in DRAWS.items()})
         ),
         truth=rows(
-            (f"`{it.name}`", ", ".join(it.choices) or it.unit or it.kind, QUANTITIES[it.name].meaning) for it in TRUTH
+            (f"`{it.name}`", ", ".join(it.choices) or it.unit or it.kind, BUILT_IN.quantities[it.name].meaning)
+            for it in BUILT_IN.truth
         ),
     )
 

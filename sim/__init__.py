@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sim.analysis.summary import info as info
     from sim.analysis.timeline.picture import plot as plot
     from sim.analysis.timing.measures import timing as timing
+    from sim.drive import Drive as Drive
     from sim.drive import run as run
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
@@ -33,6 +34,10 @@ if TYPE_CHECKING:
     from sim.tools import Call as Call
     from sim.tools import load_registry as load_registry
     from sim.viewer import view as view
+    from sim.world.hooks import effect as effect
+    from sim.world.hooks import response as response
+    from sim.world.state import truth as truth
+    from sim.world.user_models import Model as Model
 
 __version__ = "0.1.0"
 
@@ -44,7 +49,12 @@ _HOMES = {
     "info": "sim.analysis.summary",
     "plot": "sim.analysis.timeline.picture",
     "timing": "sim.analysis.timing.measures",
+    "Drive": "sim.drive",
     "run": "sim.drive",
+    "effect": "sim.world.hooks",
+    "response": "sim.world.hooks",
+    "truth": "sim.world.state",
+    "Model": "sim.world.user_models",
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",
     "export": "sim.exchange.formats",

@@ -1,25 +1,36 @@
-"""One episode, from its inputs to a recording: the call behind `sim run`."""
+"""Driving one episode: step by step with `Drive`, or whole with `run`."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
-from itertools import count
+from functools import cached_property
+from math import inf
+from numbers import Integral
 from pathlib import Path
-from re import sub
-from typing import Any
+from types import TracebackType
+from typing import Any, Self
 
-from sim.engine import Episode, Plan, Recorder, make_plan
-from sim.engine.plan import ScenarioSource
-from sim.errors import EpisodeError
-from sim.files.outputs import refusing_unwritable, tidy_folders
-from sim.policy import Policy
+from sim.analysis.expectations import LiveJudge, Verdict
+from sim.animation.animator import stands_down
+from sim.animation.journal import CallRecord, Rows
+from sim.engine import Episode, Recorder, make_plan
+from sim.engine.episode import stepwise_columns
+from sim.engine.plan import CALLER, ScenarioSource
+from sim.engine.recorder import recording_to
+from sim.errors import InputError, inside, storable
+from sim.files.documents import Document
+from sim.files.durations import parse_duration
+from sim.policy import Observation, Policy, RulePolicy
 from sim.recording import Recording
-from sim.recording.folder import PICTURE, claim
-from sim.recording.writer import Writer
+from sim.recording.folder import PICTURE, Folder
 from sim.runtime.garbage import collecting_only_new_garbage
-from sim.world import TRUTH
-
-DEFAULT_FOLDER = Path("recordings")
+from sim.scenario.steps import read_step
+from sim.tools import Call, Payload
+from sim.tools.samples import Samples
+from sim.world.driver.alerts import alert_tools
+from sim.world.road.collisions import Collisions
 
 Progress = Callable[[int, int], None]
 """Is told how much is done, of how much."""
@@ -28,86 +39,239 @@ Progress = Callable[[int, int], None]
 def run(
     scenario: ScenarioSource,
     *,
-    seed: int = 0,
-    duration: str | timedelta | None = None,
-    settings: Mapping[str, Any] | None = None,
-    policy: str | Path | Policy = "default",
     out: str | Path | None = None,
     plot: bool = True,
     overwrite: bool = False,
     replicate: int | None = None,
-    language: str = "en",
-    tools: str | Path | None = None,
-    decide_every: str | timedelta = "1s",
     progress: Progress | None = None,
+    **options: Any,
 ) -> Recording:
     """Simulate one episode of a library scenario, a file or a mapping, and record it to `out`.
 
-    `settings` are those of `--set`. With a `replicate`, the parameters are drawn as in that episode of a sweep.
+    The options are seed, duration, settings (those of `--set`), draws, policy, language, tools, models and
+    decide_every. With a `replicate`, the parameters are drawn as in that episode of a sweep.
     Raises InputError before anything is written, or EpisodeError once the episode so far is recorded.
     """
-    plan = make_plan(
-        [scenario],
-        seed=seed,
-        duration=duration,
-        settings=settings,
-        policy=policy,
-        language=language,
-        tools=tools,
-        decide_every=decide_every,
-    )
-    with folder_for(plan.scenarios[0].name, out) as path:
-        _record(plan, path, overwrite, replicate, progress)
-    recording = Recording(path)
+    plan = make_plan([scenario], **options)
+    with collecting_only_new_garbage(), recording_to(out, plan, overwrite) as (recorder, folder):
+        episode = Episode(plan, plan.scenarios[0], recorder, replicate=replicate)
+        episode.run(progress and (lambda t_ms: progress(t_ms, episode.script.duration_ms)))
+    recording = Recording(folder.path)
     if plot:
         from sim.analysis.timeline.picture import plot as draw
 
-        draw(recording, path / PICTURE, overwrite=True)
+        draw(recording, folder.path / PICTURE, overwrite=True)
     return recording
 
 
-@collecting_only_new_garbage()
-def _record(plan: Plan, path: Path, overwrite: bool, replicate: int | None, progress: Progress | None) -> None:
-    with recording_to(path, plan, overwrite) as recorder:
-        episode = Episode(plan, plan.scenarios[0], recorder, replicate=replicate)
-        episode.run(progress and (lambda t_ms: progress(t_ms, episode.script.duration_ms)))
+@dataclass(frozen=True)
+class Result:
+    """How a drive went."""
+
+    outcome: str
+    """`completed`, `crash`, `error`, or `incomplete` if it was finished before its end."""
+    duration_ms: int
+    warnings: int
+    """At how many instants the policy warned the driver."""
+    margins: dict[str, float | None]
+    """The least `time_to_contact_s` and `gap_m` of the drive. None if there was nothing ahead."""
+    verdicts: list[Verdict]
+    """On the scenario's expectations, in their order."""
+    parameters: Payload
+    draws: dict[str, float]
+    recording: Recording | None
 
 
-@contextmanager
-def recording_to(path: Path, plan: Plan, overwrite: bool) -> Iterator[Recorder]:
-    """A recorder for episodes of `plan`. The recording is completed on leaving, also after an episode has failed."""
-    with claim(path, plan.manifest(), overwrite=overwrite) as folder:
-        writer = Writer(folder, list(plan.registry.columns.values()), TRUTH)
-        recorder = Recorder(plan.registry, writer)
-        failure = None
+class Drive:
+    """An episode that stands still until it is told to go on. `finish` it, or use it in a `with` block.
+
+    The options are those of `sim.run`. Nothing is simulated or written until it is first used. With no `policy`, or
+    with one that has no rules, your calls are recorded as the policy's. Beside any other, they count as the scenario's.
+    """
+
+    caller = CALLER
+    """What a recording calls whoever drives it."""
+
+    def __init__(
+        self,
+        scenario: ScenarioSource,
+        *,
+        policy: str | Path | Policy | None = "default",
+        record: bool = True,
+        out: str | Path | None = None,
+        overwrite: bool = False,
+        replicate: int | None = None,
+        **options: Any,
+    ) -> None:
+        if out is not None and not record:
+            raise InputError("a drive with record=False writes nothing; leave out one or the other", field="out")
+        self._plan = plan = make_plan([scenario], policy=policy, **options)
+        self._scenario, self.registry = plan.scenarios[0], plan.registry
+        self._record, self._out, self._overwrite, self._replicate = record, out, overwrite, replicate
+        self._script = self._scenario.script(self._scenario.parameters(plan.seed, replicate))
+        self.duration_ms = self._script.duration_ms
+        self._is_policy = plan.policy is None or (isinstance(plan.policy, RulePolicy) and not plan.policy.rules)
+        self._open, self._stop_for = ExitStack(), frozenset[str]()
+        self._folder: Folder | None = None
+        self.started = False
+        self._is_over = False
+        self.result: Result | None = None
+        """Set once the drive is finished."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.close()
+
+    @cached_property
+    def _episode(self) -> Episode:
+        self._tally = tally = _Tally(LiveJudge(self._scenario, self._script))
+        with ExitStack() as stack:
+            if self._record:
+                self._recorder, self._folder = stack.enter_context(recording_to(self._out, self._plan, self._overwrite))
+            else:
+                self._recorder = Recorder(self._plan, None, needed=tally.judge.needed)
+            if self._plan.policy is None:
+                self._name_caller()
+            episode = Episode(self._plan, self._scenario, self._recorder, 0, self._replicate, tally)
+            self._open, self.started = stack.pop_all(), True
+        with self._running(episode):
+            episode.run_until(0)
+        return episode
+
+    @contextmanager
+    def _running(self, episode: Episode) -> Iterator[None]:
+        """Whatever is raised in here ends the drive, and leaves what can be left of its recording."""
         try:
-            yield recorder
-        except EpisodeError as error:
-            failure = error
-            error.add_note(f"The episode so far is recorded in {path}.")
-        recorder.flush()
-        writer.close()
-        if failure:
-            raise failure
+            with episode.recording_failure():
+                yield
+        except BaseException:
+            self._is_over, vars(self)["_episode"] = True, episode
+            with self._open:
+                raise
+
+    @property
+    def _unfinished(self) -> Episode:
+        if self._is_over:
+            raise InputError("this drive is over; make a new one")
+        return self._episode
+
+    @property
+    def now_ms(self) -> int:
+        return self._episode.clock.now_ms if self.started else 0
+
+    @property
+    def path(self) -> Path | None:
+        """The folder of its recording, once it has started."""
+        return self._folder.path.absolute() if self._folder else None
+
+    def advance(self, to_ms: int | str | timedelta, stop_for: Collection[str] = ()) -> None:
+        """Run to that time or the end, or only until an enum, boolean or list of a tool in `stop_for` changes."""
+        episode = self._unfinished
+        if type(to_ms) is not int:
+            with inside("to_ms"):
+                to_ms = int(to_ms) if isinstance(to_ms, Integral) else parse_duration(to_ms)
+        if to_ms < episode.clock.now_ms:
+            raise InputError(f"time only goes forward: expected {self.now_ms} or more, got {to_ms}", field="to_ms")
+        if (tools := frozenset([stop_for] if isinstance(stop_for, str) else stop_for)) != self._stop_for:
+            with inside("stop_for"):
+                episode.stop_for([self.registry.context_tool(tool).name for tool in tools])
+            self._stop_for = tools
+        with self._running(episode):
+            episode.run_until(min(to_ms, self.duration_ms))
+
+    def observe(self) -> Observation:
+        """What a policy sees now."""
+        return self._episode.observe()
+
+    def truth(self) -> dict[str, Any]:
+        """Every true quantity as of the last sample, as a row of the truth table holds it."""
+        return {column.name: self._episode.kernel.truth(column.name) for column in self._plan.models.truth}
+
+    def changes_since(self, before: Observation) -> dict[str, Payload]:
+        """The state of each Context tool in which an enum, boolean or list is not what it was."""
+        now, names = self.observe().context, (column.name.split(".") for column in stepwise_columns(self.registry))
+        return {tool: now[tool] for tool, field in names if now[tool].get(field) != before.context[tool].get(field)}
+
+    def call(self, tool: str, arguments: Any, cause: str | None = None) -> None:
+        """Call an Action now. A call that fails its schema is recorded too, and raises InputError."""
+        episode = self._unfinished
+        with self._running(episode):
+            error = episode.calls.request(Call(tool, arguments, storable(str(cause or self.caller))), self._as_caller())
+        if error:
+            raise error
+
+    def refuse(self, tool: str, arguments: Any, reason: str) -> None:
+        """Record a call that is not made."""
+        self._unfinished.calls.reject(Call(tool, arguments, self.caller), reason, self._as_caller())
+
+    def _as_caller(self) -> int | None:
+        """The `observed_ms` of a call from outside."""
+        if not self._is_policy:
+            return None
+        self._name_caller()
+        return self.now_ms
+
+    def _name_caller(self) -> None:
+        if self._folder:
+            self._folder.manifest["policy"] = {"name": self.caller}
+
+    def do(self, effect: str, arguments: Mapping[str, Any] = {}, lasts: int | str | timedelta | None = None) -> None:
+        """Set off an effect now or, given a Context tool, pin its fields. The next sample shows it."""
+        entry = {"id": self.caller, "at": 0, "pin" if effect in self.registry.context else "do": effect}
+        entry |= {"with": arguments, "for": f"{lasts}ms" if isinstance(lasts, Integral) else lasts}
+        step, episode = read_step(Document.of(entry).data, 0, self.registry, self._plan.models, {}), self._unfinished
+        with self._running(episode):
+            episode.timeline.apply(step)
+
+    def finish(self) -> Result:
+        """End the episode here, and complete its recording."""
+        if self.result:
+            return self.result
+        episode = self._episode
+        if not self._is_over:
+            with self._running(episode):
+                episode.run_until(self.now_ms)  # what the last calls set off at once
+            self._is_over = True
+            with self._open:
+                episode.finish()
+        if not self._record:
+            self._recorder.flush()
+        row, collisions = episode.row, episode.world[Collisions]
+        margins = {"time_to_contact_s": collisions.least_contact_s, "gap_m": collisions.least_gap_m}
+        self.result = Result(
+            outcome=row.outcome,
+            duration_ms=row.duration_ms,
+            warnings=self._tally.warnings,
+            margins={name: None if least == inf else max(least, 0.0) for name, least in margins.items()},
+            verdicts=self._tally.judge.verdicts(row),
+            parameters=json.loads(row.parameters),
+            draws=self._tally.draws,
+            recording=Recording(self.path) if self.path else None,
+        )
+        return self.result
+
+    def close(self) -> None:
+        """Finish a drive that has begun."""
+        if self.started and not self._is_over:
+            self.finish()
 
 
-@contextmanager
-def folder_for(scenario_name: str, out: str | Path | None) -> Iterator[Path]:
-    """`out`, or else a new folder: recordings/NAME, recordings/NAME-2 and so on. That is removed if it stays empty."""
-    if out is not None:
-        yield Path(out)
-        return
-    stem = sub(r"[^\w-]+", "_", scenario_name)
-    with tidy_folders(DEFAULT_FOLDER):
-        with refusing_unwritable(DEFAULT_FOLDER):
-            DEFAULT_FOLDER.mkdir(exist_ok=True)
-            for number in count(1):
-                # It is made at once, so that a run which begins meanwhile takes the next.
-                with suppress(FileExistsError):
-                    (path := DEFAULT_FOLDER / (f"{stem}-{number}" if number > 1 else stem)).mkdir()
-                    break
-        try:
-            yield path
-        finally:
-            with suppress(OSError):
-                path.rmdir()
+class _Tally:
+    """Gathers from an episode's blocks what its result needs."""
+
+    def __init__(self, judge: LiveJudge) -> None:
+        self.judge, self.animated, self._alerts = judge, judge.animated, alert_tools(judge.registry)
+        self.warnings, self._warned_ms = 0, -1
+        self.draws: dict[str, float] = {}
+
+    def take(self, samples: Samples, rows: range, journal: Rows) -> None:
+        self.judge.take(samples, rows, journal)
+        self.draws.update((name, drawn) for _, name, drawn in journal.draws)
+        registry = self.judge.registry
+        for _, call in journal.others:
+            if isinstance(call, CallRecord) and call.tool in self._alerts and call.t_ms != self._warned_ms:
+                is_made = call.error is None and call.observed_ms is not None
+                if is_made and not stands_down(registry.actions[call.tool], call.arguments):
+                    self.warnings, self._warned_ms = self.warnings + 1, call.t_ms

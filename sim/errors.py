@@ -1,11 +1,13 @@
 """The errors that users meet, and the wording that their messages share."""
 
+import contextlib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
-from traceback import TracebackException
+from traceback import TracebackException, extract_tb
 
 MOST_NAMES_LISTED = 12
 
@@ -53,6 +55,14 @@ def describe(error: BaseException) -> str:
     """An error as text that can be stored. One that is not ours comes with its type."""
     text = str(TracebackException(type(error), error, None))  # which survives a broken __str__
     return storable(text if isinstance(error, EpisodeError | InputError) else f"{type(error).__name__}: {text}")
+
+
+def failure_of(what: str, error: BaseException) -> EpisodeError:
+    """For an error in the user's code, with the last line of theirs that it passed."""
+    not_theirs = str(Path(__file__).parent) + os.sep, "<frozen", contextlib.__file__
+    frames = [it for it in extract_tb(error.__traceback__) if not it.filename.startswith(not_theirs)]
+    place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
+    return EpisodeError(f"{what} failed: {describe(error)}{place}")
 
 
 def storable(text: str) -> str:

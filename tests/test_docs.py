@@ -24,6 +24,7 @@ def scripts_of(page, folder):
     python = ""
     for language, code, saved_as in BLOCK.findall(page.read_text(encoding="utf-8")):
         if saved_as:
+            (folder / saved_as).parent.mkdir(exist_ok=True)
             (folder / saved_as).write_text(code, encoding="utf-8")
         elif NEEDS_A_SERVER in code:
             continue

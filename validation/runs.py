@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from sim.drive import recording_to
 from sim.engine import Episode, make_plan
+from sim.engine.recorder import recording_to
 from sim.recording import Recording
 
 
@@ -21,7 +21,7 @@ def simulated(scenarios: Sequence[Mapping[str, Any]], replicates: int = 1, polic
     plan = make_plan([{"name": f"case {number}", **it} for number, it in enumerate(scenarios)], policy=policy)
     with TemporaryDirectory() as folder:
         path = Path(folder, "recording")
-        with recording_to(path, plan, overwrite=False) as recorder:
+        with recording_to(path, plan, overwrite=False) as (recorder, _):
             for number, (scenario, replicate) in enumerate(product(plan.scenarios, range(replicates))):
                 Episode(plan, scenario, recorder, number, replicate).run()
         yield Recording(path)

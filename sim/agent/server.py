@@ -14,9 +14,9 @@ from mcp.server.stdio import stdio_server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from sim import __version__
-from sim.agent.drive import Drive
 from sim.agent.toolbox import CONTROLS, MORE, Toolbox
 from sim.dataset.prompt import declarations
+from sim.drive import Drive
 from sim.errors import InputError
 from sim.sweeps.staging import load_kernel
 from sim.tools import Payload, load_registry, to_json

@@ -1,15 +1,19 @@
 """The tools that an agent is offered in a live drive: what each does, and what it says when a call is wrong."""
 
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from sim.agent.drive import Drive
 from sim.dataset.prompt import STATUS_DESCRIPTION, STATUS_TOOL, status_of
+from sim.drive import Drive
+from sim.engine.plan import ScenarioSource
+from sim.engine.recorder import folder_for
 from sim.errors import InputError, inside, unknown
 from sim.files.validation import Strict, validate
 from sim.policy import Observation
+from sim.recording.folder import claim
 from sim.tools import Payload, Tool
 
 PAGE = 20
@@ -102,6 +106,20 @@ CONTROLS = {
 }
 
 
+class ClientDrive(Drive):
+    """A drive whose calls all come from an MCP client."""
+
+    caller = "mcp"
+
+    def __init__(
+        self, scenario: ScenarioSource, *, out: str | Path | None = None, overwrite: bool = False, **options: Any
+    ) -> None:
+        super().__init__(scenario, policy=None, out=out, overwrite=overwrite, **options)
+        # A place that cannot be written to shows as the server starts, and is left as it was.
+        with folder_for(self._scenario.name, out) as path, claim(path, self._plan.manifest(), overwrite=overwrite):
+            pass
+
+
 class Toolbox:
     """Offers the tools of `groups`, or of all. Where `actions` are listed, those are the Actions, of any group."""
 
@@ -175,7 +193,9 @@ class Toolbox:
         with inside("watch"):
             watched = _chosen("reading tool", asked.watch, self.context)
         stops = to_ms is None if asked.stop_on_change is None else asked.stop_on_change
-        changed = drive.advance(drive.duration_ms if to_ms is None else to_ms, watched if stops else ())
+        before = drive.observe()
+        drive.advance(drive.duration_ms if to_ms is None else to_ms, watched if stops else ())
+        changed = drive.changes_since(before)
         states, more = _cut({name: state for name, state in changed.items() if name in watched})
         return {"ended": drive.now_ms == drive.duration_ms, "changed": states, **more}
 

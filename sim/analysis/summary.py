@@ -7,7 +7,6 @@ from typing import Any
 from sim.analysis.extent import first_ms_of
 from sim.conditions.arrow import listed
 from sim.recording import Recording, load
-from sim.recording.tables import TABLES
 
 
 def info(recording: Recording | Path | str, episode: int | None = None) -> dict[str, Any]:
@@ -43,7 +42,7 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "first_ms": first_ms,
         "duration_ms": sum(end_ms - first_ms for end_ms in episodes["duration_ms"]),
         "bytes": sum((recording.path / part).stat().st_size for part in manifest["parts"]),
-        "rows": {table: row_count(table) for table in TABLES},
+        "rows": {table: row_count(table) for table in recording.tables},
         "hazards": {kind: count for (kind,), count in counted("hazards", "kind").most_common()},
         "calls": {tool: count for (tool, error), count in calls.most_common() if error is None},
         "rejected_calls": sum(count for (_, error), count in calls.items() if error is not None),

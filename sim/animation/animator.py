@@ -1,5 +1,6 @@
 """The state machine that animates one tool, and the action layer, which feeds it calls one at a time."""
 
+import json
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -27,7 +28,7 @@ class Fields(dict[str, Any]):
     def length(self, name: str) -> float:
         return MISSING if self[name] is None else len(self[name])
 
-    def held(self, condition: Sustained) -> bool:
+    def sustained(self, condition: Sustained) -> bool:
         raise TypeError("a trigger rule has no `for`")
 
 
@@ -126,6 +127,12 @@ def in_effect(tool: Tool, fields: dict[str, Any], animating: bool) -> bool:
     """Whether an Action's last call still acts on the car. Most act as long as they animate; some outlast that."""
     lasts = tool.trigger.lasts
     return bool(lasts.holds(Fields(fields))) if lasts else animating
+
+
+def stands_down(tool: Tool, arguments: str) -> bool:
+    """Whether an accepted call, whose arguments are JSON text, turns its Action off."""
+    fields = Fields(tool.coded(tool.trigger.rest | json.loads(arguments)))
+    return bool(tool.trigger.stop and tool.trigger.stop.holds(fields))
 
 
 class ActionLayer:

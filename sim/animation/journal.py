@@ -1,4 +1,4 @@
-"""The calls, animation events and happenings of an episode, and their one order."""
+"""The calls, animations and events of an episode, and their one order."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
@@ -8,21 +8,44 @@ from numpy.typing import NDArray
 
 from sim.tools import Layer, Registry, Tool
 
-Event = Literal["start", "update", "stop"]
+Transition = Literal["start", "update", "stop"]
 Reason = Literal["condition", "expired", "completed", "dismissed", "settled", "end"]
-EVENTS: tuple[Event, ...] = get_args(Event)
+EVENTS: tuple[Transition, ...] = get_args(Transition)
 REASONS: tuple[Reason, ...] = get_args(Reason)
 ABSENT = -1
 
-# The phases of an instant, in order. Context animations have two of their own.
-TIMERS, SETTLING, STEPS, SENSORS, RESPONSES, END = range(6)
+EventName = Literal[
+    "step",
+    "driver.accepts",
+    "driver.brakes",
+    "driver.ignores",
+    "driver.leaves",
+    "driver.microsleep",
+    "driver.responds",
+    "driver.rests",
+    "driver.returns",
+    "pedestrian.stops",
+    "crash",
+    "crash.cleared",
+    "help.arrives",
+    "policy.timeout",
+    "error",
+]
+EVENT_NAMES: tuple[str, ...] = get_args(EventName)
+
+TIMERS, SETTLING, STEPS, MODELS, SENSORS, RESPONSES, END = range(7)
+"""The order within an instant, for the clock and the recording alike.
+
+Timers run out, Context transitions settle, steps start in the file's order, the models' processes run, the sensors
+take their sample, and the policy responds. What a later phase sets off at once belongs to that later phase.
+"""
 
 
 class Animation(NamedTuple):
     t_ms: int
     tool: str
     layer: Layer
-    event: Event
+    event: Transition
     severity: int | None
     emphasis: bool
     reason: Reason | None
@@ -51,6 +74,8 @@ class Rows(NamedTuple):
     """Rows of t_ms, seq, position in `tools` and in EVENTS, severity, emphasis, position in REASONS; ABSENT is None."""
     others: list[tuple[int, CallRecord | EventRecord]]
     """Each with its seq."""
+    draws: list[tuple[int, str, float]]
+    """The time, name and quantile of each."""
 
     def animations(self) -> Iterator[Animation]:
         for t_ms, _, position, event, severity, emphasis, reason in self.coded_animations.tolist():
@@ -74,6 +99,7 @@ class Journal:
         self._numbers: list[int] = []
         self._others: list[CallRecord | EventRecord] = []
         self._next_seq = 0
+        self.draws: list[tuple[int, str, float]] = []
 
     def add(self, row: CallRecord | EventRecord) -> None:
         self._numbers += (row.t_ms, self.phase, ABSENT, 0, 0, 0, 0)
@@ -92,31 +118,12 @@ class Journal:
         order = np.lexsort((table[:, 1], table[:, 0]))
         table[order, 1] = np.arange(self._next_seq, self._next_seq + len(table))
         self._next_seq += len(table)
-        # Calls and happenings are added in order of time, so those that are due come first.
+        # Calls and events are added in order of time, so those that are due come first.
         seqs = table[table[:, 2] == ABSENT, 1].tolist()
         others, self._others = sorted(zip(seqs, self._others, strict=False)), self._others[len(seqs) :]
         table = table[order]
-        return Rows(self._tools, table[table[:, 2] != ABSENT], others)
+        draws, self.draws = self.draws, []
+        return Rows(self._tools, table[table[:, 2] != ABSENT], others, draws)
 
 
 _STATUS_PHASES = [{"condition": SENSORS, None: SENSORS, "end": END}.get(it, SETTLING) for it in (*REASONS, None)]
-
-
-EventName = Literal[
-    "step",
-    "driver.accepts",
-    "driver.brakes",
-    "driver.ignores",
-    "driver.leaves",
-    "driver.microsleep",
-    "driver.responds",
-    "driver.rests",
-    "driver.returns",
-    "pedestrian.stops",
-    "crash",
-    "crash.cleared",
-    "help.arrives",
-    "policy.timeout",
-    "error",
-]
-EVENT_NAMES: tuple[str, ...] = get_args(EventName)

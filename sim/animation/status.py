@@ -6,6 +6,7 @@ from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.animation.animator import Animator, Fields
 from sim.animation.journal import Journal
@@ -34,10 +35,12 @@ class _Followed(NamedTuple):
 class StatusLayer:
     """The Context animations of one episode. The samples' first columns must be the registry's."""
 
-    def __init__(self, registry: Registry, journal: Journal) -> None:
-        self._plan = _Plan(registry)
+    def __init__(self, registry: Registry, journal: Journal, tools: tuple[str, ...] | None = None) -> None:
+        """With `tools`, only those are animated."""
+        tools = tuple(registry.context) if tools is None else tools
+        self._plan = _Probes(registry, tools)
         self._probes = fresh(self._plan.probes)
-        self._animators = [Animator(tool, journal) for tool in registry.context.values()]
+        self._animators = [Animator(registry.context[tool], journal) for tool in tools]
 
     def scan(self, samples: Samples, rows: range, before_ms: int) -> None:
         """Animate these rows. No later sample may come before `before_ms`."""
@@ -80,15 +83,15 @@ class StatusLayer:
 
 
 @lru_cache(maxsize=8)
-class _Plan:
+class _Probes:
     """What to look for in a registry's columns."""
 
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, tools: tuple[str, ...]) -> None:
         column_of = {name: index for index, name in enumerate(registry.columns)}
         probes = []
         self.tools: list[_Followed] = []
         self.meanings: list[_Meaning] = []
-        for tool in registry.context.values():
+        for tool in map(registry.context_tool, tools):
             rule = tool.trigger
             for field in sorted(rule.reads):
                 column, step = column_of[f"{tool.name}.{field}"], rule.steps.get(field, 0)
@@ -119,7 +122,15 @@ TOLERANCE = 1e-9
 SMALLEST = sys.float_info.min
 
 
-def find_changes(t_ms: Any, values: Any, steady: Any, first_row: int, end_row: int, probes: Any, changes: Any) -> int:
+def find_changes(
+    t_ms: NDArray[np.int64],
+    values: NDArray[np.float64],
+    steady: NDArray[np.int64],
+    first_row: int,
+    end_row: int,
+    probes: NDArray[np.void],
+    changes: NDArray[np.void],
+) -> int:
     """List in `changes`, probe by probe, where a column is a step from its reference, and move the reference there.
 
     A value that appears or goes missing is listed with direction 0. Returns how many were listed.

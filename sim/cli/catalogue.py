@@ -93,6 +93,7 @@ def _show(tool: "Tool", trigger: dict[str, Any]) -> None:
 def validate(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Scenarios, rule files, or folders of tools.")],
     tools: options.Tools = None,
+    models: options.Models = None,
     as_json: options.Json = False,
 ) -> None:
     """Check files without running them."""
@@ -101,7 +102,7 @@ def validate(
         result: dict[str, Any] = {"file": file, "valid": True}
         try:
             with options.hinting_at(tools):
-                result["kind"] = sim.validate(file, tools)
+                result["kind"] = sim.validate(file, tools, models)
         except InputError as error:
             result |= {"valid": False, "error": str(error), "line": error.line, "field": error.field}
             say_error(error)

@@ -22,6 +22,7 @@ def mcp(
     overwrite: options.Overwrite = False,
     replicate: options.Replicate = None,
     tools: options.Tools = None,
+    models: options.Models = None,
     groups: Annotated[
         list[str] | None,
         Option(metavar="GROUP,...", help="Offer only these groups of tools, from `sim tools --groups`."),
@@ -49,6 +50,7 @@ def mcp(
         duration=duration,
         settings=options.settings_of(settings),
         tools=tools,
+        models=models,
     )
     serve(drive, groups=options.names_of(groups), actions=options.names_of(actions), confirm=confirm)
     if drive.result:

@@ -31,7 +31,7 @@ Settings = Annotated[
     Option(
         "--set",
         metavar="NAME=VALUE",
-        help="A parameter of the scenario, policy.NAME, or a path such as sensors.all.delay. May be repeated.",
+        help="A parameter, policy.NAME, draws.NAME, or a path such as sensors.all.delay. May be repeated.",
     ),
 ]
 Policy = Annotated[
@@ -40,7 +40,11 @@ Policy = Annotated[
 NewRec = Annotated[Path | None, Option(metavar="REC", help="[default: a new folder under recordings/]")]
 Replicate = Annotated[int | None, Option(min=0, metavar="N", help="Repeat this replicate of a sweep.")]
 Language = Annotated[str, Option(metavar="CODE", help="Of the policy's messages: en or ko.")]
-Tools = Annotated[Path | None, Option(metavar="DIR", help="A folder with your own schema and trigger files.")]
+Tools = Annotated[Path | None, Option(metavar="DIR", help="A folder with your own schema, trigger and sensor files.")]
+Models = Annotated[
+    list[Path] | None,
+    Option("--models", metavar="FILE", help="A Python file of your own models. May be repeated."),
+]
 DecideEvery = Annotated[str, Option(metavar="TIME", help="How often a callable is consulted when nothing changes.")]
 
 Model = Annotated[str | None, Option(metavar="NAME", help="The model to ask at the URL.")]

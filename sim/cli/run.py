@@ -25,6 +25,7 @@ def run(
     replicate: options.Replicate = None,
     language: options.Language = "en",
     tools: options.Tools = None,
+    models: options.Models = None,
     decide_every: options.DecideEvery = "1s",
     model: options.Model = None,
     latency: options.Latency = None,
@@ -53,6 +54,7 @@ def run(
             replicate=replicate,
             language=language,
             tools=tools,
+            models=models,
             decide_every=decide_every,
             progress=progress,
         )

@@ -30,6 +30,7 @@ def sweep(
     policy: options.Policy = "default",
     language: options.Language = "en",
     tools: options.Tools = None,
+    models: options.Models = None,
     decide_every: options.DecideEvery = "1s",
     model: options.Model = None,
     latency: options.Latency = None,
@@ -62,6 +63,7 @@ def sweep(
                 policy=options.policy_of(policy, model, model_option, **of_model),
                 language=language,
                 tools=tools,
+                models=models,
                 decide_every=decide_every,
             )
     except KeyboardInterrupt as interrupt:
@@ -75,6 +77,7 @@ def sweep(
         policy=None if policy == "default" else policy,
         language=None if language == "en" else language,
         tools=tools,
+        models=models,
         decide_every=None if decide_every == "1s" else decide_every,
         model=model,
         model_option=model_option,

@@ -1,6 +1,17 @@
 """The one condition language of scenarios, policies, expectations and trigger rules."""
 
 from sim.conditions.parser import parse_condition
-from sim.conditions.tree import MISSING, OPERATORS, Column, Compare, Condition, Facts, Kind, Sustained
+from sim.conditions.tree import MISSING, OPERATORS, Column, Compare, Condition, Facts, Kind, Sustained, Timer
 
-__all__ = ["MISSING", "OPERATORS", "Column", "Compare", "Condition", "Facts", "Kind", "Sustained", "parse_condition"]
+__all__ = [
+    "MISSING",
+    "OPERATORS",
+    "Column",
+    "Compare",
+    "Condition",
+    "Facts",
+    "Kind",
+    "Sustained",
+    "Timer",
+    "parse_condition",
+]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.conditions.tree import Condition, Sustained
+from sim.conditions.tree import Condition, Sustained, Timer
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
@@ -14,19 +14,19 @@ Flags = NDArray[np.bool_]
 
 
 class Series:
-    """Judges blocks of samples, in order. A `for` carries its clock from one block to the next."""
+    """Judges blocks of samples, in order. A `for` carries its timer from one block to the next."""
 
     def __init__(self) -> None:
-        self._since_ms: dict[Sustained, int] = {}
+        self._timers: dict[Sustained, Timer] = {}
 
     def judge(
         self, condition: Condition, t_ms: Times, read: Callable[[str], Floats], firsts: Sequence[int] = ()
     ) -> Flags:
         """Whether `condition` holds at each of `t_ms`. `read` gives a column's codes or, for a list, its lengths.
 
-        `firsts` are the rows at which an episode begins, and with it every clock.
+        `firsts` are the rows at which an episode begins, and with it every timer.
         """
-        self._t_ms, self._read, self._firsts = t_ms, read, list(firsts)
+        self._t_ms, self._read, self._firsts = t_ms, read, set(firsts)
         holds: Flags = condition.holds(self)
         return holds
 
@@ -35,18 +35,15 @@ class Series:
 
     length = value
 
-    def held(self, condition: Sustained) -> Any:
+    def sustained(self, condition: Sustained) -> Any:
         holds = condition.inner.holds(self)
         if not len(holds):
             return holds
-        carried_ms = self._since_ms.pop(condition, None)
-        if not holds.any():
-            return holds
-        held_before = np.concatenate(([carried_ms is not None], holds[:-1]))
-        held_before[self._firsts] = False
-        begins = np.flatnonzero(holds & ~held_before)
-        rows_of_each = np.diff(begins, prepend=0, append=len(holds))
-        since_ms = np.repeat(np.concatenate(([carried_ms or 0], self._t_ms[begins])), rows_of_each)
-        if holds[-1]:
-            self._since_ms[condition] = int(since_ms[-1])
-        return holds & (self._t_ms - since_ms >= condition.for_ms)
+        timer = self._timers.setdefault(condition, Timer(condition.for_ms))
+        edges = sorted({0, *self._firsts, *(np.flatnonzero(holds[1:] != holds[:-1]) + 1).tolist()})
+        due_ms = []
+        for row, t_ms, inner in zip(edges, self._t_ms[edges].tolist(), holds[edges].tolist(), strict=True):
+            if row in self._firsts:
+                timer.update(t_ms, False)
+            due_ms.append(timer.update(t_ms, inner))
+        return self._t_ms >= np.repeat(due_ms, np.diff(edges, append=len(holds)))

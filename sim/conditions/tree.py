@@ -6,7 +6,7 @@ Conditions combine with `&`, `|` and `^`, so one tree judges an instant or whole
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
 from typing import Any, Literal, Protocol
 
 Kind = Literal["number", "integer", "boolean", "enum", "text", "list", "object"]
@@ -69,7 +69,7 @@ class Facts(Protocol):
     def length(self, name: str, /) -> Any:
         """The number of entries in a list column."""
 
-    def held(self, condition: "Sustained", /) -> Any:
+    def sustained(self, condition: "Sustained", /) -> Any:
         """Whether `condition.inner` holds, and has held for `condition.for_ms`."""
 
 
@@ -140,14 +140,28 @@ class Not(_Joined):
 
 @dataclass(frozen=True, eq=False)
 class Sustained(Condition):
-    """`inner for 3s`. Compared by identity, so that facts can keep a clock for each."""
+    """`inner for 3s`. Compared by identity, so that facts can keep a timer for each."""
 
     inner: Condition
     for_ms: int
 
     def holds(self, facts: Facts) -> Any:
-        return facts.held(self)
+        return facts.sustained(self)
 
     def walk(self) -> Iterator[Condition]:
         yield self
         yield from self.inner.walk()
+
+
+class Timer:
+    """What `for` means: it holds from `for_ms` after its condition last became true, until that is false again."""
+
+    def __init__(self, for_ms: int) -> None:
+        self.for_ms = for_ms
+        self.due_ms = inf
+        """From when it holds, unless its condition changes."""
+
+    def update(self, t_ms: int, holds: bool) -> float:
+        """Tell it what its condition is from `t_ms` on. Gives `due_ms`."""
+        self.due_ms = min(self.due_ms, t_ms + self.for_ms) if holds else inf
+        return self.due_ms

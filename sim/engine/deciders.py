@@ -1,39 +1,38 @@
 """When a policy is consulted."""
 
-import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sim.animation.journal import RESPONSES
-from sim.engine.watching import Watcher, Watchlist, watches_for_change
-from sim.errors import EpisodeError, describe, storable
-from sim.policy import Decision, Policy, Rejected, RulePolicy, policy_to_data
+from sim.animation.journal import RESPONSES, SENSORS
+from sim.engine.calls import Calls
+from sim.engine.watching import Watcher, Watchlist
+from sim.errors import EpisodeError, failure_of, storable
+from sim.policy import Decision, Observation, Policy, Rejected, RulePolicy, policy_to_data
+from sim.policy.rules import Rule
 from sim.tools import Call
-from sim.world.clock import POLICY, SENSORS
-from sim.world.kernel import cells_by_name
-
-if TYPE_CHECKING:
-    from sim.engine.episode import Episode
+from sim.world.hooks import World
+from sim.world.kernel import CellLayout, Kernel
 
 MOST_CALLS_AT_ONCE = 1000
 _AT_ONCE = Decision()
 
 
 class Decider:
-    """Consults a policy at most once an instant, after all else that happens in it."""
+    """Consults a policy at most once an instant, after all else that happens in it. This one has none to consult."""
 
-    watches: Any
-
-    def __init__(self, episode: "Episode") -> None:
-        self._episode, self._clock = episode, episode.clock
+    def __init__(
+        self, world: World, kernel: Kernel, calls: Calls, sense: Callable[[], None], rules: RulePolicy | None = None
+    ) -> None:
+        """`sense` takes this instant's sample, if that is still to be done."""
+        self._world, self._clock, self._calls, self._sense = world, world.clock, calls, sense
+        self.watcher = Watcher(_watchlist(rules, kernel.layout), kernel.cells, world.pool)
+        self.on_calls: Callable[[list[Call]], None] | None = None
+        """Is shown the calls of each decision of a rule file, just before they are made."""
         self._asked_for_ms = -1
 
-    def sensed(self, flipped: list[int]) -> None:
-        raise NotImplementedError
-
-    def action_changed(self, tool: str, called: bool) -> None:
-        """The scenario has called an Action, or its animation has ended."""
+    def sensed(self, flipped: list[int], context_changed: bool) -> None:
+        """After each sample at which the kernel stopped, with the watcher's comparisons that have flipped."""
 
     def _decide(self) -> None:
         raise NotImplementedError
@@ -41,38 +40,44 @@ class Decider:
     def _ask(self) -> None:
         if self._asked_for_ms != self._clock.now_ms:
             self._asked_for_ms = self._clock.now_ms
-            if self._episode.journal.phase < RESPONSES:
-                self._clock.after(0, SENSORS, self._episode.look)
-            self._clock.after(0, POLICY, self._decide)
+            if self._world.journal.phase < RESPONSES:
+                self._clock.after(0, SENSORS, self._sense)
+            self._clock.after(0, RESPONSES, self._decide)
+
+
+@lru_cache(maxsize=8)
+def _watchlist(policy: RulePolicy | None, layout: CellLayout) -> Watchlist:
+    return Watchlist([rule.when for rule in policy.rules] if policy else [], layout.cell_of)
 
 
 class RuleDecider(Decider):
     """Consults a rule file whenever its answer could change."""
 
-    def __init__(self, episode: "Episode", policy: RulePolicy) -> None:
-        super().__init__(episode)
+    def __init__(
+        self, world: World, kernel: Kernel, calls: Calls, sense: Callable[[], None], policy: RulePolicy
+    ) -> None:
+        super().__init__(world, kernel, calls, sense, policy)
         self._policy = policy
-        self._watcher = Watcher(
-            _watchlist(policy), episode.machine.cells, episode.world.pool, self._clock, episode.look
-        )
-        self.watches = self._watcher.watches
         self._again_ms: dict[str, int] = {}
         self._wakes_ms: set[int] = set()
+        calls.on_change = self._action_changed
 
-    def sensed(self, flipped: list[int]) -> None:
-        if self._watcher.update(flipped):
+    def sensed(self, flipped: list[int], context_changed: bool) -> None:
+        if self.watcher.update(self._clock.now_ms, flipped):
             self._ask()
 
-    def action_changed(self, tool: str, called: bool) -> None:
+    def _action_changed(self, tool: str, called: bool) -> None:
         if tool in self._again_ms:
             self._wake(self._clock.now_ms if called else self._again_ms[tool])
 
     def _decide(self) -> None:
-        now_ms, calls, rules = self._clock.now_ms, self._episode.calls, self._policy.rules
-        answer = self._policy.answer([rules[index] for index in sorted(self._watcher.holding)], calls.statuses())
-        self._episode.on_decision()
-        for rule_call in answer.calls:
-            calls.make(rule_call.call, rule_call.cause, now_ms)
+        now_ms, calls = self._clock.now_ms, self._calls
+        holding: list[Rule] = [self._policy.rules[index] for index in sorted(self.watcher.holding)]
+        answer = self._policy.answer(holding, calls.statuses())
+        if self.on_calls and answer.calls:
+            self.on_calls([Call(it.call.tool.name, it.call.arguments, it.cause) for it in answer.calls])
+        for each in answer.calls:
+            calls.make(each.call, each.cause, now_ms)
         self._again_ms = {tool: now_ms + repeat_ms for tool, repeat_ms in answer.repeats_ms.items()}
         for tool, again_ms in self._again_ms.items():
             if not calls.is_in_effect(tool):
@@ -93,28 +98,21 @@ class RuleDecider(Decider):
             self._ask()
 
 
-@lru_cache(maxsize=8)
-def _watchlist(policy: RulePolicy) -> Watchlist:
-    return Watchlist([rule.when for rule in policy.rules], cells_by_name(policy.registry))
-
-
 class CallableDecider(Decider):
     """Consults a callable at 0, when an enum, boolean or list changes, and at a steady period.
 
     While a Decision is on its way the policy is busy. If it missed a look, it takes one as soon as it is free.
     """
 
-    def __init__(self, episode: "Episode", policy: Policy, period_ms: int) -> None:
-        super().__init__(episode)
-        self._policy, self._period_ms = policy, period_ms
+    def consult(self, policy: Policy, observe: Callable[[], Observation], period_ms: int) -> None:
+        """Begin, at time 0."""
+        self._policy, self._observe, self._period_ms = policy, observe, period_ms
         self._name = policy_to_data(policy)["name"]
         self._busy = self._missed_a_look = False
-        columns = episode.registry.columns.values()
-        self.watches = watches_for_change(at for at, it in enumerate(columns) if it.kind not in ("number", "integer"))
         self._clock.after(0, SENSORS, self._beat)
 
-    def sensed(self, flipped: list[int]) -> None:
-        if flipped:
+    def sensed(self, flipped: list[int], context_changed: bool) -> None:
+        if context_changed:
             self._ask()
 
     def _beat(self) -> None:
@@ -128,33 +126,30 @@ class CallableDecider(Decider):
             super()._ask()
 
     def _decide(self) -> None:
-        observation = self._episode.observe()
-        self._episode.on_decision()
+        observation = self._observe()
         try:
             answer = self._policy(observation)
             calls = _calls_of(answer)
         except (EpisodeError, KeyboardInterrupt):
             raise
         except BaseException as error:  # sys.exit() too, which must not pass for a run that ended well
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            place = "" if frame.filename == __file__ else f" ({frame.filename}:{frame.lineno})"
-            raise EpisodeError(f"the policy {self._name} failed: {describe(error)}{place}") from error
+            raise failure_of(f"the policy {self._name}", error) from error
         decision = answer if isinstance(answer, Decision) else _AT_ONCE
         if decision.timed_out:  # Noted at the look, since the episode may end before the wait does.
-            self._episode.world.note("policy.timeout", waited_ms=decision.latency_ms)
+            self._world.note("policy.timeout", waited_ms=decision.latency_ms)
         act = partial(self._act, calls, decision.rejected, self._clock.now_ms)
         if decision.latency_ms:
             self._busy = True
-            self._clock.after(decision.latency_ms, SENSORS, self._episode.look)
-            self._clock.after(decision.latency_ms, POLICY, act)
+            self._clock.after(decision.latency_ms, SENSORS, self._sense)
+            self._clock.after(decision.latency_ms, RESPONSES, act)
         else:
             act()
 
     def _act(self, calls: list[Call], rejected: Sequence[Rejected], observed_ms: int) -> None:
         for call in calls:
-            self._episode.calls.request(self._signed(call), observed_ms)
+            self._calls.request(self._signed(call), observed_ms)
         for call, error in rejected:
-            self._episode.calls.reject(self._signed(call), error, observed_ms)
+            self._calls.reject(self._signed(call), error, observed_ms)
         self._busy = False
         if self._missed_a_look:
             self._missed_a_look = False

@@ -1,33 +1,34 @@
-"""One episode. The order within an instant is: timers, steps in the file's order, world and sensors, policy."""
+"""One episode: the class that every way of running one stands on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json
 
-from sim.animation import journal as phases
-from sim.animation.journal import Journal
+from sim.animation.journal import END, RESPONSES, SENSORS, Journal
 from sim.conditions import Column
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
 from sim.engine.plan import Plan
-from sim.engine.recorder import Recorder, Track
+from sim.engine.recorder import Observer, Recorder, Track
 from sim.engine.timeline import Timeline
 from sim.engine.watching import watches_for_change
-from sim.errors import describe
+from sim.errors import InputError, describe, unknown
 from sim.policy import Observation, RulePolicy
 from sim.recording.tables import EpisodeRow
 from sim.runtime.compiler import fresh
-from sim.runtime.randomness import stream_key
+from sim.runtime.randomness import Draws, stream_key
 from sim.scenario.scenario import Scenario
 from sim.tools import Payload, Registry, to_json
-from sim.world import REACTIONS, SECTIONS
-from sim.world.clock import SENSORS, Clock
+from sim.world.clock import Clock
 from sim.world.hooks import World
-from sim.world.kernel import Kernel, cell_of_field
+from sim.world.kernel import CellLayout, Kernel, Watches
 from sim.world.road.collisions import Collisions
 from sim.world.state import Time
+from sim.world.user_models import start_model
 
 PROGRESS_STEPS = 200
 
@@ -36,126 +37,169 @@ class Episode:
     """`run` it whole, or `run_until` times of your own and then `finish`."""
 
     def __init__(
-        self, plan: Plan, scenario: Scenario, recorder: Recorder, number: int = 0, replicate: int | None = None
+        self,
+        plan: Plan,
+        scenario: Scenario,
+        recorder: Recorder,
+        number: int = 0,
+        replicate: int | None = None,
+        observer: Observer | None = None,
     ) -> None:
         """With a `replicate`, the scenario's parameters are drawn; without, they take their defaults."""
-        self.registry, self.recorder = plan.registry, recorder
+        self._plan, self._recorder, self._observer = plan, recorder, observer
         self.script = script = scenario.script(scenario.parameters(plan.seed, replicate))
-        self.clock, self.journal = Clock(script.duration_ms), Journal(plan.registry)
-        self.on_decision: Callable[[], None] = lambda: None
-        """Called each time that the policy is consulted, before its calls are made."""
-        tables = recorder.sensor_tables(script.sensors, script.tick_ms)
-        self.machine = Kernel(tables, script.traces, script.tick_ms, recorder.samples)
-        recorder.machines.add(self.machine)
-        self.calls = Calls(self)
-        self.world = self._set_up_world(stream_key(plan.seed, script.name, replicate or 0))
-        self._timeline = Timeline(self)
-        self.decider: Decider = (
-            RuleDecider(self, plan.policy)
-            if isinstance(plan.policy, RulePolicy)
-            else CallableDecider(self, plan.policy, plan.decide_every_ms)
-        )
-        self._first_of_decider = len(REACTIONS) + len(self._timeline.watches)
-        self.machine.start((fresh(_reaction_watches(plan.registry)), self._timeline.watches, self.decider.watches))
-        self._flipped: list[int] = []
-        self._track: Track | None = None
-        self._instant_ms, self._until_ms = -1, 0
-        self.clock.after(0, SENSORS, self.look)
         start, parameters = script.start.isoformat(), to_json(script.parameters)
         self.row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
+        self.journal = Journal(plan.registry)
+        self.clock = Clock(script.duration_ms, self.journal)
+        self.kernel = kernel = Kernel(recorder.layout, script.sensors, script.tick_ms, recorder.samples)
+        self.world = world = self._new_world(stream_key(plan.seed, script.name, replicate or 0))
+        self.calls = Calls(plan.registry, plan.models, world)
+        self._set_up_world()
+        self.timeline = Timeline(script.steps, world, kernel, self.calls)
+        self._changes = fresh(_change_watches(plan.registry))
+        """A watch on each enum, boolean and list of the Context."""
+        self._stop_for: Collection[int] = ()
+        self.decider = self._new_decider()
+        watches = fresh(_reaction_watches(recorder.layout)), self.timeline.watcher.watches, self.decider.watcher.watches
+        self._firsts = np.cumsum([len(it) for it in watches]).tolist()
+        kernel.start((*watches, self._changes), script.traces)
+        self._flipped: list[int] = []
+        self._track: Track | None = None
+        self._until_ms = 0
+        self.clock.after(0, SENSORS, self._sense)
 
-    def _set_up_world(self, key: int) -> World:
-        script, machine = self.script, self.machine
-        world = World(
-            clock=self.clock,
-            states=machine.states,
-            stuck=machine.stuck,
-            pool=self.recorder.samples.pool,
+    def _new_world(self, key: int) -> World:
+        script, clock, journal = self.script, self.clock, self.journal
+        return World(
+            clock=clock,
+            journal=journal,
+            states=self.kernel.states,
+            stuck=self.kernel.stuck,
+            pool=self._recorder.samples.pool,
             key=key,
+            draw=Draws(key, script.draws, lambda name, drawn: journal.draws.append((clock.now_ms, name, drawn))),
             start=script.start,
             traces=script.traces,
-            record=self.journal.add,
-            end_action=self.calls.stop,
+            end_action=lambda tool, reason: self.calls.stop(tool, reason),
         )
-        time, start = world[Time], script.start
-        time.key, time.tick_s = key, script.tick_ms / 1000
+
+    def _set_up_world(self) -> None:
+        world, kernel, models, start = self.world, self.kernel, self._plan.models, self.script.start
+        time = world[Time]
+        time.key, time.tick_s = world.key, self.script.tick_ms / 1000
         time.start_hour = start.hour + start.minute / 60 + start.second / 3600
-        for section, arguments in script.setup.items():
-            SECTIONS[section].function(world, **arguments)
-        return world
+        for model in models.own:
+            cell_of = {name: kernel.layout.first_field + models.position_of[model, name] for name in model.quantities}
+            start_model(model, world, _cells=kernel.cells, _cell_of=cell_of, _read=kernel.truth, _do=self._do)
+        for section, arguments in self.script.setup.items():
+            models.sections[section](world, None, arguments)
+        for begin in models.starts:
+            begin(world)
+
+    def _do(self, name: str, for_ms: int | None, arguments: Payload) -> None:
+        if not (effect := self._plan.models.effects.get(name)):
+            raise InputError(unknown("effect", name, self._plan.models.effects))
+        effect(self.world, for_ms, effect.check(arguments))
+
+    def _new_decider(self) -> Decider:
+        policy, parts = self._plan.policy, (self.world, self.kernel, self.calls, self._sense)
+        if policy is None:
+            return Decider(*parts)
+        if isinstance(policy, RulePolicy):
+            return RuleDecider(*parts, policy)
+        self._changes["armed"] = True
+        decider = CallableDecider(*parts)
+        decider.consult(policy, self.observe, self._plan.decide_every_ms)
+        return decider
 
     def run(self, progress: Callable[[int], None] | None = None) -> EpisodeRow:
-        """Run to the end, telling `progress` the time now and then. One that fails is recorded as far as it got."""
+        """Run to the end, telling `progress` the time now and then."""
         duration_ms = self.script.duration_ms
-        try:
+        with self.recording_failure():
             if progress:
                 stride_ms = max(duration_ms // PROGRESS_STEPS, 1000)
                 for t_ms in range(stride_ms, duration_ms, stride_ms):
                     self.run_until(t_ms)
                     progress(t_ms)
             self.run_until(duration_ms)
+        return self.finish()
+
+    @contextmanager
+    def recording_failure(self) -> Iterator[None]:
+        """If the block raises, the episode ends there with the outcome `error`."""
+        try:
+            yield
         except OSError:
             raise  # Nothing more can be recorded.
         except Exception as error:
             self.world.note("error", message=describe(error))
             self.finish("error")
             raise
-        return self.finish()
 
     def run_until(self, t_ms: int) -> None:
-        """Run everything up to and including `t_ms`, which becomes the present, unless `pause` is called before."""
-        clock, machine, tick_ms = self.clock, self.machine, self.script.tick_ms
+        """Run everything up to and including `t_ms`, which becomes the present, unless `stop_for` ends it sooner."""
+        clock, kernel, tick_ms = self.clock, self.kernel, self.script.tick_ms
+        of_steps, of_rules = self.timeline.watcher, self.decider.watcher
         self._begin()
-        clock.after(t_ms - clock.now_ms, SENSORS, self.look)
+        clock.after(t_ms - clock.now_ms, SENSORS, self._sense)
         self._until_ms = t_ms
-        while (due_ms := clock.peek()) <= self._until_ms:
-            if machine.next_tick * tick_ms < due_ms:
+        # A `for` is no SimPy event: most are cut short, SimPy cannot cancel one, and each would stop the kernel.
+        while (due_ms := min(event_ms := clock.peek(), of_steps.due_ms, of_rules.due_ms)) <= self._until_ms:
+            if kernel.next_tick * tick_ms < due_ms:
                 self._sample(int(due_ms - 1) // tick_ms)
-                if self._flipped:
-                    clock.after((machine.next_tick - 1) * tick_ms - clock.now_ms, SENSORS, self.look)
-                continue
-            if due_ms != self._instant_ms:
-                self._instant_ms, self.journal.phase = int(due_ms), phases.STEPS
+                if not self._flipped:
+                    continue
+                due_ms = (kernel.next_tick - 1) * tick_ms
+            if due_ms < event_ms:
+                clock.after(int(due_ms) - clock.now_ms, SENSORS, self._sense)
             clock.step()
 
+    def stop_for(self, tools: Collection[str]) -> None:
+        """Have `run_until` return after an instant at which an enum, boolean or list of these Context tools changes."""
+        columns = stepwise_columns(self._plan.registry)
+        self._stop_for = {at for at, column in enumerate(columns) if column.name.partition(".")[0] in tools}
+        if not isinstance(self.decider, CallableDecider):
+            self._changes["armed"] = [at in self._stop_for for at in range(len(columns))]
+
     def _begin(self) -> Track:
-        self._track = self._track or self.recorder.begin(self.row, self.journal, self.script.tick_ms)
+        self._track = self._track or self._recorder.begin(self.row, self.journal, self.kernel, self._observer)
         return self._track
 
-    def pause(self) -> None:
-        """Make `run_until` return once the present instant is over."""
-        self._until_ms = self.clock.now_ms
-
-    def look(self) -> None:
+    def _sense(self) -> None:
         """Take this instant's sample if it is still to be taken, and pass on what has flipped."""
-        machine = self.machine
-        if machine.next_tick * machine.tick_ms == self.clock.now_ms:
-            self._sample(machine.next_tick)
-        self.journal.phase = phases.RESPONSES
-        of_timeline, of_decider = [], []
+        kernel, (first_of_steps, first_of_rules, first_of_changes) = self.kernel, self._firsts
+        if kernel.next_tick * kernel.tick_ms == self.clock.now_ms:
+            self._sample(kernel.next_tick)
+        self.journal.phase = RESPONSES
+        of_steps, of_rules, context_changed = [], [], False
         for watch in self._flipped:
-            if watch >= self._first_of_decider:
-                of_decider.append(watch - self._first_of_decider)
-            elif watch >= len(REACTIONS):
-                of_timeline.append(watch - len(REACTIONS))
+            if watch >= first_of_changes:
+                context_changed = True
+                if watch - first_of_changes in self._stop_for:
+                    self._until_ms = self.clock.now_ms
+            elif watch >= first_of_rules:
+                of_rules.append(watch - first_of_rules)
+            elif watch >= first_of_steps:
+                of_steps.append(watch - first_of_steps)
             else:
-                REACTIONS[watch].function(self.world)
+                self._plan.models.reactions[watch][1](self.world)
         self._flipped = []
-        self._timeline.sensed(of_timeline)
-        self.decider.sensed(of_decider)
+        self.timeline.sensed(of_steps)
+        self.decider.sensed(of_rules, context_changed)
 
     def _sample(self, last_tick: int) -> None:
-        samples = self.recorder.samples
+        samples = self._recorder.samples
         if samples.filled == samples.capacity:
-            self.recorder.make_room()
-        self._flipped = self.machine.run(last_tick)
+            self._recorder.make_room(self.kernel)
+        self._flipped = self.kernel.run(last_tick)
 
     def observe(self) -> Observation:
         """What a policy sees now."""
-        now_ms, pool = self.clock.now_ms, self.world.pool
-        context: dict[str, Payload] = {tool: {} for tool in self.registry.context}
+        now_ms, pool, registry = self.clock.now_ms, self.world.pool, self._plan.registry
+        context: dict[str, Payload] = {tool: {} for tool in registry.context}
         held_ms = {}
-        fields, codes, changes_ms = _fields(self.registry), self.machine.cells, self.machine.changed_ms.tolist()
+        fields, codes, changes_ms = _fields(registry), self.kernel.cells, self.kernel.changed_ms.tolist()
         for (tool, field, decode, timed_as), code, changed_ms in zip(fields, codes, changes_ms, strict=False):
             if code == code:
                 context[tool][field] = decode(code) if decode else from_json(pool.text(code))
@@ -168,21 +212,28 @@ class Episode:
 
     def finish(self, outcome: str | None = None) -> EpisodeRow:
         """End the episode at the present time. All that still runs stops."""
-        self.journal.phase = phases.END
-        self.calls.layer.end(self.clock.now_ms)
-        self._begin().end(self.clock.now_ms, outcome or ("crash" if self.world[Collisions].crashes else "completed"))
+        now_ms, early = self.clock.now_ms, self.clock.now_ms < self.script.duration_ms
+        self.journal.phase = END
+        self.calls.layer.end(now_ms)
+        usual = "crash" if self.world[Collisions].crashes else "incomplete" if early else "completed"
+        self._begin().end(now_ms, outcome or usual)
         return self.row
-
-    def close(self) -> None:
-        """Free it now. Its parts refer to each other, and the collector would spend a sixth of a sweep on them."""
-        self.clock.close()
-        vars(self).clear()
 
 
 @lru_cache(maxsize=8)
-def _reaction_watches(registry: Registry) -> Any:
-    """The fields that models react to all begin as 0."""
-    return watches_for_change(cell_of_field(registry, reaction.model, reaction.field) for reaction in REACTIONS)
+def stepwise_columns(registry: Registry) -> list[Column]:
+    """The Context columns that change in steps: all but the numbers."""
+    return [column for column in registry.columns.values() if column.kind not in ("number", "integer")]
+
+
+@lru_cache(maxsize=8)
+def _change_watches(registry: Registry) -> Watches:
+    return watches_for_change(map(list(registry.columns.values()).index, stepwise_columns(registry)), armed=False)
+
+
+@lru_cache(maxsize=8)
+def _reaction_watches(layout: CellLayout) -> Watches:
+    return watches_for_change(layout.first_field + position for position, _ in layout.models.reactions)
 
 
 @lru_cache(maxsize=8)

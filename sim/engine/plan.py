@@ -1,10 +1,10 @@
 """All the inputs of a run, checked before anything is written."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -19,33 +19,42 @@ from sim.recording.manifest import Manifest, new_manifest
 from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
 from sim.tools import Registry, load_registry
-from sim.world import TRUTH
+from sim.tools.sensors import TABLE_KEYS
+from sim.world.kernel import CellLayout
+from sim.world.models import BUILT_IN, ModelSet
+from sim.world.user_models import ModelSource, load_models
 
 ScenarioSource = str | Path | Mapping[str, Any]
 
 SHORTEST_DECISION_PERIOD_MS = 10
 LARGEST_SEED = 2**63 - 1
+CALLER = "drive"
+"""The name of the policy, where the calls come from whoever drives the episode."""
 
 
 @dataclass(frozen=True)
 class Plan:
     registry: Registry
+    models: ModelSet
     scenarios: Sequence[Scenario]
-    policy: Policy
+    policy: Policy | None
     seed: int
     decide_every_ms: int
     """How often a policy that is not a rule file is consulted when nothing changes."""
 
     def manifest(self, **more: Any) -> Manifest:
-        policy = policy_to_data(self.policy) | {"decide_every_ms": self.decide_every_ms}
-        if not isinstance(self.policy, RulePolicy | OutsidePolicy):
-            policy["fingerprint"] = fingerprint(self.policy)
+        policy: dict[str, Any] = {"name": CALLER}
+        if self.policy is not None:
+            policy = policy_to_data(self.policy) | {"decide_every_ms": self.decide_every_ms}
+            if not isinstance(self.policy, RulePolicy | OutsidePolicy):
+                policy["fingerprint"] = fingerprint(self.policy)
         return new_manifest(
             self.registry,
-            TRUTH,
+            self.models.truth,
             seed=self.seed,
             scenarios=[_scenario_to_data(scenario) for scenario in self.scenarios],
             policy=policy,
+            models=[{"name": it.__name__, "fingerprint": fingerprint(it)} for it in self.models.own],
             **more,
         )
 
@@ -56,9 +65,11 @@ def make_plan(
     seed: int = 0,
     duration: str | timedelta | None = None,
     settings: Mapping[str, Any] | None = None,
-    policy: str | Path | Policy = "default",
+    draws: Mapping[str, float] | None = None,
+    policy: str | Path | Policy | None = "default",
     language: str = "en",
     tools: str | Path | Registry | None = None,
+    models: ModelSource | Iterable[ModelSource] | None = None,
     decide_every: str | timedelta = "1s",
 ) -> Plan:
     """A setting applies to each scenario that has it or, named `policy.NAME`, to the policy."""
@@ -69,6 +80,8 @@ def make_plan(
             raise InputError(f"expected at least {SHORTEST_DECISION_PERIOD_MS}ms")
     with inside("settings"):
         settings = dict(Document.of(settings or {}).data)
+    if draws:
+        settings = {"draws": {name: float(it) if isinstance(it, Real) else it for name, it in draws.items()}} | settings
     if duration is not None:
         with inside("duration"):
             if not (duration_ms := parse_duration(duration)):
@@ -77,17 +90,27 @@ def make_plan(
     of_policy = {name[len("policy.") :]: settings.pop(name) for name in list(settings) if name.startswith("policy.")}
 
     registry = tools if isinstance(tools, Registry) else load_registry(tools)
+    for name in list(settings):
+        if (path := name.split("."))[0] == "sensors" and len(path) > 2 and path[2] in TABLE_KEYS:
+            registry = registry.with_sensor_setting(name, settings.pop(name))
+    model_set = ModelSet(tuple(load_models(models)))
+    CellLayout(registry, model_set)  # A sensor that does not fit shows now.
+    for action in model_set.responses.keys() - BUILT_IN.responses.keys():
+        with inside("models"):
+            registry.action(action)
     documents = [find_scenario(source) for source in sources]
     unplaced = {name for name in settings if not any(can_set(document.data, name) for document in documents)}
     scenarios = []
     for document in documents:
         own = {name: value for name, value in settings.items() if name in unplaced or can_set(document.data, name)}
-        scenarios.append(Scenario(document, registry, own))
+        scenarios.append(Scenario(document, registry, own, model_set))
         scenarios[-1].script(scenarios[-1].parameters())
-    policy = load_policy(policy, registry, of_policy, language)
-    if not isinstance(policy, RulePolicy | OutsidePolicy):
+    loaded = None if policy is None else load_policy(policy, registry, of_policy, language)
+    if not isinstance(loaded, RulePolicy | OutsidePolicy):
         check_language(language)
-    return Plan(registry, scenarios, policy, int(seed), decide_every_ms)
+    if of_policy and loaded is None:
+        raise InputError("there is no policy to set this in", field=f"policy.{next(iter(of_policy))}")
+    return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms)
 
 
 def trace_digests(script: Script) -> dict[str, str]:

@@ -1,26 +1,33 @@
 """The block of samples that episodes fill, one after another, and its way into a recording."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import count
+from pathlib import Path
+from re import sub
 from typing import Any, Protocol
-from weakref import WeakSet
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sim.animation.journal import Journal
+from sim.animation.journal import Journal, Rows
 from sim.animation.status import StatusLayer
+from sim.engine.plan import Plan
+from sim.files.outputs import refusing_unwritable, tidy_folders
+from sim.recording.folder import Folder, claim
 from sim.recording.part import Part
 from sim.recording.tables import EpisodeRow, Hazard
+from sim.recording.writer import Writer
 from sim.runtime.compiler import fresh, kernel
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples
-from sim.world import TRUTH
-from sim.world.kernel import Kernel, cells_by_name
-from sim.world.sensing.catalogue import SENSORS
-from sim.world.sensing.settings import Settings
-from sim.world.sensing.tables import SensorTables
+from sim.world.kernel import CellLayout, Kernel
+from sim.world.state import Floats, Integers
 
+DEFAULT_FOLDER = Path("recordings")
 CROWDED_POOL = 1000
+UNRECORDED_BLOCK_ROWS = 2048
 
 
 class Sink(Protocol):
@@ -30,41 +37,52 @@ class Sink(Protocol):
         """All tables have reached the same time, so `part` may be committed and replaced."""
 
 
+class Observer(Protocol):
+    """Is shown an episode block by block, whether or not that is recorded."""
+
+    @property
+    def animated(self) -> tuple[str, ...]:
+        """The Context tools whose animations it needs."""
+
+    def take(self, samples: Samples, rows: range, journal: Rows) -> None: ...
+
+
 class Recorder:
-    """Short episodes share a block, so that the cost of writing one is spread over many.
+    """Short episodes share a block, so that the cost of writing one is spread over many. They run one at a time."""
 
-    Any number may be set up ahead, but each must end before the next begins.
-    """
-
-    def __init__(self, registry: Registry, sink: Sink | None, block_rows: int = BLOCK_ROWS) -> None:
-        """With no sink, episodes run and nothing is kept."""
-        self.registry, self._sink = registry, sink
-        self.samples = Samples([*registry.columns.values(), *TRUTH] if sink else [], block_rows)
-        self.cell_of = cells_by_name(registry)
-        self.sensor_tables = lru_cache(maxsize=16)(self._sensor_tables)
-        self.machines: WeakSet[Kernel] = WeakSet()
-        """Those that may hold codes of the samples' pool."""
+    def __init__(self, plan: Plan, sink: Sink | None, block_rows: int = 0, needed: Collection[str] = ()) -> None:
+        """With no sink nothing is written, and the block holds only the columns that an observer has `needed`."""
+        self.registry, self._sink = plan.registry, sink
+        self.layout = CellLayout(plan.registry, plan.models)
+        columns = [*plan.registry.columns.values(), *plan.models.truth] if sink or needed else []
+        self.samples = Samples(columns, block_rows or (BLOCK_ROWS if sink else UNRECORDED_BLOCK_ROWS))
+        self.samples.pool = self.layout.sensors.pool.copy()
+        if needed and not sink:
+            self.samples.kept[:] = [name in needed for name in self.layout.cell_of]
         self._tracks: list[Track] = []
 
-    def _sensor_tables(self, settings: tuple[Settings, ...], tick_ms: int) -> SensorTables:
-        return SensorTables(self.registry, settings, tick_ms, self.samples.pool)
-
-    def begin(self, row: EpisodeRow, journal: Journal, tick_ms: int) -> "Track":
-        """The next samples are this episode's, until its track ends."""
+    def begin(self, row: EpisodeRow, journal: Journal, kernel: Kernel | None, observer: Observer | None) -> "Track":
+        """The next samples are this episode's, until its track ends. One that could not be set up has no kernel."""
         if self._sink:
             self._sink.part.episodes.append(row)
         else:
             self._tracks.clear()
-        self._tracks.append(Track(self.registry, row, journal, tick_ms, self.samples.filled))
-        return self._tracks[-1]
+        track = Track(self.registry, self.layout, row, journal, kernel.tick_ms if kernel else 1, observer)
+        track.first_row = self.samples.filled
+        self._tracks.append(track)
+        return track
 
-    def make_room(self) -> None:
+    def has_failed(self) -> bool:
+        """Whether the last episode has ended with an error."""
+        return bool(self._tracks) and self._tracks[-1].row.outcome == "error"
+
+    def make_room(self, running: Kernel) -> None:
         """The block is full: write it, with all else that came before the next tick."""
         self.flush()
         if self._sink:
             self._sink.checkpoint()
         if len(self.samples.pool) > CROWDED_POOL:
-            self.samples.pool.keep_only(chain.from_iterable(machine.codes_in_use() for machine in self.machines))
+            self.samples.pool.keep_only(running.codes_in_use())
 
     def flush(self) -> None:
         """Write the block. Call it once more after the last episode."""
@@ -79,85 +97,128 @@ class Recorder:
 
 
 class Track:
-    """One episode's share of the block. Its Context animations and hazards are worked out when the block is written.
+    """One episode's share of the block. Its Context animations and hazards are worked out when the block is written."""
 
-    To do that for all the block's episodes in a row takes a third less time than to do it as each one ends.
-    """
-
-    def __init__(self, registry: Registry, row: EpisodeRow, journal: Journal, tick_ms: int, first_row: int) -> None:
-        self.row, self.first_row, self.ended = row, first_row, False
-        self._registry, self._journal, self._tick_ms, self._next_ms = registry, journal, tick_ms, 0
-
-    @cached_property
-    def _status(self) -> StatusLayer:
-        return StatusLayer(self._registry, self._journal)
-
-    @cached_property
-    def _hazards(self) -> "HazardFinder":
-        return HazardFinder(self.row.episode)
+    def __init__(
+        self,
+        registry: Registry,
+        layout: CellLayout,
+        row: EpisodeRow,
+        journal: Journal,
+        tick_ms: int,
+        observer: Observer | None,
+    ) -> None:
+        self.row, self.first_row, self.ended = row, 0, False
+        self._registry, self._layout, self._journal, self._observer = registry, layout, journal, observer
+        self._tick_ms, self._next_ms = tick_ms, 0
+        self._status: StatusLayer | None = None
+        self._open_hazards: dict[int, Hazard] = {}
 
     def end(self, t_ms: int, outcome: str) -> None:
         self.row.duration_ms, self.row.outcome, self.ended = t_ms, outcome, True
 
     def hand_over(self, samples: Samples, end_row: int, part: Part | None) -> None:
-        row, rows, first_ms = self.row, range(self.first_row, end_row), self._next_ms
+        row, rows, first_ms, observer = self.row, range(self.first_row, end_row), self._next_ms, self._observer
         self.first_row, self._next_ms = 0, first_ms + len(rows) * self._tick_ms
         if self.ended:
             before_ms = row.duration_ms + 1
         else:
             before_ms, row.duration_ms = self._next_ms, max(self._next_ms - self._tick_ms, 0)
-        if not part:
-            self._journal.drain(before_ms)
-            return
         samples.episode[rows.start : rows.stop] = row.episode
         samples.t_ms[rows.start : rows.stop] = np.arange(first_ms, self._next_ms, self._tick_ms)
-        self._status.scan(samples, rows, before_ms)
-        if self.ended:
-            self._status.end(row.duration_ms)
-        part.hazards += self._hazards.scan(samples, rows)
-        part.add_rows(row.episode, self._journal.drain(before_ms))
+        if animated := tuple(self._registry.context) if part else observer and observer.animated:
+            self._status = self._status or StatusLayer(self._registry, self._journal, animated)
+            self._status.scan(samples, rows, before_ms)
+            if self.ended:
+                self._status.end(row.duration_ms)
+        journal = self._journal.drain(before_ms)
+        if part:
+            part.hazards += self._hazards_that_begin(samples, rows)
+            part.add_rows(row.episode, journal)
+        if observer:
+            observer.take(samples, rows, journal)
 
+    @cached_property
+    def _bounds(self) -> Any:
+        return fresh(_bounds_of(self._layout))
 
-_KINDS = [(tool, sensor.hazard) for tool, sensor in SENSORS.items() if sensor.hazard]
-_FROM_END = {column.name: position - len(TRUTH) for position, column in enumerate(TRUTH)}
-_TESTS = np.array(
-    [(_FROM_END[it.quantity], it.sign, it.threshold, False) for _, it in _KINDS],
-    [("column", "i8"), ("sign", "f8"), ("threshold", "f8"), ("passed", "?")],
-)
-
-
-def _find_edges(values: Any, steady: Any, first_row: int, end_row: int, tests: Any, edges: Any) -> int:
-    """List each row and test at which the test's result changes, as one number that sorts by row."""
-    count = 0
-    for index in range(len(tests)):
-        test = tests[index]
-        column, sign, threshold, passed = values[test.column], test.sign, test.threshold, test.passed
-        for row in range(first_row, min(first_row + 1, end_row) if steady[test.column] else end_row):
-            if (sign * column[row] >= sign * threshold) != passed:
-                edges[count], count, passed = row * len(tests) + index, count + 1, not passed
-        test.passed = passed
-    return count
-
-
-class HazardFinder:
-    """For one episode. The samples' last columns must be the truth's."""
-
-    def __init__(self, episode: int) -> None:
-        self._episode, self._tests = episode, fresh(_TESTS)
-        self._open: dict[int, Hazard] = {}
-
-    def scan(self, samples: Samples, rows: range) -> list[Hazard]:
-        """Those that begin in these rows, in order. Their ends are filled in when found."""
-        edges = np.empty(len(rows) * len(_KINDS), np.int64)
-        arguments = samples.values, samples.steady, rows.start, rows.stop, self._tests, edges
-        count = kernel(_find_edges, "the search for hazards", *arguments)(*arguments)
-        begun = []
-        for edge in sorted(edges[:count].tolist()):
-            row, kind = divmod(edge, len(_KINDS))
-            if kind in self._open:
-                self._open.pop(kind).end_ms = int(samples.t_ms[row])
-            else:
-                tool, hazard = _KINDS[kind]
-                self._open[kind] = Hazard(self._episode, int(samples.t_ms[row]), hazard.kind, tool)
-                begun.append(self._open[kind])
+    def _hazards_that_begin(self, samples: Samples, rows: range) -> list[Hazard]:
+        """In order. Their ends are filled in when found."""
+        tools, edges = list(self._layout.sensors.hazards), np.empty(len(rows) * len(self._bounds), np.int64)
+        arguments = samples.values, samples.steady, rows.start, rows.stop, self._bounds, edges
+        found, begun = kernel(_find_edges, "the search for hazards", *arguments)(*arguments), []
+        for edge in sorted(edges[:found].tolist()):
+            row, at = divmod(edge, len(tools))
+            if at in self._open_hazards:
+                self._open_hazards.pop(at).end_ms = int(samples.t_ms[row])
+            elif rule := self._registry.sensors.tools[tools[at]].hazard:
+                self._open_hazards[at] = Hazard(self.row.episode, int(samples.t_ms[row]), rule.kind, tools[at])
+                begun.append(self._open_hazards[at])
         return begun
+
+
+@lru_cache(maxsize=8)
+def _bounds_of(layout: CellLayout) -> NDArray[Any]:
+    return np.array(
+        [
+            (layout.cell_of[f"truth.{it.quantity}"], it.sign, it.threshold, False)
+            for it in layout.sensors.hazards.values()
+        ],
+        [("column", "i8"), ("sign", "f8"), ("threshold", "f8"), ("passed", "?")],
+    )
+
+
+def _find_edges(
+    values: Floats, steady: Integers, first_row: int, end_row: int, bounds: NDArray[Any], edges: Integers
+) -> int:
+    """List each row at which a quantity crosses its bound, with the bound, as one number that sorts by row."""
+    found = 0
+    for index in range(len(bounds)):
+        bound = bounds[index]
+        column, sign, threshold, passed = values[bound.column], bound.sign, bound.threshold, bound.passed
+        for row in range(first_row, min(first_row + 1, end_row) if steady[bound.column] else end_row):
+            if (sign * column[row] >= sign * threshold) != passed:
+                edges[found], found, passed = row * len(bounds) + index, found + 1, not passed
+        bound.passed = passed
+    return found
+
+
+@contextmanager
+def recording_to(out: str | Path | None, plan: Plan, overwrite: bool) -> Iterator[tuple[Recorder, Folder]]:
+    """A recorder for episodes of `plan`. The recording is completed on leaving, also after an episode has failed."""
+    with folder_for(plan.scenarios[0].name, out) as path, claim(path, plan.manifest(), overwrite=overwrite) as folder:
+        writer = Writer(folder, list(plan.registry.columns.values()), plan.models.truth)
+        recorder, failure = Recorder(plan, writer), None
+        try:
+            yield recorder, folder
+        except Exception as error:
+            if not recorder.has_failed():
+                raise
+            failure = error
+            error.add_note(f"The episode so far is recorded in {path}.")
+        recorder.flush()
+        writer.close()
+        if failure:
+            raise failure
+
+
+@contextmanager
+def folder_for(scenario_name: str, out: str | Path | None) -> Iterator[Path]:
+    """`out`, or else a new folder: recordings/NAME, recordings/NAME-2 and so on. That is removed if it stays empty."""
+    if out is not None:
+        yield Path(out)
+        return
+    stem = sub(r"[^\w-]+", "_", scenario_name)
+    with tidy_folders(DEFAULT_FOLDER):
+        with refusing_unwritable(DEFAULT_FOLDER):
+            DEFAULT_FOLDER.mkdir(exist_ok=True)
+            for number in count(1):
+                # It is made at once, so that a run which begins meanwhile takes the next.
+                with suppress(FileExistsError):
+                    (path := DEFAULT_FOLDER / (f"{stem}-{number}" if number > 1 else stem)).mkdir()
+                    break
+        try:
+            yield path
+        finally:
+            with suppress(OSError):
+                path.rmdir()

@@ -2,29 +2,28 @@
 
 from functools import partial
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sim.animation.journal import STEPS
+from sim.engine.calls import Calls
 from sim.engine.watching import Watcher, Watchlist
 from sim.errors import EpisodeError
 from sim.files.durations import HOUR_MS
 from sim.scenario.steps import MOST_PENDING, MOST_STARTS_AN_HOUR, TOO_FAST, TOO_MANY_PENDING, Do, Pin, Step
-from sim.world.clock import STEPS
-
-if TYPE_CHECKING:
-    from sim.engine.episode import Episode
+from sim.world.hooks import World
+from sim.world.kernel import Kernel
 
 
 class Timeline:
-    def __init__(self, episode: "Episode") -> None:
-        self._episode, self._world, self._steps = episode, episode.world, episode.script.steps
+    def __init__(self, steps: list[Step], world: World, kernel: Kernel, calls: Calls) -> None:
+        self._steps, self._world, self._pins, self._calls = steps, world, kernel.pins, calls
         self._followers: dict[str, list[int]] = {}
         self._hour = self._starts_this_hour = 0
         self._pending_until_ms: list[int] = []
-        self._conditional = [position for position, step in enumerate(self._steps) if step.when]
-        watchlist = Watchlist([step.when for step in self._steps if step.when], episode.recorder.cell_of)
-        self._watcher = Watcher(watchlist, episode.machine.cells, self._world.pool, episode.clock, episode.look)
-        self.watches = self._watcher.watches
-        for position, step in enumerate(self._steps):
+        self._conditional = [position for position, step in enumerate(steps) if step.when]
+        watchlist = Watchlist([step.when for step in steps if step.when], kernel.layout.cell_of)
+        self.watcher = Watcher(watchlist, kernel.cells, world.pool)
+        for position, step in enumerate(steps):
             if step.entry.at is not None:
                 self._later(step.entry.at + step.entry.delay, position)
             elif step.entry.after is not None:
@@ -33,9 +32,26 @@ class Timeline:
                 self._repeat(position, step.entry.delay)
 
     def sensed(self, flipped: list[int]) -> None:
-        for index in self._watcher.update(flipped) if self._conditional else ():
-            if index in self._watcher.holding:
+        for index in self.watcher.update(self._world.now_ms, flipped) if self._conditional else ():
+            if index in self.watcher.holding:
                 self._trigger(self._conditional[index])
+
+    def apply(self, step: Step) -> None:
+        """Record a step, and let it have its effect now."""
+        world = self._world
+        match step.effect:
+            case Do() as do:
+                written, arguments = do.arguments(lambda name: world.draw(f"step.{step.id}.{name}"))
+                self._note(step, "do", step.entry.do, written)
+                do.hook(world, step.entry.for_, arguments)
+            case Pin(tool, state):
+                self._note(step, "pin", tool.name, state)
+                for field, value in state.items():
+                    code = world.pool.permanent(tool.fields[field], value)
+                    world.override(self._pins, step.entry.for_, **{f"{tool.name}.{field}": code})
+            case call:
+                self._note(step, "call", call.tool.name, call.arguments)
+                self._calls.make(call, step.id, observed_ms=None)
 
     def _trigger(self, position: int) -> None:
         step = self._steps[position]
@@ -44,27 +60,18 @@ class Timeline:
         self._later(step.entry.delay, position)
 
     def _later(self, delay_ms: int, position: int) -> None:
-        self._world.clock.after(delay_ms, STEPS + position, partial(self._start, position))
+        self._world.clock.after(delay_ms, STEPS, partial(self._start, position), rank=position)
 
     def _repeat(self, position: int, delay_ms: int = 0) -> None:
-        step = self._steps[position]
-        assert step.every
-        self._later(delay_ms + max(round(step.every.number(self._world.random(f"every {step.id}"))), 1), position)
+        periods, name = self._steps[position].every, f"step.{self._steps[position].id}.every"
+        assert periods
+        period_ms = periods.number_at(self._world.draw(name)) if periods.varies else periods.mean
+        self._later(delay_ms + max(round(period_ms), 1), position)
 
     def _start(self, position: int) -> None:
         step = self._steps[position]
         self._keep_pace(step)
-        match step.effect:
-            case Do() as do:
-                self._do(step, do)
-            case Pin(tool, state):
-                self._note(step, "pin", tool.name, state)
-                for field, value in state.items():
-                    code = self._world.pool.permanent(tool.fields[field], value)
-                    self._world.override(self._episode.machine.pins, step.entry.for_, **{f"{tool.name}.{field}": code})
-            case call:
-                self._note(step, "call", call.tool.name, call.arguments)
-                self._episode.calls.make(call, step.id, observed_ms=None)
+        self.apply(step)
         for follower in self._followers.get(step.id, ()):
             self._trigger(follower)
         if step.every:
@@ -86,11 +93,6 @@ class Timeline:
         heappush(pending, now_ms + length_ms)
         if len(pending) > MOST_PENDING:
             raise EpisodeError(f"at the step {step.id}, {TOO_MANY_PENDING}")
-
-    def _do(self, step: Step, do: Do) -> None:
-        written, arguments = do.arguments(self._world.random(f"with {step.id}")) if do.draws else (do.given, do.checked)
-        self._note(step, "do", step.entry.do, written)
-        do.hook.function(self._world, *([step.entry.for_] if do.hook.can_last else []), **arguments)
 
     def _note(self, step: Step, verb: str, what: str | None, arguments: dict[str, Any]) -> None:
         self._world.note("step", **{"id": step.id, verb: what, "with": arguments, "for_ms": step.entry.for_})

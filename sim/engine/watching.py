@@ -1,23 +1,22 @@
 """Conditions followed while an episode runs. The kernel watches their comparisons, and Python judges only on a flip."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained
+from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained, Timer
 from sim.tools.samples import Pool
-from sim.world.clock import SENSORS, Alarm, Clock
-from sim.world.kernel import ANY_CHANGE, WATCH
+from sim.world.kernel import ANY_CHANGE, WATCH, Watches
 
 _FIELDS = WATCH.names or ()
-_WORDS, _HOLDS, _HEEDED = len(_FIELDS), _FIELDS.index("holds"), _FIELDS.index("heeded")
+_WORDS, _HOLDS, _ARMED = len(_FIELDS), _FIELDS.index("holds"), _FIELDS.index("armed")
 
 
-def watches_for_change(cells: Iterable[int]) -> np.ndarray:
-    return np.array([(cell, ANY_CHANGE, 0, False, True) for cell in cells], WATCH)
+def watches_for_change(cells: Iterable[int], armed: bool = True) -> Watches:
+    return np.array([(cell, ANY_CHANGE, 0, False, armed) for cell in cells], WATCH)
 
 
 @dataclass(frozen=True)
@@ -28,38 +27,38 @@ class _Watched(Condition):
 
     def holds(self, facts: Any) -> Any:
         words, first = facts.words, self.watch * _WORDS
-        words[first + _HEEDED] = True
+        words[first + _ARMED] = True
         return words[first + _HOLDS] == 1
 
 
 @dataclass(frozen=True)
 class _Timed(Condition):
-    clock: int
+    timer: int
 
     def holds(self, facts: Any) -> Any:
-        return facts.run_out[self.clock]
+        return facts.run_out[self.timer]
 
 
 class Watchlist:
     """Some conditions, and what each depends on. It serves any number of episodes.
 
-    Each distinct `for` has a clock, and is judged before whatever contains it. So a short glance wakes no rule.
+    Each distinct `for` has a timer, and is judged before whatever contains it. So a short glance wakes no rule.
     """
 
     def __init__(self, conditions: Sequence[Condition], cell_of: Mapping[str, int]) -> None:
         self.cell_of = cell_of
         self._watches: dict[tuple[float, ...], int] = {}
-        self._clocks: dict[tuple[Condition, int], int] = {}
+        self._timers: dict[tuple[Condition, int], int] = {}
         wired = [condition.replacing(self._wire) for condition in conditions]
-        self.judged: list[Any] = [*(inner for inner, _ in self._clocks), *wired]
-        self.lengths_ms = [for_ms for _, for_ms in self._clocks]
+        self.judged: list[Any] = [*(inner for inner, _ in self._timers), *wired]
+        self.lengths_ms = [for_ms for _, for_ms in self._timers]
         self.watches = np.array([(*watch, False, watch[1] == ANY_CHANGE) for watch in self._watches], WATCH)
         self.users_of_watch: list[set[int]] = [set() for _ in self._watches]
-        self.users_of_clock: list[set[int]] = [set() for _ in self._clocks]
+        self.users_of_timer: list[set[int]] = [set() for _ in self._timers]
         for position, condition in enumerate(self.judged):
             for node in condition.walk():
                 if isinstance(node, _Timed):
-                    self.users_of_clock[node.clock].add(position)
+                    self.users_of_timer[node.timer].add(position)
                 elif isinstance(node, _Watched):
                     self.users_of_watch[node.watch].add(position)
                 elif isinstance(node, Compare):
@@ -68,7 +67,7 @@ class Watchlist:
     def _wire(self, leaf: Compare | Sustained) -> Condition:
         if isinstance(leaf, Sustained):
             inner = leaf.inner.replacing(self._wire)
-            return _Timed(self._clocks.setdefault((inner, leaf.for_ms), len(self._clocks)))
+            return _Timed(self._timers.setdefault((inner, leaf.for_ms), len(self._timers)))
         watch = self._watch_of(leaf)
         return leaf if leaf.of_length else _Watched(watch)  # Only Python can count a list's entries.
 
@@ -82,56 +81,52 @@ class Watchlist:
 class Watcher:
     """Which of a watchlist's conditions hold, in one episode.
 
-    Judging stops at the first part that decides, and only what was read is heeded. So the speed may cross the limits of
+    Judging stops at the first part that decides, and only what was read is armed. So the speed may cross the limits of
     twenty rules and wake nobody, as long as their other parts are false.
     """
 
-    def __init__(
-        self, watchlist: Watchlist, cells: Sequence[float], pool: Pool, clock: Clock, look: Callable[[], None]
-    ) -> None:
-        """`look` is called when a `for` runs out, and must lead to `update`."""
-        self._list, self._cells, self._pool, self._clock, self._look = watchlist, cells, pool, clock, look
+    def __init__(self, watchlist: Watchlist, cells: Sequence[float], pool: Pool) -> None:
+        self._list, self._cells, self._pool = watchlist, cells, pool
         self.words = memoryview(bytearray(watchlist.watches.tobytes())).cast("q")
         self.watches = np.frombuffer(self.words, WATCH)
         """For the kernel. Python reads the same memory as `words`, which is many times faster."""
-        self.run_out = [False] * len(watchlist.lengths_ms)
-        self._running: dict[int, tuple[int, Alarm]] = {}
-        """By clock: when it is due, and its alarm."""
+        self._timers = list(map(Timer, watchlist.lengths_ms))
+        self.run_out = [False] * len(self._timers)
+        self._running: dict[int, float] = {}
+        self.due_ms = inf
+        """When the next `for` runs out, unless something flips first. `update` must be called then."""
         self._stale = set(range(len(watchlist.judged)))
         self.holding: set[int] = set()
 
-    def update(self, flipped: Iterable[int]) -> list[int]:
+    def update(self, now_ms: int, flipped: Iterable[int]) -> list[int]:
         """Judge again what has flipped or run out, and list the conditions that have changed."""
-        stale, judged, clocks, changed = self._stale, self._list.judged, len(self.run_out), []
+        stale, judged, timers = self._stale, self._list.judged, len(self._timers)
         for watch in flipped:
             stale |= self._list.users_of_watch[watch]
-        if stale and min(stale) < clocks:
-            for clock in range(clocks):
-                if clock in stale:
-                    stale.remove(clock)
-                    self._time(clock)
-        for position in stale:
-            if judged[position].holds(self) != (position - clocks in self.holding):
-                changed.append(position - clocks)
+        if now_ms >= self.due_ms:
+            stale.update(timer for timer, due_ms in self._running.items() if now_ms >= due_ms)
+        if not stale:
+            return []
+        if min(stale) < timers:
+            for timer in range(timers):
+                if timer in stale:
+                    stale.remove(timer)
+                    self._time(timer, now_ms)
+            self.due_ms = min(self._running.values(), default=inf)
+        changed = [it - timers for it in stale if judged[it].holds(self) != (it - timers in self.holding)]
         stale.clear()
         self.holding.symmetric_difference_update(changed)
         return changed
 
-    def _time(self, clock: int) -> None:
-        now_ms, for_ms = self._clock.now_ms, self._list.lengths_ms[clock]
-        holds = self._list.judged[clock].holds(self)
-        if holds and clock not in self._running:
-            self._running[clock] = now_ms + for_ms, self._clock.after(for_ms, SENSORS, partial(self._ring, clock))
-        elif not holds and clock in self._running:
-            self._running.pop(clock)[1].cancelled = True
-        run_out = holds and now_ms >= self._running[clock][0]
-        if run_out != self.run_out[clock]:
-            self.run_out[clock] = run_out
-            self._stale |= self._list.users_of_clock[clock]
-
-    def _ring(self, clock: int) -> None:
-        self._stale.add(clock)
-        self._look()
+    def _time(self, timer: int, now_ms: int) -> None:
+        due_ms = self._timers[timer].update(now_ms, self._list.judged[timer].holds(self))
+        if now_ms < due_ms < inf:
+            self._running[timer] = due_ms
+        else:
+            self._running.pop(timer, None)
+        if (now_ms >= due_ms) != self.run_out[timer]:
+            self.run_out[timer] = now_ms >= due_ms
+            self._stale |= self._list.users_of_timer[timer]
 
     def length(self, name: str) -> float:
         code = self._cells[self._list.cell_of[name]]

@@ -4,6 +4,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from importlib import import_module
 from operator import attrgetter
 from pathlib import Path
@@ -55,7 +56,15 @@ def load_policy(
     if (file := Path(policy)).suffix == ".py":
         raise InputError(_name_it_so(file.stem, "FUNCTION"), field="policy")
     path = bundled.find("policy", policy, bundled.POLICIES)
+    if path.parent == bundled.POLICIES and not settings:
+        return _bundled(path, registry or load_registry(), language)
     return read_rule_policy(path.stem, Document.read(path), registry or load_registry(), settings, language)
+
+
+@lru_cache(maxsize=8)
+def _bundled(path: Path, registry: Registry, language: str) -> RulePolicy:
+    """To read one takes longer than a short episode."""
+    return read_rule_policy(path.stem, Document.read(path), registry, {}, language)
 
 
 def _refitted(policy: RulePolicy, registry: Registry, settings: Mapping[str, Any], language: str) -> RulePolicy:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sim.conditions import MISSING, Condition, Sustained
+from sim.conditions import MISSING, Condition, Sustained, Timer
 from sim.policy.observation import ActionStatus, Observation
 from sim.tools import Call, CheckedCall, Registry
 
@@ -118,6 +118,6 @@ class ObservedFacts:
         entries = self._reading(name)
         return MISSING if entries is None else len(entries)
 
-    def held(self, condition: Sustained) -> bool:
+    def sustained(self, condition: Sustained) -> bool:
         held_ms = self._observation.held_ms.get(condition.inner.comparisons()[0].name, 0)
-        return bool(condition.inner.holds(self)) and held_ms >= condition.for_ms
+        return Timer(condition.for_ms).update(-held_ms, condition.inner.holds(self)) <= 0

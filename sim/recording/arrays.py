@@ -31,12 +31,12 @@ def named(positions: NDArray[Any], names: Sequence[str], present: Present = None
 
 
 def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
-    """For a schema of texts and whole numbers."""
+    """For a schema of texts and numbers."""
     columns = zip(*rows, strict=True) if rows else [()] * len(schema)
     arrays = [
         texts(values)
         if type_ == pa.string()
-        else numbers(np.array([it or 0 for it in values], np.int64), _present(values))
+        else numbers(np.array([it or 0 for it in values], str(type_)), _present(values))
         for values, type_ in zip(columns, schema.types, strict=True)
     ]
     return pa.Table.from_arrays(arrays, schema=schema)

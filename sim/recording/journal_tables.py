@@ -17,7 +17,7 @@ class JournalTables:
 
     def add(self, episode: int, rows: Rows) -> None:
         self._pending.append((episode, rows))
-        self.row_count += len(rows.coded_animations) + len(rows.others)
+        self.row_count += len(rows.coded_animations) + len(rows.others) + len(rows.draws)
 
     def take(self) -> Iterator[tuple[str, pa.Table]]:
         """Each table that has rows, by name."""
@@ -31,6 +31,8 @@ class JournalTables:
             ]
             if listed:
                 yield name, table_of(listed, ROW_SCHEMAS[name])
+        if draws := [(episode, *draw) for episode, rows in pending for draw in rows.draws]:
+            yield "draws", table_of(draws, ROW_SCHEMAS["draws"])
         if any(len(rows.coded_animations) for _, rows in pending):
             yield "animations", _animations(pending)
 

@@ -14,7 +14,7 @@ from sim.files.documents import Document
 from sim.recording.manifest import FILE, FORMAT_1_SENSORS, truth_columns
 from sim.recording.part_file import open_parts
 from sim.recording.row_groups import RowGroups
-from sim.recording.tables import ROW_SCHEMAS, TABLES, EpisodeRow, schemas
+from sim.recording.tables import FIRST_IN_FORMAT, ROW_SCHEMAS, TABLES, EpisodeRow, schemas
 from sim.tools import Registry
 from sim.tools.registry import check_stored_schemas
 
@@ -35,6 +35,8 @@ class Recording:
         self.path = Path(path)
         self.manifest, parts = open_parts(self.path)
         self.complete: bool = self.manifest["complete"]
+        self.tables = tuple(it for it in TABLES if FIRST_IN_FORMAT.get(it, 1) <= self.manifest["format_version"])
+        """Those that its format has. The others read as empty."""
         self._row_groups = {table: RowGroups([it for it in parts if it.table == table]) for table in TABLES}
 
     def __repr__(self) -> str:
@@ -109,6 +111,11 @@ class Recording:
         if count := self.row_count("episodes"):
             raise InputError(f"there is no episode {episode}; the recording has {count}, counted from 0", self.path)
         raise InputError("the recording is empty: its run was stopped before the first part was written", self.path)
+
+    def draws(self, episode: int = 0) -> dict[str, float]:
+        """An episode's named draws. As the `draws` of a run, they repeat it."""
+        rows = self.table("draws", episode=episode)
+        return dict(zip(rows["name"].to_pylist(), rows["quantile"].to_pylist(), strict=True))
 
     def spans(self, episode: int | None = None) -> pa.Table:
         """One row for each animation, from its start to its stop."""

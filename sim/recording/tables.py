@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from sim.conditions import Column
 
-TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "episodes")
+TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "draws", "episodes")
+FIRST_IN_FORMAT = {"draws": 2}
 
 INCOMPLETE = "incomplete"
 """The outcome of an episode that was still running when its recording was last committed."""
@@ -56,6 +57,7 @@ ROW_SCHEMAS = {
         tool=_TEXT, layer=_TEXT, event=_TEXT, severity=_INTEGER, emphasis=pa.bool_(), reason=_TEXT
     ),
     "events": _sequenced(name=_TEXT, detail=_TEXT),
+    "draws": _schema(t_ms=_INTEGER, name=_TEXT, quantile=pa.float64()),
     "episodes": _schema(
         scenario=_TEXT,
         seed=_INTEGER,

@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # The kernels allocate nothing, and counting references to their arrays would cost more than the physics.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "forceinline": True}
 _pending: list[Callable[..., Any]] = []
-_kernels: dict[Callable[..., Any], Any] = {}
+_kernels: dict[tuple[Callable[..., Any], object], Any] = {}
 _compiling = Lock()
 _log = logging.getLogger("sim")
 
@@ -30,15 +30,16 @@ def compiled(function: Function) -> Function:
     return function
 
 
-def kernel(entry: Function, what: str, *arguments: object) -> Function:
+def kernel(entry: Function, what: str, *arguments: object, variant: object = None) -> Function:
     """Compile `entry` for arguments like these, or load it from the cache. All that it calls must be in its package.
 
-    Every later call must pass the same types. They are not checked, which would take longer than many a call.
+    Every later call of that `variant` must pass the same types.
+    They are not checked, which would take longer than many a call.
     """
-    if entry not in _kernels:
+    if (key := (entry, variant)) not in _kernels:
         with _compiling:
-            _kernels[entry] = _kernels.get(entry) or _compile(entry, what, arguments)
-    return cast(Function, _kernels[entry])
+            _kernels[key] = _kernels.get(key) or _compile(entry, what, arguments)
+    return cast(Function, _kernels[key])
 
 
 def fresh(table: Any) -> Any:
@@ -55,7 +56,7 @@ def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) 
     # Numba's cache sees changes to the entry's own file only, so the name carries a hash of the rest.
     package = Path(entry.__code__.co_filename).parent
     sources = [Path(__file__), *sorted(package.rglob("*.py"))]
-    entry.__qualname__ += f"_{_digest(sources)}"
+    entry.__qualname__ = f"{entry.__name__}_{_digest(sources)}"
     types, jit = tuple(map(numba.typeof, arguments)), partial(numba.njit, nogil=True, **_OPTIONS)
     # Numba raises RuntimeError if it finds no folder to write to, and OSError if the disk is full.
     with suppress(RuntimeError, OSError):

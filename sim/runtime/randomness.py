@@ -1,37 +1,52 @@
-"""Random streams: one for each model, step and parameter, so that each is repeatable alone."""
+"""Chance that can be repeated: named draws, and keys to the streams of noise."""
 
 import hashlib
+from collections.abc import Callable, Mapping
+from math import exp, log1p
 from random import Random
+from statistics import NormalDist
 
-_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645  # PCG's, for a state of 128 bits
-_STATE_MASK = 2**128 - 1
-
-
-def _digest(names: tuple[object, ...]) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(names).encode(), digest_size=16).digest())
+normal_at = NormalDist().inv_cdf
+"""The standard normal value at a quantile."""
 
 
 def stream_key(*names: object) -> int:
     """A key of 52 bits, which a float holds exactly, that depends on `names` alone."""
-    return _digest(names) >> 76
+    return int.from_bytes(hashlib.blake2b(repr(names).encode(), digest_size=16).digest()) >> 76
 
 
 def stream(*names: object) -> Random:
     """The stream of that name. What is drawn from one stream never shifts another."""
-    return _Congruential(_digest(names))
+    return Random(stream_key(*names))
 
 
-class _Congruential(Random):
-    """To seed the standard generator takes longer than all of a short episode's draws."""
+def quantile(*names: object) -> float:
+    """A number between 0 and 1, and never either, that depends on `names` alone."""
+    return (stream_key(*names) + 0.5) / 2**52
 
-    def __init__(self, state: int) -> None:
-        self._state, self.gauss_next = state, None
 
-    def random(self) -> float:
-        return self.getrandbits(53) / 2**53
+def exponential_at(quantile: float, mean: float) -> float:
+    return -mean * log1p(-quantile)
 
-    def getrandbits(self, count: int) -> int:
-        if count > 64:  # Only the state's upper half is well mixed.
-            return self.getrandbits(count - 64) << 64 | self.getrandbits(64)
-        self._state = (self._state * _MULTIPLIER + 1) & _STATE_MASK
-        return self._state >> (128 - count)
+
+def lognormal_at(quantile: float, log_mean: float, log_sd: float) -> float:
+    return exp(log_mean + log_sd * normal_at(quantile))
+
+
+class Draws:
+    """One episode's named draws. The first of a name is `name`, and the later ones `name.2`, `name.3` and so on.
+
+    Each depends on the episode's key and its own name alone, so setting one or skipping one shifts no other.
+    """
+
+    def __init__(self, key: int, given: Mapping[str, float], record: Callable[[str, float], None]) -> None:
+        self._key, self._given, self._record = key, given, record
+        self._counts: dict[str, int] = {}
+
+    def __call__(self, name: str) -> float:
+        count = self._counts[name] = self._counts.get(name, 0) + 1
+        if count > 1:
+            name = f"{name}.{count}"
+        drawn = self._given.get(name) or quantile(self._key, name)
+        self._record(name, drawn)
+        return drawn

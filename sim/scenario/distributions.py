@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from random import Random
 from typing import Any
 
 from pydantic import Field
@@ -11,6 +10,7 @@ from pydantic import Field
 from sim.errors import InputError, inside
 from sim.files.durations import format_duration, parse_duration
 from sim.files.validation import Strict, exactly_one, validate
+from sim.runtime.randomness import exponential_at
 
 KINDS = ("uniform", "integers", "exponential", "each")
 MOST_CHOICES = 10_000
@@ -71,14 +71,21 @@ class Distribution:
         """The values to try when a file is checked."""
         return self.values if self.kind == "each" else map(self._written, self.values)
 
-    def number(self, random: Random) -> float:
-        if self.kind == "exponential":
-            return random.expovariate(1 / self.values[0])
-        return random.randint(*self.values) if self.kind == "integers" else random.uniform(*self.values)
+    @property
+    def varies(self) -> bool:
+        return self.kind in ("exponential", "each") or self.values[0] != self.values[-1]
 
-    def draw(self, random: Random) -> Any:
+    def number_at(self, quantile: float) -> float:
+        low, high = self.values[0], self.values[-1]
+        if self.kind == "exponential":
+            return exponential_at(quantile, low)
+        return float(low + (int(quantile * (high - low + 1)) if self.kind == "integers" else quantile * (high - low)))
+
+    def at(self, quantile: float) -> Any:
         """A value as it would be written in the file."""
-        return random.choice(self.values) if self.kind == "each" else self._written(self.number(random))
+        if self.kind == "each":
+            return self.values[int(quantile * len(self.values))]
+        return self._written(self.number_at(quantile))
 
     def _written(self, number: float) -> Any:
         if self.of_durations:

@@ -58,6 +58,8 @@ class ScenarioFile(Strict):
     """Values for $name: fixed, or ranges that a sweep draws from."""
     setup: dict[str, dict[str, Any] | None] = {}
     sensors: Annotated[dict[str, Any], BeforeValidator(as_sensors_section)] = {}
+    draws: dict[str, Any] = {}
+    """Named draws to fix, each at a quantile between 0 and 1."""
     timeline: list[Any] = Field([], max_length=MOST_STEPS)
     expect: Entries = Field([], max_length=MOST_STEPS)
 
@@ -98,7 +100,7 @@ class TraceEntry(Strict):
     """Of a log that is in neither Unicode nor a Korean or Western code page, such as cp1251."""
 
 
-SETTABLE = ("duration", "start", "tick", "setup", "sensors")
+SETTABLE = ("duration", "start", "tick", "setup", "sensors", "draws")
 
 
 def can_set(data: Any, name: str) -> bool:
@@ -142,4 +144,6 @@ def blame(error: InputError, data: dict[str, Any], settings: Mapping[str, Any]) 
 def _path(data: Any, name: str, value: Any) -> tuple[str, ...]:
     if name in parameter_names(data):
         return "parameters", name
+    if name.startswith("draws."):
+        return "draws", name.removeprefix("draws.")
     return ("sensors", "preset") if name == "sensors" and isinstance(value, str) else tuple(name.split("."))

@@ -6,7 +6,7 @@ shape: conditions, step ids and parameter names are left to `sim validate`.
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -20,40 +20,42 @@ from sim.scenario.file import ScenarioFile, Timing, TraceEntry
 from sim.scenario.scenario import TRACEABLE
 from sim.scenario.steps import StepEntry
 from sim.tools import Registry, Tool, load_registry
-from sim.world import EFFECTS, SECTIONS
+from sim.tools.sensors import SettingsEntry
 from sim.world.hooks import Hook
-from sim.world.sensing.catalogue import SENSORS
-from sim.world.sensing.settings import Preset, SensorEntry
+from sim.world.models import ModelSet
+from sim.world.user_models import load_models
 
 Schema = dict[str, Any]
 
 DRAFT = "http://json-schema.org/draft-07/schema#"  # the newest that all common editors read
 _PARAMETER = {"type": "string", "pattern": r"^\$[^\s$]+$", "description": "The value of a parameter: $name."}
 _DURATION = TypeAdapter(Period).json_schema() | {"minimum": 0, "maximum": 0}  # Only 0 may come without a unit.
+_QUANTILE = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _NOTES = ("description", "default")
 
 
-def json_schema(kind: str, tools: str | Path | None = None) -> Schema:
+def json_schema(kind: str, tools: str | Path | None = None, models: Any = None) -> Schema:
     """The schema of a `scenario` file or a `policy` file, for the built-in tools or those of a folder."""
-    builders = {"scenario": _scenario, "policy": _policy}
-    if kind not in builders:
-        raise InputError(unknown("kind of file", kind, builders))
-    schema = builders[kind](load_registry(tools))
+    if kind not in ("scenario", "policy"):
+        raise InputError(unknown("kind of file", kind, ("scenario", "policy")))
+    registry = load_registry(tools)
+    schema = _policy(registry) if kind == "policy" else _scenario(registry, ModelSet(tuple(load_models(models))))
     schema["definitions"]["parameter"] = _PARAMETER
     return {"$schema": DRAFT, "title": f"das-sim {kind}", **schema}
 
 
-def _scenario(registry: Registry) -> Schema:
-    sections = {name: _section(name, hook) for name, hook in SECTIONS.items()}
-    preset = _or({"enum": list(get_args(Preset))}, "parameter")
-    sensors = {"preset": preset} | dict.fromkeys(("all", *SENSORS), _ref("sensor"))
+def _scenario(registry: Registry, models: ModelSet) -> Schema:
+    sections = {name: _section(name, hook) for name, hook in models.sections.items()}
+    preset = _or({"enum": list(registry.sensors.presets)}, "parameter")
+    sensors = {"preset": preset} | dict.fromkeys(("all", *registry.sensors.tools), _ref("sensor"))
     schema = _with(
         _of(ScenarioFile),
         **_open(_of(Timing))["properties"],
         parameters={"type": "object", "additionalProperties": {"if": {"type": "object"}, "then": _ref("draw")}},
         setup=_closed(sections),
         sensors={"if": {"type": "string"}, "then": preset, "else": _closed(sensors)},
-        timeline={"type": "array", "items": _step(registry)},
+        draws={"type": "object", "additionalProperties": _or(_QUANTILE, "parameter")},
+        timeline={"type": "array", "items": _step(registry, models.effects)},
         expect={"type": "array", "items": _expectation(registry)},
     )
     traced = [_requires("setup", name, "trace") for name in TRACEABLE]
@@ -63,7 +65,7 @@ def _scenario(registry: Registry) -> Schema:
         "definitions": {
             "draw": _open(_of(DistributionEntry)) | _one_of(KINDS),
             "trace": _open(_with(_of(TraceEntry), where={"type": "object"})),
-            "sensor": _open(_of(SensorEntry)),
+            "sensor": _open(_of(SettingsEntry)),
             "occurrence": _occurrence(OccurrenceEntry, registry) | _one_of(OCCURRENCES),
             **{name: _open(tool.json_schema) | {"required": []} for name, tool in registry.tools.items()},
         },
@@ -75,16 +77,16 @@ def _section(name: str, hook: Hook) -> Schema:
     return _with(section, trace=_ref("trace")) if name in TRACEABLE else section
 
 
-def _step(registry: Registry) -> Schema:
+def _step(registry: Registry, effects: Mapping[str, Hook]) -> Schema:
     step = _with(
         _open(_of(StepEntry)),
         every={"anyOf": [_DURATION, _ref("draw")]},
-        do=_or(_names({name: _of(hook.model).get("description", "") for name, hook in EFFECTS.items()}), "parameter"),
+        do=_or(_names({name: _of(hook.model).get("description", "") for name, hook in effects.items()}), "parameter"),
         pin=_or(_names({name: tool.description for name, tool in registry.context.items()}), "parameter"),
         call=_or(_names({name: tool.description for name, tool in registry.actions.items()}), "parameter"),
     )
     cases = [_one_of(("at", "after", "when", "every")), _one_of(("do", "pin", "call"))]
-    for name, hook in EFFECTS.items():
+    for name, hook in effects.items():
         cases.append(_case("do", name, _open(_of(hook.model), "draw"), lasts=hook.can_last))
     for name in registry.context:
         cases.append(_case("pin", name, {"allOf": [_ref(name)], "minProperties": 1}))

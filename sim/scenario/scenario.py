@@ -1,5 +1,6 @@
 """A scenario, and the script that it gives for one episode."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,16 +19,17 @@ from sim.files.documents import Document
 from sim.files.durations import LONGEST_MS, format_duration
 from sim.files.parameters import fill, named_in
 from sim.files.validation import validate
-from sim.runtime.randomness import stream
+from sim.runtime.randomness import quantile
 from sim.scenario.distributions import Distribution
 from sim.scenario.expectations import Expectation, read_expectation
 from sim.scenario.file import ScenarioFile, Timing, TraceEntry, blame, with_settings
 from sim.scenario.speed_log import column_names, read_speed_log
 from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
-from sim.world import NAMED_TRUTH, SECTIONS
-from sim.world.hooks import Trace
-from sim.world.sensing.settings import Settings, read_sensor_settings
+from sim.tools.sensors import Settings
+from sim.world.hooks import DRAWS
+from sim.world.models import BUILT_IN, ModelSet
+from sim.world.state import Trace
 
 Part = TypeVar("Part")
 TRACEABLE = ("car", "lead")
@@ -46,6 +48,7 @@ class Script:
     setup: dict[str, Payload]
     traces: dict[str, Trace]
     sensors: tuple[Settings, ...]
+    draws: dict[str, float]
     steps: list[Step]
     expectations: list[Expectation]
 
@@ -60,39 +63,41 @@ def find_scenario(source: str | Path | Mapping[str, Any] | Document) -> Document
 
 
 class Scenario:
-    def __init__(self, document: Document, registry: Registry, settings: Mapping[str, Any] = {}) -> None:
+    def __init__(
+        self, document: Document, registry: Registry, settings: Mapping[str, Any] = {}, models: ModelSet = BUILT_IN
+    ) -> None:
         with document.blame():
             validate(ScenarioFile, document.data)
         named_before = set(named_in(document.data))
         self.document = document = replace(document, data=with_settings(document.data, settings))
         self._displaced = named_before - set(named_in(document.data))
         """The parameters whose every use a setting has replaced."""
-        self.registry, self._settings = registry, dict(settings)
-        self._columns = registry.columns | NAMED_TRUTH
+        self.registry, self._models, self._settings = registry, models, dict(settings)
+        self.columns = registry.columns | models.named_truth
         with self._blame():
             self._file = validate(ScenarioFile, document.data)
         # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
         self.name = normalize("NFC", self._file.name or (document.path.stem if document.path else "scenario"))
         self.description = self._file.description
-        self.draws: dict[str, Distribution] = {}
+        self.ranges: dict[str, Distribution] = {}
         for name, value in self._file.parameters.items():
             if isinstance(value, dict):
                 with self._blame("parameters", name):
-                    self.draws[name] = Distribution.read(value)
+                    self.ranges[name] = Distribution.read(value)
         self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
         self._traces: dict[str, Trace] = {}
 
     def parameters(self, seed: int = 0, replicate: int | None = None) -> Payload:
         """The defaults or, for a replicate of a sweep, its draws. Several `each` lists cross, the last fastest."""
         if replicate is None:
-            return self._file.parameters | {name: draw.default for name, draw in self.draws.items()}
+            return self._file.parameters | {name: draw.default for name, draw in self.ranges.items()}
         values, turn = dict(self._file.parameters), replicate
-        for name, draw in reversed(self.draws.items()):
+        for name, draw in reversed(self.ranges.items()):
             if draw.kind == "each":
                 turn, index = divmod(turn, len(draw.values))
                 values[name] = draw.values[index]
             else:
-                values[name] = draw.draw(stream(seed, self.name, replicate, "parameter", name))
+                values[name] = draw.at(quantile(seed, self.name, replicate, "parameter", name))
         return values
 
     def check_ranges(self) -> list[Script]:
@@ -100,12 +105,12 @@ class Scenario:
 
         Parameters go to their ends one at a time. If they are many they go in groups, so that the work stays linear.
         """
-        defaults, names = self.parameters(), list(self.draws)
+        defaults, names = self.parameters(), list(self.ranges)
         scripts = [self.script(defaults)]
         for first in range(MOST_RANGE_GROUPS):
             changes: dict[int, Payload] = {}
             for name in names[first::MOST_RANGE_GROUPS]:
-                for turn, extreme in enumerate(self.draws[name].extremes()):
+                for turn, extreme in enumerate(self.ranges[name].extremes()):
                     changes.setdefault(turn, {})[name] = extreme
             scripts += [self.script(defaults | changed) for changed in changes.values()]
         return scripts
@@ -115,15 +120,13 @@ class Scenario:
         given = {key: value for key in Timing.model_fields if (value := getattr(file, key)) is not None}
         timing = part(given, partial(validate, Timing))
         setup, traces = self._setup(parameters)
-        steps = [
-            part(data, partial(read_step, position=index, registry=registry, parameters=parameters), "timeline", index)
-            for index, data in enumerate(file.timeline)
-        ]
+        step = partial(read_step, registry=registry, models=self._models, parameters=parameters)
+        steps = [part(data, partial(step, position=at), "timeline", at) for at, data in enumerate(file.timeline)]
         duration_ms = timing.duration or self._logged_duration_ms(traces, timing.tick)
         with self._blame("timeline"):
             check_links(steps)
             check_pace(steps, duration_ms)
-        ids, columns = {step.id: step for step in steps}, self._columns
+        ids, columns = {step.id: step for step in steps}, self.columns
         expect = partial(read_expectation, registry=registry, columns=columns, steps=ids, parameters=parameters)
         return Script(
             name=self.name,
@@ -133,7 +136,8 @@ class Scenario:
             start=timing.start,
             setup=setup,
             traces=traces,
-            sensors=part(file.sensors, read_sensor_settings, "sensors"),
+            sensors=part(file.sensors, registry.sensors.settings, "sensors"),
+            draws=part(file.draws, partial(self._draws, steps), "draws"),
             steps=steps,
             expectations=[part(data, expect, "expect", index) for index, data in enumerate(file.expect)],
         )
@@ -157,13 +161,23 @@ class Scenario:
             self._fixed_parts[place] = result
         return result
 
+    def _draws(self, steps: list[Step], given: Payload) -> dict[str, float]:
+        known = {*DRAWS, *(name for step in steps for name in step.draw_names())} if given else set()
+        of_own_models = tuple(f"{model.section}." for model in self._models.own)
+        for name, drawn in given.items():
+            if not (name in known or re.sub(r"\.(?!1$)[1-9]\d*$", "", name) in known or name.startswith(of_own_models)):
+                raise InputError(unknown("draw", name, sorted(known)), place=(name,))
+            if not (isinstance(drawn, float) and 0 < drawn < 1):
+                raise InputError(f"expected a quantile above 0 and below 1, got {drawn!r}", place=(name,))
+        return given
+
     def _setup(self, parameters: Payload) -> tuple[dict[str, Payload], dict[str, Trace]]:
         given = self._file.setup
-        for name in given.keys() - SECTIONS.keys():
+        for name in given.keys() - self._models.sections.keys():
             with self._blame("setup", name):
-                raise InputError(unknown("section of setup", name, SECTIONS))
+                raise InputError(unknown("section of setup", name, self._models.sections))
         setup, traces = {}, {}
-        for name, hook in SECTIONS.items():
+        for name, hook in self._models.sections.items():
             if name in given or not hook.optional:
                 read = partial(self._section, name)
                 setup[name], trace = self._part(parameters, given.get(name) or {}, read, "setup", name)
@@ -173,13 +187,13 @@ class Scenario:
 
     def _section(self, name: str, data: Payload) -> tuple[Payload, Trace | None]:
         if name not in TRACEABLE or "trace" not in data:
-            return SECTIONS[name].check(data), None
+            return self._models.sections[name].check(data), None
         if "speed_kph" in data:
             raise InputError("a trace sets the speed; give one or the other", place=("speed_kph",))
         with inside("trace"):
             self._ask_for_columns(data["trace"])
             trace = self._trace(validate(TraceEntry, data["trace"]))
-        return SECTIONS[name].check({key: value for key, value in data.items() if key != "trace"}), trace
+        return self._models.sections[name].check({key: value for key, value in data.items() if key != "trace"}), trace
 
     def _ask_for_columns(self, given: Any) -> None:
         """Name at once all that a trace lacks, with the columns of its log to choose from."""

@@ -1,8 +1,7 @@
 """The steps of a timeline: one trigger and one effect each, at a pace that keeps memory flat."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from random import Random
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -13,8 +12,8 @@ from sim.files.durations import HOUR_MS, parse_duration
 from sim.files.validation import Duration, Period, Strict, exactly_one, validate
 from sim.scenario.distributions import Distribution, is_draw
 from sim.tools import CheckedCall, Payload, Registry, Tool
-from sim.world import EFFECTS, NAMED_TRUTH
 from sim.world.hooks import Hook
+from sim.world.models import ModelSet
 
 SHORTEST_PERIOD_MS = 10
 
@@ -56,9 +55,11 @@ class Do:
     """The arguments that are drawn anew each time."""
     checked: Payload
 
-    def arguments(self, random: Random) -> tuple[Payload, Payload]:
-        """As they would be written, and as the effect takes them."""
-        written = self.given | {name: draw.draw(random) for name, draw in self.draws.items()}
+    def arguments(self, draw: Callable[[str], float]) -> tuple[Payload, Payload]:
+        """As they would be written, and as the effect takes them. `draw` gives an argument's quantile."""
+        if not self.draws:
+            return self.given, self.checked
+        written = self.given | {name: distribution.at(draw(name)) for name, distribution in self.draws.items()}
         return written, self.hook.check(written)
 
 
@@ -77,17 +78,21 @@ class Step:
     """Of periods in milliseconds."""
     effect: Do | Pin | CheckedCall
 
+    def draw_names(self) -> list[str]:
+        drawn = [*(self.effect.draws if isinstance(self.effect, Do) else ()), *(["every"] if self.every else ())]
+        return [f"step.{self.id}.{name}" for name in drawn]
 
-def read_step(data: Any, position: int, registry: Registry, parameters: Mapping[str, Any]) -> Step:
+
+def read_step(data: Any, position: int, registry: Registry, models: ModelSet, parameters: Mapping[str, Any]) -> Step:
     entry = validate(StepEntry, data)
     when = every = None
     if entry.when is not None:
         with inside("when"):
-            when = parse_condition(entry.when, registry.columns | NAMED_TRUTH, parameters)
+            when = parse_condition(entry.when, registry.columns | models.named_truth, parameters)
     if entry.every is not None:
         with inside("every"):
             every = _periods(entry.every)
-    return Step(entry.id or f"step_{position + 1}", entry, when, every, _effect(entry, registry))
+    return Step(entry.id or f"step_{position + 1}", entry, when, every, _effect(entry, registry, models))
 
 
 def check_links(steps: Sequence[Step]) -> None:
@@ -124,9 +129,16 @@ def _periods(data: Any) -> Distribution:
     return periods
 
 
-def _effect(entry: StepEntry, registry: Registry) -> Do | Pin | CheckedCall:
+def _effect(entry: StepEntry, registry: Registry, models: ModelSet) -> Do | Pin | CheckedCall:
     if entry.do is not None:
-        return _do(entry.do, entry)
+        do = _do(entry.do, entry, models.effects)
+        if entry.do == "sensor.stick":
+            for tool in do.draws["tool"].values if do.draws else [do.checked["tool"]]:
+                if tool not in registry.sensors.tools:
+                    raise InputError(
+                        unknown("tool with a sensor", tool, registry.sensors.tools), place=("with", "tool")
+                    )
+        return do
     with inside("pin" if entry.call is None else "call"):
         tool = registry.context_tool(entry.pin or "") if entry.call is None else registry.action(entry.call)
     if entry.call is not None and entry.for_:
@@ -139,10 +151,10 @@ def _effect(entry: StepEntry, registry: Registry) -> Do | Pin | CheckedCall:
         return Pin(tool, tool.check(entry.with_, partial=True))
 
 
-def _do(name: str, entry: StepEntry) -> Do:
-    if name not in EFFECTS:
-        raise InputError(unknown("effect", name, EFFECTS), place=("do",))
-    hook = EFFECTS[name]
+def _do(name: str, entry: StepEntry, effects: Mapping[str, Hook]) -> Do:
+    if name not in effects:
+        raise InputError(unknown("effect", name, effects), place=("do",))
+    hook = effects[name]
     if entry.for_ and not hook.can_last:
         raise InputError(f"{name} happens at once, and does not last `for` a time", place=("for",))
     draws = {}

@@ -92,6 +92,8 @@ def _inputs(manifest: Manifest) -> dict[str, Any]:
         "the seed": manifest["seed"],
         "the number of episodes": sweep["episodes"],
         "the tools": manifest["tools"],
+        "the sensors": manifest.get("sensors", {}),
+        "the models": manifest.get("models", []),
         "the list of scenarios": ", ".join(scenario["name"] for scenario in manifest["scenarios"]),
         "--decide-every": f"{policy.pop('decide_every_ms')}ms",
         "the policy": policy["name"],

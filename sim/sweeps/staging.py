@@ -8,7 +8,7 @@ from uuid import uuid4
 from sim.animation.journal import EventRecord, Journal
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.errors import OutageError, describe
-from sim.policy import OutsidePolicy, RulePolicy, load_policy
+from sim.policy import OutsidePolicy, RulePolicy
 from sim.policy.snapshot import Snapshot
 from sim.recording.tables import EpisodeRow
 from sim.recording.writer import Parts
@@ -17,7 +17,6 @@ from sim.runtime.randomness import stream_key
 from sim.scenario.scenario import Scenario
 from sim.sweeps.chunks import PART_ROWS, Chunk
 from sim.tools import to_json
-from sim.world import TRUTH
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,9 @@ class Job:
 
     @classmethod
     def of(cls, plan: Plan) -> "Job":
-        if isinstance(plan.policy, RulePolicy | OutsidePolicy):
+        if plan.policy is None or isinstance(plan.policy, RulePolicy | OutsidePolicy):
             return cls(plan, None)
-        return cls(replace(plan, policy=load_policy("none", plan.registry)), Snapshot(plan.policy))
+        return cls(replace(plan, policy=None), Snapshot(plan.policy))
 
     @property
     def imports_policy(self) -> bool:
@@ -61,8 +60,8 @@ def stage(job: Job, chunk: Chunk, staging: Path) -> Staged:
 def _try_to_stage(job: Job, chunk: Chunk, folder: Path) -> Staged:
     folder.mkdir()
     plan, scenario = job.plan, job.plan.scenarios[chunk.scenario]
-    parts = Parts(folder, list(plan.registry.columns.values()), TRUTH, PART_ROWS, chunk.parts)
-    recorder = Recorder(plan.registry, parts)
+    parts = Parts(folder, list(plan.registry.columns.values()), plan.models.truth, PART_ROWS, chunk.parts)
+    recorder = Recorder(plan, parts)
     for number, replicate in zip(chunk.episodes, chunk.replicates, strict=True):
         if job.snapshot:
             with job.snapshot.copy(stream_key(plan.seed, scenario.name, replicate, "policy")) as policy:
@@ -76,8 +75,8 @@ def _try_to_stage(job: Job, chunk: Chunk, folder: Path) -> Staged:
 
 def load_kernel() -> None:
     """Compile the kernel, or take it from the cache, by running the shortest of episodes."""
-    plan = make_plan([{"duration": "100ms"}], policy=lambda observation: ())
-    Episode(plan, plan.scenarios[0], Recorder(plan.registry, None)).run()
+    plan = make_plan([{"duration": "100ms"}], policy=None)
+    Episode(plan, plan.scenarios[0], Recorder(plan, None)).run()
 
 
 def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, replicate: int) -> None:
@@ -95,8 +94,6 @@ def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, rep
             journal = Journal(recorder.registry)
             journal.add(EventRecord(0, "error", to_json({"message": describe(error)})))
             row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters)
-            recorder.begin(row, journal, tick_ms=1).end(0, "error")
+            recorder.begin(row, journal, None, None).end(0, "error")
         elif episode.row.outcome != "error":  # It could not even record that it failed.
             raise
-    if episode:
-        episode.close()

@@ -20,7 +20,8 @@ CONTEXT_FILE = "Context_tool_schema.json"
 ACTION_FILE = "Action_tool_schema.json"
 TRIGGER_FILE = "animation_triggers.yaml"
 SENSOR_FILE = "sensors.yaml"
-FILES = (CONTEXT_FILE, ACTION_FILE, TRIGGER_FILE, SENSOR_FILE)
+ADDITIONS = {CONTEXT_FILE: "Context_tool_additions.json", ACTION_FILE: "Action_tool_additions.json"}
+FILES = (CONTEXT_FILE, ACTION_FILE, *ADDITIONS.values(), TRIGGER_FILE, SENSOR_FILE)
 
 Tables = Sequence[Path | Document]
 
@@ -111,17 +112,19 @@ def _find(what: str, name: str, tools: Mapping[str, Tool]) -> Tool:
 
 
 def load_registry(folder: Path | str | None = None) -> Registry:
-    """The built-in tools, with each file that `folder` has swapped in. Its triggers and sensors add to ours."""
+    """The built-in tools, with the schema files of `folder` swapped in, and its other files added."""
     if folder is None:
         return _built_in()
     own = {name: path for name in FILES if (path := Path(folder, name)).exists()}
     if not own:
-        raise InputError(
-            f"expected a folder with {CONTEXT_FILE}, {ACTION_FILE}, {TRIGGER_FILE} or {SENSOR_FILE}", folder
-        )
+        raise InputError(f"expected a folder with {', '.join(FILES[:-1])} or {FILES[-1]}", folder)
     names: set[str] = set()
-    context = read_schemas(Document.read(own.get(CONTEXT_FILE, bundled.TOOL_SCHEMA / CONTEXT_FILE)), names)
-    actions = read_schemas(Document.read(own.get(ACTION_FILE, bundled.TOOL_SCHEMA / ACTION_FILE)), names)
+
+    def schemas(name: str) -> list[Any]:
+        paths = own.get(name, bundled.TOOL_SCHEMA / name), own.get(ADDITIONS[name])
+        return [entry for path in paths if path for entry in read_schemas(Document.read(path), names)]
+
+    context, actions = schemas(CONTEXT_FILE), schemas(ACTION_FILE)
     triggers, sensors = (
         [Document.read(path) for path in (bundled.TOOL_SCHEMA / name, own.get(name)) if path]
         for name in (TRIGGER_FILE, SENSOR_FILE)

@@ -1,6 +1,7 @@
 """Context state as rows of floats, which is how the kernel, the animation scan and the writer all hold it."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,11 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def copy(self) -> "Pool":
+        copied = copy(self)
+        copied._codes, copied._entries, copied._permanent = {**self._codes}, {**self._entries}, {*self._permanent}
+        return copied
 
     def add(self, value: Any) -> float:
         text = to_json(value)
@@ -70,6 +76,8 @@ class Samples:
         self.t_ms = np.zeros(rows, np.int64)
         # Columns a power of two apart would fight over the same cache lines while a row is written.
         self.values = np.zeros((len(columns), rows + 8))
+        self.kept = np.ones(len(columns), np.int64)
+        """0 for a column that nobody will read, and that a writer may leave empty."""
         self.steady = np.zeros(len(columns), np.int64)
         """All bits set for a column whose every row, filled or not, holds one value. A writer may then leave it be."""
         self.resting = np.zeros(len(columns), np.int64)
@@ -80,7 +88,9 @@ class Samples:
         if self.filled:
             bits = self.values.view(np.int64)
             latest = bits[:, max(self.filled - RESTED_ROWS, 0) : self.filled]
-            for column in np.flatnonzero((latest == latest[:, -1:]).all(axis=1) & (self.steady == 0)):
+            for column in np.flatnonzero(
+                (latest == latest[:, -1:]).all(axis=1) & (self.steady == 0) & (self.kept != 0)
+            ):
                 bits[column] = self.resting[column] = latest[column, -1]
                 self.steady[column] = -1
         self.filled = 0

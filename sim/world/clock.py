@@ -1,54 +1,45 @@
-"""SimPy's clock in whole milliseconds, with a fixed order for the events of one instant."""
+"""SimPy's clock in whole milliseconds, which runs the events of one instant phase by phase."""
 
 from collections.abc import Callable
-from heapq import heappop
-from math import inf
-from operator import attrgetter
 
 import simpy
+from simpy.events import NORMAL, EventPriority
 
-# Lower ranks come first. A step's rank is STEPS plus its position in the file. SimPy's processes rank 0 and 1.
-TIMERS = -2_000_000
-STEPS = -1_000_000
-MODELS = 1
-SENSORS = 2
-POLICY = 3
+from sim.animation.journal import MODELS, Journal
+
+RANKS_IN_A_PHASE = 1_000_000
 
 
-class Alarm(simpy.Event):
-    """A timeout with a rank."""
-
-    _ok, _value = True, None
-    cancelled = False
-
-    def __init__(self, clock: simpy.Environment) -> None:
-        self.env, self.callbacks = clock, []
+class _Alarm(simpy.Timeout):
+    """Its value is its priority."""
 
 
 class Clock(simpy.Environment):
-    def __init__(self, end_ms: int) -> None:
+    """It keeps the journal in the phase of the event that is running. SimPy's own events belong to the models'."""
+
+    def __init__(self, end_ms: int, journal: Journal) -> None:
         super().__init__()
-        self._end_ms = end_ms
+        self.now_ms = 0
+        self._end_ms, self._journal = end_ms, journal
 
-    now_ms: int = property(attrgetter("_now"))  # type: ignore[assignment]
+    def after(self, delay_ms: int, phase: int, ring: Callable[[], None], rank: int = NORMAL) -> None:
+        """Within a phase, lower ranks come first. Nothing rings after the episode's end."""
 
-    def after(self, delay_ms: int, rank: int, ring: Callable[[], None]) -> Alarm:
-        """Nothing rings after the episode's end."""
-        alarm = Alarm(self)
-        if self._now + delay_ms <= self._end_ms:
-            alarm.callbacks.append(lambda _: ring())
-            self.schedule(alarm, rank, delay_ms)  # type: ignore[arg-type]
-        return alarm
+        def run(_: simpy.Event) -> None:
+            self._enter(phase)
+            ring()
 
-    def close(self) -> None:
-        """Let go of all that still waits, and of the methods that SimPy binds to each clock."""
-        for *_, event in self._queue:
-            event.callbacks.clear()
-        vars(self).clear()
+        if self.now_ms + delay_ms <= self._end_ms:
+            _Alarm(self, delay_ms, phase * RANKS_IN_A_PHASE + rank).callbacks.append(run)
 
-    def peek(self) -> float:
-        """SimPy cannot cancel an event, and each one stops the kernel. So those that are cancelled are dropped here."""
-        queue = self._queue
-        while queue and getattr(queue[0][-1], "cancelled", False):
-            heappop(queue)
-        return queue[0][0] if queue else inf
+    def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
+        if type(event) is _Alarm:
+            super().schedule(event, event.value, delay)  # type: ignore[arg-type]
+        else:
+            event.callbacks.insert(0, lambda _: self._enter(MODELS))
+            super().schedule(event, EventPriority(MODELS * RANKS_IN_A_PHASE + priority), round(delay))
+
+    def _enter(self, phase: int) -> None:
+        now_ms = int(self.now)
+        if now_ms != self.now_ms or phase > self._journal.phase:
+            self.now_ms, self._journal.phase = now_ms, phase

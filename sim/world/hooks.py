@@ -1,120 +1,112 @@
-"""A running episode, as the Python side of a model sees it."""
+"""The Python side of a model: the running world as it sees it, and how scenarios and Actions reach it."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
-from random import Random
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-import numpy as np
 import simpy
-from numpy.typing import NDArray
 from pydantic import Field, create_model
 
-from sim.animation.journal import EventName, EventRecord, Reason
+from sim.animation.journal import MODELS, TIMERS, EventName, EventRecord, Journal, Reason
 from sim.files.validation import Strict, validate
-from sim.runtime.randomness import stream
+from sim.runtime.randomness import Draws
 from sim.tools import Payload, to_json
 from sim.tools.samples import Pool
-from sim.world.clock import MODELS, TIMERS, Clock
+from sim.world.clock import Clock
+from sim.world.state import Trace
 
-Model = TypeVar("Model")
+State = TypeVar("State")
+Function = TypeVar("Function", bound=Callable[..., None])
 Process = Generator[simpy.Event, None, None]
-Trace = NDArray[np.float64]
-"""Two rows: seconds, and speeds in m/s."""
+
+Speed = Annotated[float, Field(ge=0, le=360)]
+Distance = Annotated[float, Field(gt=0, le=100_000)]
+Acceleration = Annotated[float, Field(gt=0, le=15)]
+
+DRAWS: dict[str, str] = {}
+"""What each named draw of the built-in models decides."""
+
+
+def named_draw(name: str, meaning: str) -> str:
+    """Declare a name for `World.draw`, so that a scenario can set it."""
+    DRAWS[name] = meaning
+    return name
 
 
 @dataclass
 class World:
-    """`world[Cabin]` is the cabin's state."""
+    """A running episode. `world[Cabin]` is the cabin's state."""
 
     clock: Clock
-    states: Mapping[type, Any]
+    journal: Journal
+    states: dict[type, Any]
     stuck: Any
     """Whether each tool's sensor is stuck, as an attribute of the tool's name."""
     pool: Pool
     key: int
+    draw: Draws
     start: datetime
     traces: Mapping[str, Trace]
-    record: Callable[[EventRecord], None]
     end_action: Callable[[str, Reason], None]
     """Stops an Action's animation, where the world knows its end."""
-    _streams: dict[str, Random] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.override = Holds(self.clock).set
+        self._overrides: dict[tuple[int, str], dict[object, Any]] = {}
 
-    def __getitem__(self, model: type[Model]) -> Model:
-        state: Model = self.states[model]
+    def __getitem__(self, model: type[State]) -> State:
+        state: State = self.states[model]
         return state
 
     @property
     def now_ms(self) -> int:
         return self.clock.now_ms
 
-    def random(self, name: str) -> Random:
-        if name not in self._streams:
-            self._streams[name] = stream(self.key, name)
-        return self._streams[name]
-
     def after(self, seconds: float, action: Callable[[], None]) -> None:
         self.clock.after(round(seconds * 1000), MODELS, action)
 
     def wait(self, seconds: float) -> simpy.Event:
         """For a process to yield."""
-        return self.clock.timeout(round(seconds * 1000))
+        return self.clock.timeout(seconds * 1000)
 
     def begin(self, process: Process) -> None:
         self.clock.process(process)
 
     def note(self, name: EventName, /, **detail: Any) -> None:
         """Add a row to the events table."""
-        self.record(EventRecord(self.now_ms, name, to_json(detail)))
+        self.journal.add(EventRecord(self.now_ms, name, to_json(detail)))
 
     def entries(self, code: float) -> list[Any]:
         """A copy of the list that a `listed` field holds. `world.pool.add(entries)` gives the code to store."""
         return list(self.pool.value(code))
 
+    def override(self, target: Any, for_ms: int | None, /, **values: Any) -> None:
+        """Set fields of `target` for a time or, with None, for good, which also ends their earlier overrides.
 
-Key = tuple[int, str]
-
-
-class Holds:
-    """The latest hold on a field is in force. When it ends, the one beneath returns, or the value before them all."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._layers: dict[Key, dict[object, float]] = {}
-
-    def set(self, target: Any, for_ms: int | None, /, **values: float) -> None:
-        """Set fields of `target` for a time or, with None, for good: that also ends the holds on them."""
+        The latest override of a field is in force. When it ends, the one beneath returns, or the value before them all.
+        """
         token = object()
         for field, value in values.items():
-            key = (id(target), field)
             if for_ms is None:
-                self._layers.pop(key, None)
+                self._overrides.pop((id(target), field), None)
             else:
-                self._layers.setdefault(key, {None: getattr(target, field)})[token] = value
-                self._clock.after(for_ms, TIMERS, partial(self._end, target, field, token))
+                self._overrides.setdefault((id(target), field), {None: getattr(target, field)})[token] = value
+                self.clock.after(for_ms, TIMERS, partial(self._end_override, target, field, token))
             setattr(target, field, value)
 
-    def _end(self, target: Any, field: str, token: object) -> None:
-        layers = self._layers.get((id(target), field), {})
+    def _end_override(self, target: Any, field: str, token: object) -> None:
+        layers = self._overrides.get((id(target), field), {})
         if token in layers:
             del layers[token]
             setattr(target, field, next(reversed(layers.values())))
             if len(layers) == 1:
-                del self._layers[id(target), field]
-
-
-Function = TypeVar("Function", bound=Callable[..., None])
+                del self._overrides[id(target), field]
 
 
 class ActionCall(NamedTuple):
-    """An accepted call of an Action, as the world gets it."""
+    """An accepted call of an Action, as a model gets it."""
 
     tool: str
     arguments: Payload
@@ -132,77 +124,69 @@ class ActionCall(NamedTuple):
             world.override(state, self.arguments.get("duration_ms"), **{field: True})
 
 
-Response = Callable[[World, ActionCall], None]
+class Offer(NamedTuple):
+    """What a decorator below has marked a function as."""
 
-Speed = Annotated[float, Field(ge=0, le=360)]
-Distance = Annotated[float, Field(gt=0, le=100_000)]
-Acceleration = Annotated[float, Field(gt=0, le=15)]
+    kind: str
+    names: tuple[Any, ...]
+    optional: bool = False
+
+
+def _marker(offer: Offer) -> Callable[[Function], Function]:
+    def mark(function: Function) -> Function:
+        vars(function).setdefault("offers", []).append(offer)
+        return function
+
+    return mark
+
+
+def setup(section: str, *, optional: bool = False) -> Callable[[Function], Function]:
+    """Run this before the first tick, with that section of `setup`. An `optional` one runs only if it is given."""
+    return _marker(Offer("setup", (section,), optional))
+
+
+at_start = _marker(Offer("start", (None,)))
+"""Run this before the first tick, after all of `setup`."""
+
+
+def effect(name: str) -> Callable[[Function], Function]:
+    """Offer this to a step's `do`. Its parameters are the step's `with`, and one named `for_ms` gets its `for`."""
+    return _marker(Offer("effect", (name,)))
+
+
+def response(*actions: str) -> Callable[[Function], Function]:
+    """Run this on each accepted call of the Actions."""
+    return _marker(Offer("response", actions))
+
+
+def on_change(model: type, field: str) -> Callable[[Function], Function]:
+    """Run this after each tick in which the field has changed. The field must begin as 0."""
+    return _marker(Offer("change", ((model, field),)))
 
 
 class Hook:
-    """A function of a World. Its keyword-only parameters are what a scenario may give, checked as annotated."""
+    """A section of `setup` or an effect. Its parameters are what a scenario may give, checked as annotated."""
 
     def __init__(self, function: Callable[..., None], optional: bool = False) -> None:
-        self.function = function
-        self.optional = optional
-        """Whether a section of `setup` stands for a thing that is absent unless the scenario has the section."""
-        self._parameters = inspect.signature(function).parameters
-        self.can_last = "for_ms" in self._parameters
+        self.function, self.optional = function, optional
+        _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
+        self._parameters = [it for it in parameters if it.name != "for_ms"]
+        self.can_last = len(self._parameters) < len(parameters)
         """Whether an effect takes a step's `for`."""
+
+    def __call__(self, world: World, for_ms: int | None, arguments: Payload) -> None:
+        self.function(world, **arguments, **({"for_ms": for_ms} if self.can_last else {}))
 
     @cached_property
     def model(self) -> type[Strict]:
         fields: dict[str, Any] = {
-            name: (it.annotation, Field(... if it.default is it.empty else it.default, validate_default=False))
-            for name, it in self._parameters.items()
-            if it.kind is it.KEYWORD_ONLY
+            it.name: (
+                Any if it.annotation is it.empty else it.annotation,
+                Field(... if it.default is it.empty else it.default, validate_default=False),
+            )
+            for it in self._parameters
         }
         return create_model(self.function.__name__, __base__=Strict, __doc__=inspect.getdoc(self.function), **fields)
 
     def check(self, arguments: Any) -> dict[str, Any]:
         return vars(validate(self.model, arguments))
-
-
-class Reaction(NamedTuple):
-    model: type
-    field: str
-    function: Callable[[World], None]
-
-
-SETUPS: dict[str, Hook] = {}
-EFFECTS: dict[str, Hook] = {}
-RESPONSES: dict[str, list[Response]] = {}
-REACTIONS: list[Reaction] = []
-
-
-def _registrar(register: Callable[[Any], object]) -> Callable[[Function], Function]:
-    def decorate(function: Function) -> Function:
-        register(function)
-        return function
-
-    return decorate
-
-
-def setup(section: str, *, optional: bool = False) -> Callable[[Function], Function]:
-    """Run this before the first tick, with that section of the scenario's `setup`."""
-    return _registrar(lambda function: SETUPS.setdefault(section, Hook(function, optional)))
-
-
-def effect(name: str) -> Callable[[Function], Function]:
-    """Offer this to a step's `do`."""
-    return _registrar(lambda function: EFFECTS.setdefault(name, Hook(function)))
-
-
-def response(*actions: str) -> Callable[[Function], Function]:
-    """Run this on each accepted call of the Actions."""
-
-    def register(function: Response) -> None:
-        for action in actions:
-            RESPONSES.setdefault(action, []).append(function)
-
-    return _registrar(register)
-
-
-def on_change(model: type, field: str) -> Callable[[Function], Function]:
-    """Run this after each tick in which the field has changed."""
-    return _registrar(lambda function: REACTIONS.append(Reaction(model, field, function)))

@@ -1,40 +1,42 @@
 """The compiled loop that runs between two events: advance, sense, record, and stop if something watched has flipped."""
 
+import ctypes
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.conditions import MISSING
+from sim.errors import InputError, unknown
 from sim.runtime.compiler import compiled, kernel
 from sim.tools import Registry
 from sim.tools.samples import Samples
-from sim.world.hooks import Trace
-from sim.world.models import (
-    INITIAL,
-    MODELS,
-    NAMED_TRUTH,
-    POSITION,
-    QUANTITIES,
-    QUANTITY_POSITIONS,
-    QUANTITY_SCALES,
-    RECORD,
-    Memory,
-    tick,
-)
-from sim.world.sensing.catalogue import SENSORS
-from sim.world.sensing.sensors import rounded, sense
-from sim.world.sensing.tables import CHANNEL_TABLE, SENSOR_TABLE, SensorTables, first_cell
+from sim.tools.sensors import Settings
+from sim.world.models import STATES, Memory, ModelSet, tick
+from sim.world.sensors import SensorLayout, rounded, sense
+from sim.world.state import Floats, Integers, Positions, Trace
 
-WATCH = np.dtype([("cell", "u8"), ("outcomes", "i8"), ("number", "f8"), ("holds", "i8"), ("heeded", "i8")])
-"""A cell compared with a number. The bits of `outcomes` say whether that holds below, at and above the number.
+_NO_TRACE = np.zeros((2, 1))
 
-A flip is reported only if it is `heeded`, and clears that.
-"""
+
+class Watch:
+    """A cell compared with a number. A flip is reported only if the watch is `armed`, and disarms it."""
+
+    cell: np.uint64
+    outcomes: np.int64
+    """Its bits say whether the comparison holds below, at and above the number."""
+    number: float
+    holds: int
+    armed: int
+
+
+WATCH = np.dtype(list(Watch.__annotations__.items()))
+Watches = NDArray[Any]
 ANY_CHANGE = -1
-"""In place of `outcomes`: every new value is a flip, and stays heeded. `number` is then the last value."""
+"""In place of `outcomes`: every new value is a flip, and stays armed. `number` is then the last value."""
 
 # Noise makes a comparison's result unpredictable, so these compute where they might branch.
 
@@ -45,31 +47,31 @@ def differs(one: float, other: float) -> bool:
 
 
 @compiled
-def _holds(watch: Any, value: float) -> int:
+def _holds(watch: Watch, value: float) -> int:
     side = int(value < watch.number) | int(value == watch.number) << 1 | int(value > watch.number) << 2
     return int(watch.outcomes & side > 0)
 
 
 @compiled
-def _has_flipped(watch: Any, value: float) -> bool:
+def _has_flipped(watch: Watch, value: float) -> bool:
     return differs(value, watch.number) if watch.outcomes == ANY_CHANGE else bool(_holds(watch, value) != watch.holds)
 
 
 @compiled
-def shortlist(watchlists: Any, steady: Any, resting: Any, room: Any) -> int:
+def shortlist(watchlists: tuple[Watches, ...], steady: Integers, resting: Floats, room: Watches) -> int:
     """Copy into `room` those that can flip while the `steady` cells keep their `resting` values, and count them."""
     count = 0
     for watches in watchlists:
         for watch in watches:
             rests = watch.cell < len(steady) and steady[watch.cell] != 0
-            if watch.heeded and (not rests or _has_flipped(watch, resting[watch.cell])):
+            if watch.armed and (not rests or _has_flipped(watch, resting[watch.cell])):
                 room[count] = watch
                 count += 1
     return count
 
 
 @compiled
-def any_flips(watches: Any, cells: Any) -> bool:
+def any_flips(watches: Watches, cells: Floats) -> bool:
     flips = 0
     for watch in watches:
         flips += _has_flipped(watch, cells[watch.cell])
@@ -77,17 +79,17 @@ def any_flips(watches: Any, cells: Any) -> bool:
 
 
 @compiled
-def list_flips(watchlists: Any, cells: Any, flipped: Any) -> int:
+def list_flips(watchlists: tuple[Watches, ...], cells: Floats, flipped: Integers) -> int:
     """Number the watches on through all the lists, put those that have flipped in `flipped`, and count them.
 
-    Also brings the watches that nobody heeds up to date, since Python may read them next.
+    Also brings the watches that are not armed up to date, since Python may read them next.
     """
     flips = number = 0
     for watches in watchlists:
         for watch in watches:
             value = cells[watch.cell]
-            if watch.heeded and _has_flipped(watch, value):
-                watch.heeded, flipped[flips] = watch.outcomes == ANY_CHANGE, number
+            if watch.armed and _has_flipped(watch, value):
+                watch.armed, flipped[flips] = watch.outcomes == ANY_CHANGE, number
                 flips += 1
             if watch.outcomes == ANY_CHANGE:
                 watch.number = value
@@ -97,74 +99,77 @@ def list_flips(watchlists: Any, cells: Any, flipped: Any) -> int:
     return flips
 
 
-class Parts(NamedTuple):
+class KernelArrays(NamedTuple):
     """All the memory that the kernel works on."""
 
-    cells: Any
-    """The reported Context columns, the true quantities, and then the memory of `state`."""
-    state: Any
+    cells: Floats
+    """The reported Context columns, the true quantities, the models' fields, and the sensors' arrays."""
+    measured: Positions
+    """The cell of each true quantity's field."""
+    scales: Floats
+    state: NDArray[np.void]
     """One record: the world, and the sensors' and channels' tables."""
-    history: Any
-    sources: Any
+    history: Floats
+    sources: Positions
     """The cell that each Context column is sensed in."""
-    sensed: Any
-    pinned: Any
+    sensed: Floats
+    pinned: Floats
     """What is reported in place of what is sensed, unless it is missing."""
-    changed_ms: Any
+    changed_ms: Floats
     car_trace: Trace
     lead_trace: Trace
-    watchlists: Any
-    shortlisted: Any
-    flipped: Any
-    values: Any
-    """With `steady` and `resting`, as in `Samples`."""
-    steady: Any
-    resting: Any
-    moving: Any
+    watchlists: tuple[Watches, ...]
+    shortlisted: Watches
+    flipped: Integers
+    values: Floats
+    """With `kept`, `steady` and `resting`, as in `Samples`."""
+    kept: Integers
+    steady: Integers
+    resting: Integers
+    moving: Positions
     """Room for a list of the columns that are not steady."""
 
 
-def advance(parts: Parts, row: int, first_tick: int, ticks: int, tick_ms: int) -> tuple[int, int]:
+def advance(arrays: KernelArrays, row: int, first_tick: int, ticks: int, tick_ms: int) -> tuple[int, int]:
     """Run up to `ticks` ticks into `values`, from `row`. Returns how many ran, and how many watches `flipped` lists."""
-    cells, history, state = parts.cells, parts.history, parts.state[0]
+    cells, history, state = arrays.cells, arrays.history, arrays.state[0]
     world, time = state.world, state.world.time
-    bits, resting = cells.view(np.int64), parts.resting.view(np.float64)
-    moving = _list_moving(parts, parts.resting)
-    watched = shortlist(parts.watchlists, parts.steady, resting, parts.shortlisted)
+    bits, resting = cells.view(np.int64), arrays.resting.view(np.float64)
+    moving = _list_moving(arrays, arrays.resting)
+    watched = shortlist(arrays.watchlists, arrays.steady, resting, arrays.shortlisted)
     for done in range(ticks):
         count = first_tick + done
         time.now_ms, time.elapsed_s = count * tick_ms, time.tick_s if count else 0.0
-        tick(world, parts.car_trace, parts.lead_trace)
-        _measure(cells[len(parts.sources) :], history[count & (len(history) - 1)])
-        sense(state.sensors, state.channels, history, world.faults, world.weather, time, count)
-        _report(parts, time.now_ms)
-        if _any_stirs(parts, bits):
-            moving = _list_moving(parts, bits)
-            watched = shortlist(parts.watchlists, parts.steady, resting, parts.shortlisted)
-        sample = parts.values[:, row + done]
+        tick(world, arrays.car_trace, arrays.lead_trace)
+        _measure(arrays, history[count & (len(history) - 1)])
+        sense(state.arrays.sensors, state.arrays.channels, history, world.faults, world.weather, time, count)
+        _report(arrays, time.now_ms)
+        if _any_wakes(arrays, bits):
+            moving = _list_moving(arrays, bits)
+            watched = shortlist(arrays.watchlists, arrays.steady, resting, arrays.shortlisted)
+        sample = arrays.values[:, row + done]
         for index in range(moving):
-            sample[parts.moving[index]] = cells[parts.moving[index]]
-        if any_flips(parts.shortlisted[:watched], cells):
-            return done + 1, list_flips(parts.watchlists, cells, parts.flipped)
-    return ticks, list_flips(parts.watchlists, cells, parts.flipped)
+            sample[arrays.moving[index]] = cells[arrays.moving[index]]
+        if any_flips(arrays.shortlisted[:watched], cells):
+            return done + 1, list_flips(arrays.watchlists, cells, arrays.flipped)
+    return ticks, list_flips(arrays.watchlists, cells, arrays.flipped)
 
 
 @compiled
-def _measure(quantities: Any, latest: Any) -> None:
-    """The world's fields lie just behind the quantities."""
-    count = len(QUANTITY_POSITIONS)
-    fields = quantities[count:]
-    for index in range(count):
-        latest[index] = fields[QUANTITY_POSITIONS[index]]
-    for index in range(count):
-        quantities[index] = latest[index] = rounded(latest[index], QUANTITY_SCALES[index])
+def _measure(arrays: KernelArrays, latest: Floats) -> None:
+    cells, scales = arrays.cells, arrays.scales
+    quantities = cells[len(arrays.sources) :]
+    for index in range(len(scales)):
+        latest[index] = cells[arrays.measured[index]]
+    for index in range(len(scales)):
+        quantities[index] = latest[index] = rounded(latest[index], scales[index])
 
 
 @compiled
-def _report(parts: Parts, now_ms: float) -> None:
-    cells, sensed, pinned, changed_ms = parts.cells, parts.sensed, parts.pinned, parts.changed_ms
-    for index in range(len(parts.sources)):
-        sensed[index] = cells[parts.sources[index]]
+def _report(arrays: KernelArrays, now_ms: float) -> None:
+    cells, sensed, pinned, changed_ms = arrays.cells, arrays.sensed, arrays.pinned, arrays.changed_ms
+    for index in range(len(arrays.sources)):
+        sensed[index] = cells[arrays.sources[index]]
     for index in range(len(sensed)):
         value = sensed[index] if isnan(pinned[index]) else pinned[index]
         changed_ms[index] = now_ms if differs(value, cells[index]) else changed_ms[index]
@@ -172,113 +177,112 @@ def _report(parts: Parts, now_ms: float) -> None:
 
 
 @compiled
-def _any_stirs(parts: Parts, bits: Any) -> bool:
-    stirred = 0
-    for index in range(len(parts.steady)):
-        stirred |= (bits[index] ^ parts.resting[index]) & parts.steady[index]
-    return stirred != 0
+def _any_wakes(arrays: KernelArrays, bits: Integers) -> bool:
+    changed = 0
+    for index in range(len(arrays.steady)):
+        changed |= (bits[index] ^ arrays.resting[index]) & arrays.steady[index]
+    return changed != 0
 
 
 @compiled
-def _list_moving(parts: Parts, bits: Any) -> int:
+def _list_moving(arrays: KernelArrays, bits: Integers) -> int:
     """List and count the columns to write: all that have left their resting value in this block."""
     count = 0
-    for index in range(len(parts.steady)):
-        if bits[index] != parts.resting[index] or not parts.steady[index]:
-            parts.steady[index], parts.moving[count] = 0, index
+    for index in range(len(arrays.steady)):
+        if arrays.kept[index] and (bits[index] != arrays.resting[index] or not arrays.steady[index]):
+            arrays.steady[index], arrays.moving[count] = 0, index
             count += 1
     return count
 
 
-_STATE = np.dtype([("world", RECORD), ("sensors", SENSOR_TABLE), ("channels", CHANNEL_TABLE)])
-_TOOLS, _FIRST_STUCK = tuple(SENSORS), len(INITIAL) + first_cell("sensors", "stuck")
-_NO_TRACE = np.zeros((2, 1))
-
-
-def cells_by_name(registry: Registry) -> dict[str, int]:
-    """Where each name of the condition language is among a machine's cells."""
-    return {name: cell for cell, name in enumerate((*registry.columns, *NAMED_TRUTH))}
-
-
-def cell_of_field(registry: Registry, model: type, field: str) -> int:
-    return len(registry.columns) + len(QUANTITIES) + POSITION[model, field]
-
-
 class Kernel:
-    def __init__(self, tables: SensorTables, traces: Mapping[str, Trace], tick_ms: int, samples: Samples) -> None:
-        self.tick_ms, self.next_tick = tick_ms, 0
-        self._tables, self._samples, self._traces = tables, samples, traces
-        cells, self._sources = _at_first(tables)
-        self._cells = cells.copy()
-        self._sensed, self._pinned = np.zeros(len(tables.columns)), np.full(len(tables.columns), MISSING)
-        self._history = np.zeros((tables.history_ticks, len(QUANTITIES)))
-        self._fields = self._cells[len(tables.sources) + len(QUANTITIES) :]
-        memory = Memory.from_buffer(self._fields)
-        self.states = {model: getattr(memory, name) for name, model in MODELS.items()}
+    """One episode's memory, and the call into the compiled loop that advances it."""
+
+    def __init__(self, layout: "CellLayout", settings: tuple[Settings, ...], tick_ms: int, samples: Samples) -> None:
+        self.layout, self.tick_ms, self.next_tick, self._samples = layout, tick_ms, 0, samples
+        self._cells = np.concatenate((layout.initial, layout.sensors.cells(settings, tick_ms)))
         self.cells = self._cells.data
         """As of the last tick: the reported Context columns, then the true quantities, then the models' fields."""
-        self.changed_ms = np.zeros(len(tables.columns))
+        self._sensed, self._pinned = np.zeros(len(layout.sources)), np.full(len(layout.sources), MISSING)
+        history_ticks = 1 << max(it.delay_ticks(tick_ms) for it in settings).bit_length()
+        self._history = np.zeros((history_ticks, len(layout.measured)))
+        memory = Memory.from_buffer(self._cells[layout.first_built_in :])
+        self.states = {model: getattr(memory, name) for name, model in STATES.items()}
+        self.changed_ms = np.zeros(len(layout.sources))
         """When each Context column last changed."""
-        self.stuck = _named(self._fields[_FIRST_STUCK:], _TOOLS)
+        self.stuck = np.frombuffer(self._cells[layout.first_stuck :], layout.by_sensor, 1)[0]
         """Whether each tool's sensor is stuck, as an attribute of that name."""
-
-    @cached_property
-    def pins(self) -> Any:
+        self.pins = np.frombuffer(self._pinned, layout.by_column, 1)[0]
         """What each Context column is pinned to, as an attribute of that name."""
-        return _named(self._pinned, self._tables.columns)
 
-    def start(self, watchlists: tuple[Any, ...]) -> None:
+    def start(self, watchlists: tuple[Watches, ...], traces: Mapping[str, Trace]) -> None:
         """From now on, `run` stops at each flip of a watch."""
-        samples, watches = self._samples, sum(map(len, watchlists))
+        layout, samples, watches = self.layout, self._samples, sum(map(len, watchlists))
         self._flipped = np.empty(watches, np.int64)
-        self._parts = Parts(
+        self._arrays = KernelArrays(
             cells=self._cells,
-            state=np.frombuffer(self._fields, _STATE, 1),
+            measured=layout.measured,
+            scales=layout.models.scales,
+            state=np.frombuffer(self._cells[layout.first_built_in :], layout.state, 1),
             history=self._history,
-            sources=self._sources,
+            sources=layout.sources,
             sensed=self._sensed,
             pinned=self._pinned,
             changed_ms=self.changed_ms,
-            car_trace=self._traces.get("car", _NO_TRACE),
-            lead_trace=self._traces.get("lead", _NO_TRACE),
+            car_trace=traces.get("car", _NO_TRACE),
+            lead_trace=traces.get("lead", _NO_TRACE),
             watchlists=watchlists,
             shortlisted=np.empty(watches, WATCH),
             flipped=self._flipped,
             values=samples.values,
+            kept=samples.kept,
             steady=samples.steady,
             resting=samples.resting,
             moving=np.empty(len(samples.steady), np.uint64),
         )
-        self._advance = kernel(advance, "the simulation kernel", self._parts, 0, 0, 0, 0)
+        self._advance = kernel(advance, "the simulation kernel", self._arrays, 0, 0, 0, 0, variant=layout.variant)
 
     def run(self, last_tick: int) -> list[int]:
         """Sample ticks up to `last_tick`, or until the block is full or watches flip. Returns those that did."""
         samples = self._samples
         ticks = min(last_tick + 1 - self.next_tick, samples.capacity - samples.filled)
-        done, flips = self._advance(self._parts, samples.filled, self.next_tick, ticks, self.tick_ms)
+        done, flips = self._advance(self._arrays, samples.filled, self.next_tick, ticks, self.tick_ms)
         self.next_tick += done
         samples.filled += done
         flipped: list[int] = self._flipped[:flips].tolist() if flips else []
         return flipped
 
+    def truth(self, name: str) -> Any:
+        """A true quantity as of the last tick, or None while its subject is absent."""
+        if (column := self.layout.models.named_truth.get(f"truth.{name}")) is None:
+            raise InputError(unknown("true quantity", name, (it.name for it in self.layout.models.truth)))
+        code = self.cells[self.layout.cell_of[column.name]]
+        return column.value(code) if code == code else None
+
     def codes_in_use(self) -> list[float]:
         """Every value that might be a code of the pool."""
-        named = self._cells[: len(self._sources) + len(QUANTITIES) + len(INITIAL)]
+        named = self._cells[: len(self.layout.initial)]
         codes: list[float] = np.unique(np.concatenate((named, self._history.ravel(), self._sensed))).tolist()
         return codes
 
 
-@lru_cache(maxsize=16)
-def _at_first(tables: SensorTables) -> tuple[Any, Any]:
-    """The cells before the first tick, and where among them each Context column is sensed."""
-    before_tables = np.concatenate((np.full(len(tables.sources) + len(QUANTITIES), MISSING), INITIAL))
-    return np.concatenate((before_tables, tables.cells)), tables.sources + len(before_tables)
+@lru_cache(maxsize=8)
+class CellLayout:
+    """Where everything lies among the cells of a kernel, for one registry and one set of models."""
 
-
-def _named(floats: Any, names: tuple[str, ...]) -> Any:
-    return np.frombuffer(floats, _record_of(names), 1)[0]
-
-
-@lru_cache(maxsize=16)
-def _record_of(names: tuple[str, ...]) -> np.dtype[Any]:
-    return np.dtype((np.record, [(name, "f8") for name in names]))
+    def __init__(self, registry: Registry, models: ModelSet) -> None:
+        self.models, self.sensors = models, SensorLayout(registry, models)
+        self.cell_of = {name: cell for cell, name in enumerate(self.sensors.columns)}
+        """By the names of the condition language."""
+        self.first_field = len(registry.columns) + len(models.quantities)
+        self.initial = np.concatenate((np.full(self.first_field, MISSING), models.initial))
+        self.first_built_in = len(self.initial) - ctypes.sizeof(Memory) // 8
+        self.first_stuck = len(self.initial) + self.sensors.first_cell("sensors", "stuck")
+        self.measured = models.measured + np.uint64(self.first_field)
+        self.sources = (self.sensors.sources + len(self.initial)).astype(np.uint64)
+        self.state = np.dtype([("world", np.dtype(Memory)), ("arrays", self.sensors.dtype)])
+        self.variant = str(self.sensors.dtype)
+        self.by_sensor, self.by_column = (
+            np.dtype((np.record, [(name, "f8") for name in names]))
+            for names in (registry.sensors.tools, registry.columns)
+        )

@@ -1,11 +1,19 @@
-"""The whole world: every model's state, and the order in which one tick advances them."""
+"""The whole world: every model's state, the order in which one tick advances them, and all that they offer."""
 
 import ctypes
+import inspect
+import io
+import pickle
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from sim.errors import InputError
+from sim.policy.pickling import ByValuePickler
 from sim.runtime.compiler import compiled
 from sim.world.driver.alerts import Alerts
 from sim.world.driver.attention import Driver, attend
@@ -13,14 +21,15 @@ from sim.world.driver.body import Body, feel, warm_body
 from sim.world.driver.breaks import Breaks, Rescue
 from sim.world.driver.pedals import Pedals, work_pedals
 from sim.world.driver.sleep import Sleep, update_sleepiness
-from sim.world.hooks import SETUPS, Trace
+from sim.world.hooks import ActionCall, Hook, World
 from sim.world.road.collisions import Collisions, assess_risk, collide
 from sim.world.road.lead import Lead, move_lead
 from sim.world.road.obstacles import Obstacles, walk
 from sim.world.road.signals import Signals, cycle_signals
 from sim.world.road.traffic import Traffic, pass_by
 from sim.world.road.weather import Weather, dim_the_view, grip_the_road, weather_the_road
-from sim.world.state import Quantity, Time
+from sim.world.state import Quantity, Time, Trace
+from sim.world.user_models import Model, as_hook
 from sim.world.vehicle.battery import Battery, heat_battery
 from sim.world.vehicle.cabin import Cabin, Seats, ventilate
 from sim.world.vehicle.car import Car, move_car
@@ -92,22 +101,74 @@ def tick(world: WorldState, car_trace: Trace, lead_trace: Trace) -> None:
     check_health(world.faults)
 
 
-MODELS: dict[str, Any] = WorldState.__annotations__
-Memory: Any = type("Memory", (ctypes.Structure,), {"_fields_": list(MODELS.items())})
-RECORD = np.dtype(Memory)
+STATES: dict[str, Any] = WorldState.__annotations__
+Memory: Any = type("Memory", (ctypes.Structure,), {"_fields_": list(STATES.items())})
 
-_FIELDS = [(model, name, initial) for model in MODELS.values() for name, initial in model.initial.items()]
-POSITION = {(model, name): position for position, (model, name, _) in enumerate(_FIELDS)}
-INITIAL = np.array([it.initial if isinstance(it, Quantity) else it for _, _, it in _FIELDS], np.float64)
 
-_QUANTITIES = sorted((row for row in _FIELDS if isinstance(row[2], Quantity)), key=lambda row: row[2].kind == "list")
-QUANTITIES: dict[str, Quantity] = {name: quantity for _, name, quantity in _QUANTITIES}
-"""What sensors can read: the truth table's columns, and then the lists."""
-QUANTITY_POSITIONS = np.array([POSITION[model, name] for model, name, _ in _QUANTITIES], np.uint64)
-QUANTITY_SCALES = np.array([10.0**quantity.decimals for quantity in QUANTITIES.values()])
-TRUTH = [quantity.column(name) for name, quantity in QUANTITIES.items() if quantity.kind != "list"]
-NAMED_TRUTH = {f"truth.{column.name}": replace(column, name=f"truth.{column.name}") for column in TRUTH}
-"""The truth's columns as conditions name them."""
+@lru_cache(maxsize=8)
+class ModelSet:
+    """The built-in models and a user's `own`: their true quantities, and what scenarios and Actions can do to them."""
 
-SECTIONS = {name: SETUPS[name] for name in MODELS if name in SETUPS}
-"""The sections of `setup`, in the order that they are applied."""
+    def __init__(self, own: tuple[type[Model], ...] = ()) -> None:
+        self.own = own
+        fields = [(model, *it) for model in STATES.values() for it in model.initial.items()]
+        fields[:0] = [(model, *it) for model in own for it in model.quantities.items()]
+        self.position_of = {(model, name): position for position, (model, name, _) in enumerate(fields)}
+        """Of each field among `initial`, where the user's come first."""
+        self.initial = np.array([it.initial if isinstance(it, Quantity) else it for _, _, it in fields], np.float64)
+        recorded = [row for row in fields if isinstance(row[2], Quantity)]
+        recorded.sort(key=lambda row: (row[2].kind == "list", row[0] in own))
+        self.quantities: dict[str, Quantity] = {}
+        """What sensors can read: the truth table's columns, and then the lists."""
+        for _, name, quantity in recorded:
+            _add(self.quantities, "true quantity", name, quantity)
+        self.measured = np.array([self.position_of[model, name] for model, name, _ in recorded], np.uint64)
+        self.scales = np.array([10.0**it.decimals for it in self.quantities.values()])
+        self.truth = [it.column(name) for name, it in self.quantities.items() if it.kind != "list"]
+        self.named_truth = {f"truth.{it.name}": replace(it, name=f"truth.{it.name}") for it in self.truth}
+        """The truth's columns as conditions name them."""
+        self.sections: dict[str, Hook] = {}
+        """Those of `setup`, in the order that they are applied."""
+        self.starts: list[Callable[[World], None]] = []
+        self.effects: dict[str, Hook] = {}
+        self.responses: dict[str, list[Callable[[World, ActionCall], None]]] = {}
+        self.reactions: list[tuple[int, Callable[[World], None]]] = []
+        """Each with the position of the field whose changes it follows."""
+        for module in dict.fromkeys(model.__module__ for model in STATES.values()):
+            self._gather(it for it in vars(sys.modules[module]).values() if getattr(it, "__module__", None) == module)
+        order = list(STATES)
+        self.sections = dict(sorted(self.sections.items(), key=lambda section: order.index(section[0])))
+        for model in own:
+            _add(self.sections, "section of setup", model.section, Hook(as_hook(model, model.setup)))
+            self._gather(as_hook(model, method) for _, method in inspect.getmembers(model, inspect.isfunction))
+
+    def _gather(self, functions: Iterable[Any]) -> None:
+        for function in functions:
+            for kind, names, optional in getattr(function, "offers", ()):
+                for name in names:
+                    if kind == "response":
+                        self.responses.setdefault(name, []).append(function)
+                    elif kind == "start":
+                        self.starts.append(function)
+                    elif kind == "change":
+                        self.reactions.append((self.position_of[name], function))
+                    else:
+                        _add(self.sections if kind == "setup" else self.effects, kind, name, Hook(function, optional))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By value, so that a worker runs the very classes that this process holds."""
+        ByValuePickler(file := io.BytesIO()).dump(self.own)
+        return _unpickled, (file.getvalue(),)
+
+
+def _unpickled(own: bytes) -> ModelSet:
+    return ModelSet(pickle.loads(own))
+
+
+def _add(named: dict[str, Any], what: str, name: str, value: Any) -> None:
+    if name in (*named, "episode", "t_ms"):
+        raise InputError(f"the {what} {name} exists already; give yours another name", field="models")
+    named[name] = value
+
+
+BUILT_IN = ModelSet(())

@@ -1,18 +1,29 @@
-"""A model's state: named floats that Python and the compiled kernel read and write in the same memory."""
+"""The compiled side of a model: named floats in memory that Python shares, and the sums and noise that all use."""
 
 import ctypes
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isnan, nan
+from math import isnan, log, nan, sqrt
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.conditions import Column, Kind
+from sim.errors import InputError
 from sim.runtime.compiler import compiled
 
-Model = TypeVar("Model")
+Declared = TypeVar("Declared")
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Positions = NDArray[np.uint64]
+"""Unsigned, so that the compiler need not allow for an index from the end."""
+Trace = NDArray[np.float64]
+"""Two rows: seconds, and speeds in m/s."""
 
 UNITS = {"kph": "km/h", "mps2": "m/s²", "m": "m", "s": "s", "c": "°C", "ppm": "ppm", "bpm": "bpm", "deg": "°"}
+"""By the last word of a name."""
 
 
 @dataclass(frozen=True)
@@ -25,19 +36,33 @@ class Quantity:
     decimals: int = 0
     choices: tuple[str, ...] = ()
     ordered: bool = False
+    unit: str = ""
 
     def column(self, name: str) -> Column:
         """Only a quantity that begins as NONE may ever be missing."""
-        unit = UNITS.get(name.rpartition("_")[2], "")
+        unit = self.unit or UNITS.get(name.rpartition("_")[2], "")
         return Column(name, self.kind, self.choices, self.ordered, unit, nullable=isnan(self.initial))
 
 
 def truth(
-    meaning: str, initial: float = 0.0, *, decimals: int = 0, of: tuple[str, ...] = (), ordered: bool = False
+    meaning: str,
+    initial: float | str | None = 0.0,
+    *,
+    decimals: int = 0,
+    of: Sequence[str] = (),
+    ordered: bool = False,
+    unit: str = "",
 ) -> Any:
-    """Record this field, rounded to `decimals`. It is an enum `of` some names, or a boolean if it begins as one."""
+    """Declare a true quantity, which is recorded rounded to `decimals`.
+
+    It is an enum `of` some names, or a boolean if it begins as one. A number that begins as None may be missing.
+    """
     kind: Kind = "enum" if of else "boolean" if isinstance(initial, bool) else "number"
-    return Quantity(meaning, initial, kind, decimals, of, ordered)
+    if isinstance(initial, str):
+        if initial not in of:
+            raise InputError(f"{initial!r} is not among the names that `of` gives")
+        initial = of.index(initial)
+    return Quantity(meaning, nan if initial is None else initial, kind, decimals, tuple(of), ordered, unit)
 
 
 def listed(meaning: str) -> Any:
@@ -45,7 +70,7 @@ def listed(meaning: str) -> Any:
     return Quantity(meaning, 0.0, "list")
 
 
-def state(declared: type[Model]) -> type[Model]:
+def state(declared: type[Declared]) -> type[Declared]:
     """Turn a class of floats with initial values into a C structure. Booleans and enums are floats too."""
     initial = {name: getattr(declared, name) for name in declared.__annotations__}
     members: dict[str, Any] = {
@@ -54,7 +79,7 @@ def state(declared: type[Model]) -> type[Model]:
         "initial": initial,
     }
     members |= {"__doc__": declared.__doc__, "__module__": declared.__module__}
-    return cast(type[Model], type(declared.__name__, (ctypes.Structure,), members))
+    return cast(type[Declared], type(declared.__name__, (ctypes.Structure,), members))
 
 
 @state
@@ -107,7 +132,20 @@ def uniform(key: float, stream: int, count: float) -> float:
 
 @compiled
 def normal(key: float, stream: int, count: float) -> float:
-    """Mean 0 and deviation 1, from the sum of four uniform draws, so never beyond 3.46."""
-    bits = int(np.int64(_bits(key, stream, count)))
-    total = (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48 & 0xFFFF)
-    return (total - 2 * 0xFFFF) * (3**0.5 / 0xFFFF)
+    """Mean 0 and deviation 1, out to 8.3. The quantile function is Hastings's, and is right to 0.0005."""
+    drawn = uniform(key, stream, count)
+    root = sqrt(-2 * _logarithm(min(drawn, 1 - drawn)))
+    size = root - (2.515517 + root * (0.802853 + root * 0.010328)) / (
+        1 + root * (1.432788 + root * (0.189269 + root * 0.001308))
+    )
+    return size if drawn > 0.5 else -size
+
+
+@compiled
+def _logarithm(value: float) -> float:
+    """Right to 0.00002. A call of `log` would keep the compiler from drawing eight sensors' noise at once."""
+    bits = np.float64(value).view(np.int64)
+    mantissa = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    square = ratio * ratio
+    return float(((bits >> 52) - 1023) * log(2.0) + 2 * ratio * (1 + square * (1 / 3 + square * (1 / 5 + square / 7))))

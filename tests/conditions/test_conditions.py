@@ -11,9 +11,9 @@ from sim.conditions import parse_condition
 from sim.conditions.series import Series
 from sim.errors import InputError
 from sim.tools import load_registry
-from sim.world import NAMED_TRUTH
+from sim.world.models import BUILT_IN
 
-COLUMNS = load_registry().columns | NAMED_TRUTH
+COLUMNS = load_registry().columns | BUILT_IN.named_truth
 RISK, VIEW = "get_forward_collision_risk.level", "get_driving_environment.visibility_level"
 
 

@@ -12,7 +12,6 @@ from sim.engine import Episode, Recorder, make_plan
 from sim.recording.folder import claim
 from sim.recording.tables import TABLES
 from sim.recording.writer import Writer
-from sim.world import TRUTH
 
 BUSY = {
     "duration": "90s",
@@ -42,9 +41,9 @@ def tables_of(path):
 def record(path, seed, block_rows, part_rows, stride_ms):
     plan = make_plan([BUSY], seed=seed)
     with claim(path, plan.manifest()) as folder:
-        writer = Writer(folder, list(plan.registry.columns.values()), TRUTH, part_rows)
-        recorder = Recorder(plan.registry, writer, block_rows)
-        for episode in [Episode(plan, plan.scenarios[0], recorder, number, number) for number in range(2)]:
+        writer = Writer(folder, list(plan.registry.columns.values()), plan.models.truth, part_rows)
+        recorder = Recorder(plan, writer, block_rows)
+        for episode in (Episode(plan, plan.scenarios[0], recorder, number, number) for number in range(2)):
             for t_ms in range(0, 90_000, stride_ms):
                 episode.run_until(t_ms)
             episode.run()

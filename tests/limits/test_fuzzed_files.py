@@ -11,7 +11,7 @@ from sim.conditions import parse_condition
 from sim.engine import Episode, Recorder, make_plan
 from sim.files.documents import Document
 from sim.tools.registry import ACTION_FILE, CONTEXT_FILE, TRIGGER_FILE
-from sim.world import EFFECTS, NAMED_TRUTH, SECTIONS
+from sim.world.models import BUILT_IN
 from tests.limits.mutations import mistyped, mutated, randoms
 
 SCENARIO = """\
@@ -118,14 +118,14 @@ def run(plan):
     plan.scenarios[0].check_ranges()
     try:
         json.dumps(plan.manifest(), ensure_ascii=False, allow_nan=False).encode()
-        episode = Episode(plan, plan.scenarios[0], Recorder(plan.registry, None, block_rows=128))
+        episode = Episode(plan, plan.scenarios[0], Recorder(plan, None, block_rows=128))
         episode.run_until(min(episode.script.duration_ms, 3000))
     except sim.InputError as error:
         raise AssertionError("valid, and then refused") from error
 
 
 def test_conditions(attempt):
-    columns, words = sim.load_registry().columns | NAMED_TRUTH, CONDITION.split()
+    columns, words = sim.load_registry().columns | BUILT_IN.named_truth, CONDITION.split()
     for random in randoms(200):
         text = mistyped(CONDITION, random) if random.random() < 0.5 else " ".join(map(str, mutated(words, random)))
         with attempt(text):
@@ -160,11 +160,11 @@ def test_setup_and_effects_at_the_edges_of_their_ranges(attempt):
         return arguments
 
     for random in randoms(40):
-        setup = {name: edges(SECTIONS[name], random) for name in random.sample(sorted(SECTIONS), 3)}
+        setup = {name: edges(BUILT_IN.sections[name], random) for name in random.sample(sorted(BUILT_IN.sections), 3)}
         steps = [
-            {"every": "700ms", "do": name, "with": edges(EFFECTS[name], random)}
-            | ({"for": random.choice(["1ms", "1s", "10000h"])} if EFFECTS[name].can_last else {})
-            for name in random.sample(sorted(EFFECTS), 4)
+            {"every": "700ms", "do": name, "with": edges(BUILT_IN.effects[name], random)}
+            | ({"for": random.choice(["1ms", "1s", "10000h"])} if BUILT_IN.effects[name].can_last else {})
+            for name in random.sample(sorted(BUILT_IN.effects), 4)
         ]
         with attempt(data := {"duration": "3s", "setup": setup, "timeline": steps}):
             run(make_plan([data], policy=policy))

@@ -11,7 +11,7 @@ import pytest
 import sim
 from sim.files import bundled
 
-TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "episodes")
+TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "draws", "episodes")
 SCENE = """
     duration: 10s
     sensors: perfect

@@ -4,7 +4,7 @@ import json
 
 import pyarrow.parquet as pq
 
-TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "episodes")
+TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "draws", "episodes")
 
 
 def rows(folder, table, *episodes):

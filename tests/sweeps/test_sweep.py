@@ -101,7 +101,7 @@ def test_chunks_hold_each_episode_once_in_few_files(three_scenarios, replicates)
     assert (cut[0].episodes.start, cut[-1].episodes.stop) == (0, 3 * replicates)
     assert all(a.episodes.stop == b.episodes.start and a.parts.stop == b.parts.start for a, b in pairwise(cut))
     assert all(it.parts and len(it.episodes) == len(it.replicates) > 0 for it in cut)
-    assert 7 * cut[-1].parts.stop < 1000 or 3 * replicates > 300_000
+    assert 8 * cut[-1].parts.stop < 1000 or 3 * replicates > 300_000
 
 
 def test_a_failing_policy_fails_only_its_episodes_and_the_command_says_how_to_repeat_them(command, tmp_path):

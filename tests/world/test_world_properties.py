@@ -7,8 +7,7 @@ from pydantic import TypeAdapter
 
 from sim.files.validation import Duration, Period
 from sim.tools import load_registry
-from sim.world import EFFECTS, SECTIONS
-from sim.world.sensing.catalogue import SENSORS
+from sim.world.models import BUILT_IN
 
 DURATION_MS = 90_000
 MAY_BE_ABSENT = r"^(gap_m|lead_|ttc_s|pedestrian_|siren_distance_m|signal_change_s)"
@@ -41,7 +40,7 @@ def valid_field(name, schema):
     durations = [TypeAdapter(it).json_schema().items() for it in (Duration, Period)]
     if any(duration <= it.items() for duration in durations for it in (schema, *schema.get("anyOf", ()))):
         return TIMES
-    return st.sampled_from(list(SENSORS)) if name == "tool" else valid(schema)
+    return st.sampled_from(list(load_registry().sensors.tools)) if name == "tool" else valid(schema)
 
 
 def steps(verb, name, schema, can_last=False):
@@ -49,9 +48,9 @@ def steps(verb, name, schema, can_last=False):
     return st.fixed_dictionaries(step, optional={"for": TIMES} if can_last else {})
 
 
-ARGUMENTS = {name: valid(hook.model.model_json_schema()) for name, hook in SECTIONS.items()}
+ARGUMENTS = {name: valid(hook.model.model_json_schema()) for name, hook in BUILT_IN.sections.items()}
 STEPS = [
-    *(steps("do", name, hook.model.model_json_schema(), hook.can_last) for name, hook in EFFECTS.items()),
+    *(steps("do", name, hook.model.model_json_schema(), hook.can_last) for name, hook in BUILT_IN.effects.items()),
     *(steps("call", name, tool.json_schema) for name, tool in load_registry().actions.items()),
 ]
 SCENARIOS = st.fixed_dictionaries(

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from sim.errors import InputError
-from sim.world.sensing.catalogue import SENSORS
+from sim.tools import load_registry
 
 GAZE, SPEED = "get_driver_gaze_direction", "get_vehicle_speed"
 WEATHER_FIELDS = ("weather", "road_condition", "visibility_level")
@@ -247,10 +247,10 @@ def test_settings_that_cannot_apply_are_refused(drive, sensors, message):
 
 def test_the_manual_gives_each_sensors_typical_values():
     page = (Path(__file__).parents[2] / "docs" / "sensors.md").read_text(encoding="utf-8")
-    for tool, sensor in SENSORS.items():
+    for tool, sensor in load_registry().sensors.tools.items():
         rows = "\n".join(line for line in page.splitlines() if line.startswith(f"| `{tool}` |"))
-        assert f"| {sensor.camera or ''} | {sensor.rate_hz:g} | {sensor.delay_ms} |" in rows, tool
+        assert f"| {sensor.camera or ''} | {sensor.rate_hz:g} | {sensor.delay} |" in rows, tool
         assert not sensor.hazard or f"| {sensor.false_alarms_per_h:g} | `{sensor.hazard.kind}` |" in rows, tool
-        for it in sensor.channels:
+        for it in sensor.channels.values():
             thresholds = ", ".join(map("{:g}".format, it.thresholds))
             assert not it.graded or f"| {it.noise:g} | `{it.graded}` | {thresholds} | {it.hysteresis:g} |" in rows, tool

@@ -80,9 +80,9 @@ def _read_rules(source: str | Path, recording: Recording) -> Iterator[TimingRule
     document = Document.read(bundled.find("rules", source, LIBRARY))
     registry, columns, has_truth = recording.registry, recording.columns, recording.row_count("truth") > 0
     if not has_truth:
-        from sim.world import NAMED_TRUTH  # Slow to import, and needed only to tell a true quantity from a slip.
+        from sim.world.models import BUILT_IN  # Slow to import, and needed only to tell a true quantity from a slip.
 
-        columns = columns | NAMED_TRUTH
+        columns = columns | BUILT_IN.named_truth
     for position, entry in enumerate(check_entries(document)):
         try:
             with document.blame("checks", position):

@@ -20,7 +20,7 @@ Row = tuple[Any, ...]
 _Run = tuple[int, pa.Table, slice]
 """An episode, a piece of a table, and the episode's rows in it."""
 
-_TABLE_OF = dict.fromkeys(("start", "stop", "showing"), "animations") | {
+TABLE_OF = dict.fromkeys(("start", "stop", "showing"), "animations") | {
     "call": "actions",
     "event": "events",
     "step": "events",
@@ -37,32 +37,40 @@ class Occurrences:
     """Holds the rows of one episode at a time, and only those that `sought` can match. Episodes come in order."""
 
     def __init__(self, recording: Recording, sought: Iterable[Occurrence], episode: int | None) -> None:
-        names: dict[str, set[str]] = defaultdict(set)
-        for occurrence in sought:
-            names[_TABLE_OF[occurrence.kind]].update(("step",) if occurrence.kind == "step" else occurrence.names)
+        names = sought_names(sought)
         self._readers = {table: _Reader(recording, table, names[table], episode) for table in names}
 
     def stretches(self, sought: Occurrence, episode: int) -> list[Stretch]:
-        """In order, and none overlapping. What happens at an instant lasts a millisecond."""
-        rows, names = self._readers[_TABLE_OF[sought.kind]].rows(episode), sought.names
-        match sought.kind:
-            case "showing":
-                return _showing(rows, sought)
-            case "step":
-                times_ms = [t_ms for name, t_ms, detail in rows if name == "step" and _parsed(detail)["id"] in names]
-            case "event":
-                times_ms = [t_ms for name, t_ms, _ in rows if name in names]
-            case "call":
-                times_ms = [
-                    t_ms
-                    for tool, t_ms, arguments, error in rows
-                    if tool in names and error is None and sought.arguments.items() <= _parsed(arguments).items()
-                ]
-            case kind:
-                times_ms = [
-                    t_ms for tool, t_ms, event, _, why in rows if tool in names and event == kind and why != "end"
-                ]
-        return [(t_ms, t_ms + 1) for t_ms in dict.fromkeys(times_ms)]
+        return stretches_of(sought, self._readers[TABLE_OF[sought.kind]].rows(episode))
+
+
+def sought_names(sought: Iterable[Occurrence]) -> dict[str, set[str]]:
+    """By table, the tools and events whose rows these can match."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for occurrence in sought:
+        names[TABLE_OF[occurrence.kind]].update(("step",) if occurrence.kind == "step" else occurrence.names)
+    return names
+
+
+def stretches_of(sought: Occurrence, rows: Iterable[Row]) -> list[Stretch]:
+    """In order, and none overlapping. What happens at an instant lasts a millisecond."""
+    names = sought.names
+    match sought.kind:
+        case "showing":
+            return _showing(rows, sought)
+        case "step":
+            times_ms = [t_ms for name, t_ms, detail in rows if name == "step" and _parsed(detail)["id"] in names]
+        case "event":
+            times_ms = [t_ms for name, t_ms, _ in rows if name in names]
+        case "call":
+            times_ms = [
+                t_ms
+                for tool, t_ms, arguments, error in rows
+                if tool in names and error is None and sought.arguments.items() <= _parsed(arguments).items()
+            ]
+        case kind:
+            times_ms = [t_ms for tool, t_ms, event, _, why in rows if tool in names and event == kind and why != "end"]
+    return [(t_ms, t_ms + 1) for t_ms in dict.fromkeys(times_ms)]
 
 
 def _showing(animations: Iterable[Row], sought: Occurrence) -> list[Stretch]:

@@ -14,6 +14,7 @@ from sim.analysis.timing import chain, detection
 from sim.conditions.arrow import integers
 from sim.recording import Recording
 from sim.recording.tables import ROW_SCHEMAS
+from sim.world.driver.alerts import alert_tools
 
 BLOCK_EPISODES = 2500
 RESTART_MS = 2000
@@ -82,7 +83,7 @@ def count_blocks(recording: Recording, episode: int | None, tools: Sequence[str]
     for episodes in pl.DataFrame(recording.table("episodes", episode=episode)).iter_slices(BLOCK_EPISODES):
         last = episodes["episode"][-1]
         spans, alerts, animations = _read_animations(
-            all_animations.through(last), episodes, chain.alert_tools(registry), list(detectors), first_ms
+            all_animations.through(last), episodes, alert_tools(registry), list(detectors), first_ms
         )
         hazards = all_hazards.frame(last).rename({"t_ms": "onset_ms"}).filter(col("tool").is_in(list(detectors)))
         reports = detection.find_reports(context.through(last), detectors)

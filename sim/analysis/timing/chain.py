@@ -1,6 +1,5 @@
 """Which call answers which hazard, and each hazard's chain: onset, detection, animation, Action, warning, response."""
 
-import json
 from collections.abc import Iterable
 
 import polars as pl
@@ -8,14 +7,14 @@ import pyarrow as pa
 from polars import col
 
 from sim.analysis.timing.detection import NEVER_MS, calm_codes, truth_at, with_nearest
-from sim.animation.animator import Fields
+from sim.animation.animator import stands_down
 from sim.conditions import OPERATORS, Compare, Condition, Sustained, parse_condition
 from sim.conditions.tree import All, Either, Not
 from sim.files.parameters import fill
 from sim.policy.rules import STAND_DOWN
 from sim.recording import Recording
 from sim.tools import Registry
-from sim.world.driver.alerts import WARNINGS
+from sim.world.driver.alerts import alert_tools
 from sim.world.road.collisions import LONGEST_TTC_S
 
 NEARBY_MS = 5000
@@ -34,24 +33,16 @@ LINKS = {
 _HAZARD = ["episode", "tool", "onset_ms"]
 
 
-def alert_tools(registry: Registry) -> list[str]:
-    """The Actions that address the driver."""
-    return [name for name, tool in registry.actions.items() if tool.trigger.group == "alerts" or name in WARNINGS]
-
-
 def policy_calls(actions: pl.DataFrame, registry: Registry) -> pl.DataFrame:
     """The calls by which the policy does something: accepted, not the scenario's own, and no stand-down."""
     calls = actions.filter(
         col("error").is_null(), col("observed_ms").is_not_null(), col("cause").ne_missing(STAND_DOWN)
     )
 
-    def stops(name: str, arguments: str) -> bool:
-        tool = registry.actions[name]
-        fields = Fields(tool.coded(tool.trigger.rest | json.loads(arguments)))
-        return bool(tool.trigger.stop and tool.trigger.stop.holds(fields))
-
     distinct = calls.select("tool", "arguments").unique()
-    stand_downs = distinct.filter(pl.Series([stops(*row) for row in distinct.iter_rows()], dtype=pl.Boolean))
+    stand_downs = distinct.filter(
+        pl.Series([stands_down(registry.actions[tool], it) for tool, it in distinct.iter_rows()], dtype=pl.Boolean)
+    )
     return calls.join(stand_downs, on=["tool", "arguments"], how="anti").select(
         "episode", "seq", "t_ms", "observed_ms", "cause", action="tool", warns=col("tool").is_in(alert_tools(registry))
     )

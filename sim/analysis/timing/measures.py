@@ -12,13 +12,14 @@ from polars import col
 
 from sim.analysis.commands import plot_command
 from sim.analysis.timing.blocks import Counts, count_blocks
-from sim.analysis.timing.chain import COLLISION, LINKS, alert_tools
+from sim.analysis.timing.chain import COLLISION, LINKS
 from sim.analysis.timing.detection import detectors_of
 from sim.animation.animator import TRANSITION_MS
 from sim.errors import InputError
 from sim.files.durations import HOUR_MS
 from sim.recording import Recording, load
 from sim.recording.tables import UNFINISHED
+from sim.world.driver.alerts import alert_tools
 
 PERCENTILES = {"min": 0, "p10": 10, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 WORST_OF_A_KIND = 3

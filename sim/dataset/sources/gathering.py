@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import cycle
 from pathlib import Path
@@ -53,7 +54,7 @@ def gather(
         raise InputError("this is for scenarios; a recording keeps what it was run with", field=next(iter(simulation)))
     plan = _plan(scenarios, seed, simulation) if scenarios else None
     registry = plan.registry if plan else recordings[0].registry
-    policy = _identity(policy_to_data(plan.policy)) if plan else _policy_of(recordings[0])
+    policy = _identity(policy_to_data(plan.policy)) if plan and plan.policy else _policy_of(recordings[0])
 
     episodes, spoken = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
     for recording in recordings:
@@ -71,11 +72,11 @@ def gather(
     dealt = _deal_out(episodes, deal, hold_out, seed)
     sources: list[Source] = [Recorded(name, dealt[name], Lookout(explainers), seed) for name in sorted(dealt)]
     if plan:
-        from sim.dataset.sources.simulated import Simulated, overhear
+        from sim.dataset.sources.simulated import Simulated
         from sim.engine import Recorder
 
-        plans = {it: overhear(plan, own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
-        recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
+        plans = {it: replace(plan, policy=own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
+        recorder, recorded = Recorder(plan, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
             splits = ("test",) if scenario.name in hold_out else deal
             sources.append(Simulated(scenario, plans, recorder, Lookout(explainers), splits, recorded))

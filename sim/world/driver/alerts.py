@@ -3,10 +3,12 @@
 from datetime import timedelta
 from typing import NamedTuple
 
+from sim.runtime.randomness import lognormal_at
+from sim.tools import Registry
 from sim.world.driver.attention import Driver
 from sim.world.driver.pedals import Pedals
 from sim.world.driver.sleep import Sleep
-from sim.world.hooks import ActionCall, World, response
+from sim.world.hooks import ActionCall, World, named_draw, response
 from sim.world.state import listed, state
 from sim.world.vehicle.cabin import Seats
 
@@ -51,6 +53,11 @@ WARNINGS = (
 SEVERITIES = ("info", "warning", "danger")
 MOST_REMEMBERED, REMEMBERED_S = 5, 600.0
 
+_NOTICED = {it: named_draw(f"noticed.{it}", "Whether an alert gets through. High is missed.") for it in REACH}
+_NOTICING = {it: named_draw(f"noticing.{it}", "How long an alert takes to get through.") for it in REACH}
+_CAUTION = named_draw("caution", "Whether the driver slows when told of trouble ahead. Low does.")
+_DISMISSAL = named_draw("dismissal", "Whether the driver closes a prompt early. Low does.")
+
 
 @state
 class Alerts:
@@ -61,8 +68,8 @@ class Alerts:
 @response(*REACH)
 def alert(world: World, call: ActionCall) -> None:
     """An alert above the lowest level that is noticed brings back the driver's eyes and hands, and rouses them."""
-    driver, reach, random = world[Driver], REACH[call.tool], world.random(call.tool)
-    draw, noticing_s = random.random(), random.lognormvariate(NOTICING_LOG_S, NOTICING_LOG_SD)
+    driver, reach, draw = world[Driver], REACH[call.tool], world.draw(_NOTICED[call.tool])
+    noticing_s = lognormal_at(world.draw(_NOTICING[call.tool]), NOTICING_LOG_S, NOTICING_LOG_SD)
     chance = reach.asleep if driver.eyes_closed else reach.watching if driver.eyes_on_road else reach.looking_away
     # At a higher warning level, alerts are harder to miss.
     chance = 1 - (1 - chance) ** (1 + world[Alerts].escalation / 2)
@@ -102,7 +109,7 @@ def escalate(world: World, call: ActionCall) -> None:
 @response("trigger_navigation_notification")
 def caution(world: World, call: ActionCall) -> None:
     """A driver who is told of trouble ahead slows a little."""
-    if call.severity > 0 and world.random("caution").random() < world[Driver].heeds:
+    if call.severity > 0 and world.draw(_CAUTION) < world[Driver].heeds:
         world.override(world[Pedals], CAUTION_MS, cautious=True)
 
 
@@ -114,7 +121,7 @@ def maybe_dismiss(world: World, call: ActionCall) -> None:
         if driver.eyes_on_road:
             world.end_action(call.tool, "dismissed")
 
-    if world.random("dismissals").random() < driver.dismisses:
+    if world.draw(_DISMISSAL) < driver.dismisses:
         world.after(DISMISSING_S, dismiss)
 
 
@@ -131,3 +138,8 @@ def remember(world: World, call: ActionCall) -> None:
         alerts.warnings = world.pool.add([it for it in world.entries(alerts.warnings) if it != warning])
 
     world.after(REMEMBERED_S, forget)
+
+
+def alert_tools(registry: Registry) -> list[str]:
+    """The Actions that address the driver."""
+    return [name for name, tool in registry.actions.items() if tool.trigger.group == "alerts" or name in WARNINGS]

@@ -8,8 +8,9 @@ from pydantic import Field
 from sim.files.durations import HOUR_MS
 from sim.files.validation import Duration, Period, Share
 from sim.runtime.compiler import compiled
+from sim.runtime.randomness import exponential_at, lognormal_at, stream
 from sim.world.driver.sleep import Sleep, hour_of_day, unbounded_kss, wake
-from sim.world.hooks import Process, World, effect, setup
+from sim.world.hooks import Process, World, effect, named_draw, setup
 from sim.world.state import NONE, Time, state, truth
 from sim.world.vehicle.cabin import Cabin, Seats
 from sim.world.vehicle.car import Car
@@ -27,6 +28,10 @@ MICROSLEEP_LOG_S, MICROSLEEP_LOG_SD = 0.5, 0.5
 EYES_CLOSED_SHOWS_MS = 1000.0
 WARY_MS = 5000.0
 """How long after a warning the driver watches the road and expects to brake."""
+
+_MICROSLEEP_WAIT = named_draw("microsleep.wait", "The time until the next chance of a microsleep.")
+_MICROSLEEP = named_draw("microsleep.taken", "Whether a sleepy driver takes that chance. Low does.")
+_MICROSLEEP_LENGTH = named_draw("microsleep.length", "How long the microsleep lasts.")
 
 
 @state
@@ -109,7 +114,7 @@ def set_up(
 
 
 def _glances(world: World, every_s: float) -> Process:
-    driver, car, random = world[Driver], world[Car], world.random("glances")
+    driver, car, random = world[Driver], world[Car], stream(world.key, "glances")
     while True:
         yield world.wait(random.expovariate(1 / every_s))
         direction, length_s = random.choice((LEFT, RIGHT, DOWN)), random.lognormvariate(GLANCE_LOG_S, GLANCE_LOG_SD)
@@ -119,10 +124,11 @@ def _glances(world: World, every_s: float) -> Process:
 
 def _microsleeps(world: World) -> Process:
     """Chances come at the rate of KSS 9, and the sleepiness of the moment decides which are taken."""
-    driver, sleep, random = world[Driver], world[Sleep], world.random("microsleeps")
+    driver, sleep = world[Driver], world[Sleep]
     while True:
-        yield world.wait(random.expovariate(MICROSLEEPS_PER_H_AT_KSS_9 / 3600))
-        chance, length_s = random.random(), random.lognormvariate(MICROSLEEP_LOG_S, MICROSLEEP_LOG_SD)
+        yield world.wait(exponential_at(world.draw(_MICROSLEEP_WAIT), 3600 / MICROSLEEPS_PER_H_AT_KSS_9))
+        chance = world.draw(_MICROSLEEP)
+        length_s = lognormal_at(world.draw(_MICROSLEEP_LENGTH), MICROSLEEP_LOG_S, MICROSLEEP_LOG_SD)
         likely = sleep.kss >= MICROSLEEPS_FROM_KSS and chance < exp(MICROSLEEP_GROWTH_PER_KSS * (sleep.kss - 9))
         if likely and world[Car].speed_mps > 0 and not driver.eyes_closed:
             driver.microsleep_until_ms = world.now_ms + length_s * 1000

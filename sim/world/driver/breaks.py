@@ -2,7 +2,7 @@
 
 from sim.world.driver.attention import Driver
 from sim.world.driver.sleep import Sleep
-from sim.world.hooks import ActionCall, Process, World, effect, response
+from sim.world.hooks import ActionCall, Process, World, effect, named_draw, response
 from sim.world.road.collisions import clear_crash
 from sim.world.state import state
 from sim.world.vehicle.cabin import Seats, seat_people, weights_kg
@@ -11,6 +11,8 @@ from sim.world.vehicle.car import Car, stays_put
 # Assumed.
 DECIDING_S, IGNORING_S, TO_REST_AREA_S, REST_S = 8.0, 120.0, 240.0, 1200.0
 REFRESHED_KSS = 1.0
+
+_REST = named_draw("rest", "Whether the driver takes advice to rest. Low does.")
 
 
 @state
@@ -46,7 +48,7 @@ def leave(world: World, for_ms: int | None) -> None:
 @response("trigger_rest_recommendation")
 def consider_rest(world: World, call: ActionCall) -> None:
     driver = world[Driver]
-    willing = world.random("rest").random() < driver.takes_rest and not world[Car].traced
+    willing = world.draw(_REST) < driver.takes_rest and not world[Car].traced
 
     def decide() -> Process:
         yield world.wait(DECIDING_S)

@@ -5,19 +5,19 @@ its own speed behind another. It never crashes by itself. Crashes come from a dr
 to react, or who runs out of grip.
 """
 
-from math import exp, inf, isnan, sqrt
+from math import inf, isnan, sqrt
 
 from sim.runtime.compiler import compiled
-from sim.runtime.randomness import stream_key
+from sim.runtime.randomness import lognormal_at
 from sim.world.driver.attention import WARY_MS, Driver
 from sim.world.driver.sleep import Sleep
-from sim.world.hooks import World, on_change
+from sim.world.hooks import World, at_start, named_draw, on_change
 from sim.world.road.lead import Lead
 from sim.world.road.obstacles import Obstacles
 from sim.world.road.signals import Signals, braking_for_light
 from sim.world.road.traffic import Traffic
 from sim.world.road.weather import Weather
-from sim.world.state import NONE, Time, clamp, normal, state
+from sim.world.state import NONE, Time, clamp, state
 from sim.world.vehicle.car import Car, speed_limit_mps
 
 HEADWAY_S, STANDING_GAP_M, ACCEL_MPS2, COMFORT_MPS2 = 1.5, 2.0, 1.5, 2.0  # the model's published ranges
@@ -26,7 +26,7 @@ EMERGENCY_STOP_MPS2 = 2.5  # UN R157 allows a minimum-risk stop up to 4
 
 # Assumed.
 REACTION_LOG_SD = 0.25
-FORM_LASTS_MS = 60_000.0
+FORM_LASTS_S = 60.0
 """Quickness is drawn by the clock, so that every policy meets the same driver at the same hazard."""
 SLOWER_PER_KSS_ABOVE_5 = 0.08
 SURPRISE_MPS2 = 1.0
@@ -40,7 +40,7 @@ SIGHT_S = 4.0
 """In poor visibility the driver slows until the view is this many seconds long."""
 CAUTIOUS_SHARE, HAZARD_SHARE, YIELDING_SHARE, SHARE_PER_INCIDENT_LEVEL = 0.9, 0.8, 0.6, 0.12
 
-_REACTIONS = stream_key("reactions")
+_REACTION = named_draw("reaction", "How slowly the driver brakes. There is one for each minute.")
 
 
 @state
@@ -48,6 +48,8 @@ class Pedals:
     cautious: float = False
     startled_ms: float = NONE
     """When the driver saw the need to brake that is still being dealt with."""
+    form: float = 1.0
+    """This minute's reaction time, as a share of the mean."""
     slowness: float = 1.0
     ready_ms: float = 0.0
     """When the foot will be on the brake."""
@@ -98,10 +100,9 @@ def react(
     if wanted_mps2 > -SURPRISE_MPS2 / 2:
         pedals.startled_ms, pedals.braking = NONE, False
     elif isnan(pedals.startled_ms) and wanted_mps2 < present_mps2 - SURPRISE_MPS2:
-        draw = normal(time.key, _REACTIONS, time.now_ms // FORM_LASTS_MS) - REACTION_LOG_SD / 2  # for a mean of 1
         sleepiness = 1 + SLOWER_PER_KSS_ABOVE_5 * max(sleep.kss - 5, 0.0)
         pedals.startled_ms = time.now_ms
-        pedals.slowness = exp(REACTION_LOG_SD * draw) * sleepiness * driver.reaction_factor
+        pedals.slowness = pedals.form * sleepiness * driver.reaction_factor
         pedals.ready_ms = time.now_ms + 1000 * unwarned_s * pedals.slowness
     if isnan(pedals.startled_ms) or pedals.braking:
         return wanted_mps2
@@ -163,6 +164,12 @@ def work_pedals(
     step_mps2 = JERK_MPS3 * time.tick_s
     accel_mps2 = clamp(accel_mps2, car.accel_mps2 - step_mps2, car.accel_mps2 + step_mps2)
     car.accel_mps2 = clamp(accel_mps2, -limit_mps2 if speed_mps > 0 else 0.0, limit_mps2)
+
+
+@at_start
+def vary_form(world: World) -> None:
+    world[Pedals].form = lognormal_at(world.draw(_REACTION), -(REACTION_LOG_SD**2) / 2, REACTION_LOG_SD)
+    world.after(FORM_LASTS_S, lambda: vary_form(world))
 
 
 @on_change(Pedals, "reactions")

@@ -32,6 +32,8 @@ class Collisions:
     impact_kph: float = 0.0
     belts_spare: float = 0.0
     bonnet_raised: float = False
+    least_contact_s: float = inf
+    least_gap_m: float = inf
     ttc_s: float = truth("time to collision: the gap over the closing speed, up to 60 s", NONE, decimals=2)
     collision_risk: float = truth("from 0 to 1, by the time to contact if both keep braking as they do", decimals=2)
 
@@ -66,6 +68,9 @@ def assess_risk(collisions: Collisions, car: Car, lead: Lead, obstacles: Obstacl
         ttc_s = min(ttc_s, ahead_m / car.speed_mps)
     if car.crashed and car.speed_mps > 0 and collisions.struck != ROADSIDE:
         ttc_s = contact_s = 0.0
+    collisions.least_contact_s = min(collisions.least_contact_s, contact_s)
+    if lead.gap_m < collisions.least_gap_m:
+        collisions.least_gap_m = lead.gap_m
     collisions.ttc_s = ttc_s if ttc_s <= LONGEST_TTC_S else NONE
     risk = (NO_RISK_S - contact_s) / (NO_RISK_S - FULL_RISK_S) if car.speed_kph >= RISK_FROM_KPH else 0.0
     collisions.collision_risk = clamp(

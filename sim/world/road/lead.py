@@ -3,10 +3,10 @@
 from math import isnan
 
 from sim.runtime.compiler import compiled
-from sim.world.hooks import Acceleration, Distance, Speed, Trace, World, effect, setup
+from sim.world.hooks import Acceleration, Distance, Speed, World, effect, setup
 from sim.world.road.signals import Signals, braking_for_light
 from sim.world.road.weather import Weather
-from sim.world.state import KPH, NONE, Time, clamp, state, truth
+from sim.world.state import KPH, NONE, Time, Trace, clamp, state, truth
 from sim.world.vehicle.car import Car, advance, logged_accel
 
 # Assumed.

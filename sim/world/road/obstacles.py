@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from sim.runtime.compiler import compiled
-from sim.world.hooks import ActionCall, Distance, Process, World, effect, on_change, response
+from sim.world.hooks import ActionCall, Distance, Process, World, effect, named_draw, on_change, response
 from sim.world.state import KPH, NONE, Time, listed, state, truth
 from sim.world.vehicle.car import Car
 
@@ -22,6 +22,7 @@ MOST_HAZARDS = 10
 """More do not appear, as when they pile up ahead of a parked car."""
 
 PEDESTRIAN = {"kind": "other", "severity": "high"}
+_HEEDS = named_draw("pedestrian", "Whether a pedestrian who is warned stops. Low does.")
 
 
 @state
@@ -92,7 +93,7 @@ def warn_pedestrian(world: World, call: ActionCall) -> None:
             obstacles.waiting = True
             world.note("pedestrian.stops", to=call.tool)
 
-    if call.enabled and obstacles.crossing and world.random("pedestrian").random() < HEEDS_ALERT:
+    if call.enabled and obstacles.crossing and world.draw(_HEEDS) < HEEDS_ALERT:
         world.after(HEEDING_S, halt)
 
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from sim.files.validation import Period
 from sim.runtime.compiler import compiled
 from sim.runtime.randomness import stream_key
-from sim.world.hooks import Distance, World, effect, setup
+from sim.world.hooks import Distance, World, effect, named_draw, setup
 from sim.world.state import NONE, Time, state, truth, uniform
 from sim.world.vehicle.car import Car
 
@@ -23,6 +23,7 @@ On a slippery road, half the grip and all of it take their places."""
 SHORT_OF_LINE_M = 1.0
 
 _PHASES = stream_key("signal phases")
+_FIRST_PHASE = named_draw("signal", "Where in its cycle the first traffic signal is.")
 
 
 @state
@@ -77,7 +78,7 @@ def set_up(world: World, *, every_m: Distance = 800, green: Period = 35_000, red
     signals = world[Signals]
     signals.spacing_m = signals.line_at_m = every_m
     signals.green_ms, signals.red_ms = green, red
-    signals.red_since_ms = world.random("signals").uniform(0, green + red + YELLOW_MS)
+    signals.red_since_ms = world.draw(_FIRST_PHASE) * (green + red + YELLOW_MS)
 
 
 @effect("traffic.signal")

@@ -5,8 +5,8 @@ from math import inf
 import numpy as np
 
 from sim.runtime.compiler import compiled
-from sim.world.hooks import ActionCall, Speed, Trace, World, effect, on_change, response, setup
-from sim.world.state import KPH, Time, state, truth
+from sim.world.hooks import ActionCall, Speed, World, effect, on_change, response, setup
+from sim.world.state import KPH, Time, Trace, state, truth
 
 # Assumed.
 USUAL_SPEED_KPH = 80.0

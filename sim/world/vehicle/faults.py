@@ -1,13 +1,9 @@
 """Faults of the sensors, and the health that they add up to."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator
-
-from sim.errors import InputError, unknown
 from sim.runtime.compiler import compiled
 from sim.world.hooks import World, effect
-from sim.world.sensing.catalogue import SENSORS
 from sim.world.state import state, truth
 
 
@@ -29,12 +25,6 @@ def check_health(faults: Faults) -> None:
     faults.sensors_ok = faults.camera_ok and faults.model_ok and not faults.any_stuck
 
 
-def _has_sensor(tool: str) -> str:
-    if tool not in SENSORS:
-        raise InputError(unknown("tool with a sensor", tool, SENSORS))
-    return tool
-
-
 @effect("sensor.block")
 def block(world: World, for_ms: int | None, *, camera: Literal["road", "cabin"] = "road") -> None:
     """A camera is blocked: the tools that rely on it see nothing, with low confidence."""
@@ -48,6 +38,6 @@ def fail_model(world: World, for_ms: int | None) -> None:
 
 
 @effect("sensor.stick")
-def stick(world: World, for_ms: int | None, *, tool: Annotated[str, AfterValidator(_has_sensor)]) -> None:
+def stick(world: World, for_ms: int | None, *, tool: str) -> None:
     """A tool keeps reporting its last reading, with low confidence."""
     world.override(world.stuck, for_ms, **{tool: True})

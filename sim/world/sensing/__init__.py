@@ -1,1 +1,0 @@
-"""From truth to what the Context tools report."""
