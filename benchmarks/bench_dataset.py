@@ -10,7 +10,7 @@ from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report
 from sim.dataset.prompt import Prompter
 from sim.dataset.rows import Row
 from sim.dataset.selection import RowSelector
-from sim.dataset.sources.gathering import LIBRARY, gather
+from sim.dataset.sources import LIBRARY, open_sources
 from sim.dataset.storage import LAYOUTS, Layout, layout_named
 from sim.policy import load_policy
 from sim.tools import load_registry
@@ -29,7 +29,7 @@ def built(rows: int, out: Path) -> tuple[float, float]:
 
 
 def chosen_rows() -> list[Row]:
-    found = gather([LIBRARY], hold_out=(), languages=None, seed=0, simulation={})
+    found = open_sources([LIBRARY], hold_out=(), languages=None, seed=0, simulation={})
     selector = RowSelector(found.sources, {"en": [Prompter(rules=load_policy())]}, 0)
     return [row for _, row in selector.select(CHOSEN_ROWS)]
 

@@ -13,7 +13,7 @@ from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, card, rules
 from sim.dataset.prompt import WORDING, Choice, Prompter, PromptOptions
 from sim.dataset.rows import KINDS, NO_CALL_REASONS
 from sim.dataset.selection import EVALUATION_SHARE, RowSelector
-from sim.dataset.sources.gathering import Sources, gather
+from sim.dataset.sources import Sources, open_sources
 from sim.dataset.storage import CARD, check_free, layout_named, new_folder
 from sim.errors import InputError, unknown
 from sim.recording import Recording
@@ -83,7 +83,7 @@ def build(
     actions, readings = _as_typed(actions), _as_typed(readings)
     check_free(out, overwrite)
     simulation = {key: it for key, it in {"policy": policy, "settings": settings, "tools": tools}.items() if it}
-    found = gather(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
+    found = open_sources(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
     layout = layout_named(format, found.registry)
     if rows is None and any(source.left("train") == float("inf") for source in found.sources):
         rows = DEFAULT_ROWS

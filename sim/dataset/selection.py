@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from math import ceil, inf, sqrt
 from random import Random
 
+from sim.dataset.episodes import Moment, SampledEpisode, Source
 from sim.dataset.manifest import SPLITS
 from sim.dataset.prompt import Prompter
 from sim.dataset.rows import Origin, Row, RowCounts, prompt_key, readings_key, reason_for_no_call
-from sim.dataset.sources.drive import Drive, Moment, Source
 from sim.policy.rules import STAND_DOWN
 from sim.runtime.randomness import stream_key
 
@@ -218,7 +218,7 @@ class RowSelector:
                 return
 
     def _rows_of_next_episode(self, source: Source, split: str, quota: float) -> Iterator[Row]:
-        episode, balance = next(source.drives(split, 1)), self.balances[split]
+        episode, balance = source.take(split), self.balances[split]
         # Recordings run out, so each of their episodes has to give its share, whatever the balance.
         share = inf if quota == inf else max((quota - balance.rows) / (self._left(split) + 1), 1)
         enough, most = balance.rows + share, balance.rows + max(2 * share, quota * MOST_FROM_AN_EPISODE)
@@ -242,7 +242,7 @@ class RowSelector:
         self._schedulers[split].learn(source, episode.duration_ms, seen, usable)
 
     def _candidates(
-        self, episode: Drive, balance: Balance, share: float, seen: Counter[Strata]
+        self, episode: SampledEpisode, balance: Balance, share: float, seen: Counter[Strata]
     ) -> Iterator[tuple[Strata, Moment]]:
         """A reservoir sample of the episode's moments for each Strata, the most needed first. Counts all in `seen`."""
         if share == inf:
@@ -264,7 +264,7 @@ class RowSelector:
                 del samples[strata]
 
     def _admit(
-        self, split: str, scenario: str, episode: Drive, strata: Strata, moment: Moment, prompter: Prompter
+        self, split: str, scenario: str, episode: SampledEpisode, strata: Strata, moment: Moment, prompter: Prompter
     ) -> Row | None:
         """Count the moment in and give its row, or None if it would repeat a prompt or leak between splits."""
         balance, explanation, training = self.balances[split], moment.explanation, split == "train"

@@ -6,9 +6,9 @@ import pytest
 
 import sim
 import sim.dataset
+from sim.dataset.episodes import MOST_MOMENTS_AHEAD, SampledEpisode, read_ahead
 from sim.dataset.prompt import Prompter
-from sim.dataset.sources.drive import MOST_MOMENTS_AHEAD, Drive, work_ahead
-from sim.dataset.sources.gathering import gather
+from sim.dataset.sources import open_sources
 
 
 def files_of(folder):
@@ -49,7 +49,7 @@ def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_pat
 
 
 def source_of(scenario):
-    [source] = gather([scenario], hold_out=(), languages=None, seed=0, simulation={}).sources
+    [source] = open_sources([scenario], hold_out=(), languages=None, seed=0, simulation={}).sources
     return source
 
 
@@ -60,10 +60,10 @@ def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end
     )
     source = source_of(tmp_path / "ice.yaml")
     durations_ms, call_times_ms = [], set()
-    for count in (1, 10):
-        for drive in source.drives("train", count):
-            durations_ms.append(drive.duration_ms)
-            call_times_ms.add(tuple(moment.t_ms for moment in drive.moments if moment.calls))
+    for _ in range(11):
+        episode = source.take("train")
+        durations_ms.append(episode.duration_ms)
+        call_times_ms.add(tuple(moment.t_ms for moment in episode.moments if moment.calls))
     [times_ms] = call_times_ms
     assert durations_ms == [300_000, *[times_ms[-1] + 5000] * 9, 300_000]
 
@@ -113,20 +113,20 @@ def test_a_model_of_the_driver_alone_needs_no_reading_of_the_road(tmp_path):
     assert sim.dataset.audit(built.path).checks["labels"].status == "passed"
 
 
-def test_a_scenario_whose_readings_are_often_doubtful_is_looked_at_more(tmp_path):
-    looks = {}
+def test_a_scenario_whose_readings_are_often_doubtful_is_sampled_more(tmp_path):
+    samples = {}
     for confidence in (0.3, 0.95):
         pin = {"at": "8s", "pin": "get_lane_departure_status", "with": {"value": True, "confidence": confidence}}
         scenario = {"duration": "10s", "setup": {"car": {"speed_kph": 80}}, "timeline": [pin]}
         (tmp_path / "drift.yaml").write_text(json.dumps(scenario))
-        drives = source_of(tmp_path / "drift.yaml").drives("train", 60)
-        looks[confidence] = [moment for drive in drives for moment in drive.moments if not moment.calls]
-    # One look at random in each episode would find 12.
-    assert sum(moment.t_ms >= 8000 for moment in looks[0.3]) > 100
-    assert len(looks[0.95]) < 100
+        source = source_of(tmp_path / "drift.yaml")
+        samples[confidence] = [moment for _ in range(60) for moment in source.take("train").moments if not moment.calls]
+    # One sample at random in each episode would find 12.
+    assert sum(moment.t_ms >= 8000 for moment in samples[0.3]) > 100
+    assert len(samples[0.95]) < 100
 
 
-def test_working_ahead_keeps_the_order_and_holds_only_so_many_moments():
+def test_reading_ahead_keeps_the_order_and_holds_only_so_many_moments():
     made = []
 
     def moments(name, count):
@@ -136,8 +136,8 @@ def test_working_ahead_keeps_the_order_and_holds_only_so_many_moments():
 
     counts = {"short": 3, "dense": 3 * MOST_MOMENTS_AHEAD, "empty": 0, "last": 2}
     taken = []
-    for drive in work_ahead(Drive(name, "en", 0, moments(name, count)) for name, count in counts.items()):
-        for moment in drive.moments:
+    for episode in read_ahead(SampledEpisode(name, "en", 0, moments(name, count)) for name, count in counts.items()):
+        for moment in episode.moments:
             assert len(made) - len(taken) <= MOST_MOMENTS_AHEAD
             taken.append(moment)
     assert made == taken == [(name, number) for name, count in counts.items() for number in range(count)]

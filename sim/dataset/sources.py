@@ -1,18 +1,15 @@
-"""From what the user names to Sources that share one policy and one set of tools."""
+"""From the recordings and scenarios that a user names to sources that share one policy and one set of tools."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from sim.dataset.episodes import NoCallSampler, RecordedEpisode, RecordedSource, SimulatedSource, Source, overhear
 from sim.dataset.explanation import Explainer
 from sim.dataset.manifest import IMPORTED, rules_of
-from sim.dataset.sources.drive import Source
-from sim.dataset.sources.lookout import Lookout
-from sim.dataset.sources.recorded import Recorded, RecordedEpisode
 from sim.errors import InputError, unknown
 from sim.files import bundled
 from sim.policy import RulePolicy, policy_to_data
@@ -28,11 +25,13 @@ if TYPE_CHECKING:
 LIBRARY = "library"
 """Stands for all the library's scenarios."""
 
-DEAL = ("train", "test", "validation", *["train"] * 7)
-"""Recorded episodes are dealt out in this order, so that even two of them give a test."""
+SPLIT_CYCLE = ("train", "test", "validation", *["train"] * 7)
+"""Recorded episodes go to the splits in this order, so that even two of them give a test."""
 
 
 class Sources(NamedTuple):
+    """The sources of a dataset, with what they have in common."""
+
     sources: list[Source]
     registry: Registry
     policy: dict[str, Any]
@@ -40,7 +39,7 @@ class Sources(NamedTuple):
     languages: list[str]
 
 
-def gather(
+def open_sources(
     named: Sequence[str | Path | Recording],
     *,
     hold_out: Sequence[str],
@@ -48,17 +47,20 @@ def gather(
     seed: int,
     simulation: Mapping[str, Any],
 ) -> Sources:
-    """`simulation` holds the options of `make_plan` that the user gave."""
-    recordings, scenarios = _sort_out(named)
+    """A source for each scenario. `simulation` holds the options of `make_plan` that the user gave.
+
+    Raises InputError if the sources differ in their policy or tools, or lack a language or a held-out scenario.
+    """
+    recordings, scenarios = _recordings_and_scenarios(named)
     if simulation and not scenarios:
         raise InputError("this is for scenarios; a recording keeps what it was run with", field=next(iter(simulation)))
     plan = _plan(scenarios, seed, simulation) if scenarios else None
     registry = plan.registry if plan else recordings[0].registry
-    policy = _identity(policy_to_data(plan.policy)) if plan and plan.policy else _policy_of(recordings[0])
+    policy = _identity(policy_to_data(plan.policy)) if plan else _policy_of(recordings[0])
 
     episodes, spoken = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
     for recording in recordings:
-        spoken.add(language := _admit(recording, registry, policy, languages))
+        spoken.add(language := _check_fit(recording, registry, policy, languages))
         _refuse_other_callable(recording, recordings[0])
         rows = recording.table("episodes").to_pylist()
         episodes += [RecordedEpisode(recording, EpisodeRow(**row), language) for row in rows]
@@ -66,24 +68,25 @@ def gather(
         raise InputError(f"no recording was run with --language {missing[0]}", field="language")
     names = {episode.row.scenario for episode in episodes} | {it.name for it in (plan.scenarios if plan else ())}
     _check_hold_out(hold_out, names)
-    deal = tuple("train" if split == "test" and hold_out else split for split in DEAL)
+    split_cycle = tuple("train" if split == "test" and hold_out else split for split in SPLIT_CYCLE)
     rules = {language: rules_of(policy, registry, language) for language in sorted(spoken)}
     explainers = {language: Explainer(it) if it else None for language, it in rules.items()}
-    dealt = _deal_out(episodes, deal, hold_out, seed)
-    sources: list[Source] = [Recorded(name, dealt[name], Lookout(explainers), seed) for name in sorted(dealt)]
+    assigned = _assign_splits(episodes, split_cycle, hold_out, seed)
+    sources: list[Source] = [
+        RecordedSource(name, assigned[name], NoCallSampler(explainers), seed) for name in sorted(assigned)
+    ]
     if plan:
-        from sim.dataset.sources.simulated import Simulated
         from sim.engine import Recorder
 
-        plans = {it: replace(plan, policy=own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
-        recorder, recorded = Recorder(plan, None), {episode.name for episode in episodes}
+        plans = {it: overhear(plan, own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
+        recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
-            splits = ("test",) if scenario.name in hold_out else deal
-            sources.append(Simulated(scenario, plans, recorder, Lookout(explainers), splits, recorded))
+            splits = ("test",) if scenario.name in hold_out else split_cycle
+            sources.append(SimulatedSource(scenario, plans, recorder, NoCallSampler(explainers), splits, recorded))
     return Sources(sources, registry, policy, sorted(spoken))
 
 
-def _sort_out(named: Sequence[str | Path | Recording]) -> tuple[list[Recording], list[str]]:
+def _recordings_and_scenarios(named: Sequence[str | Path | Recording]) -> tuple[list[Recording], list[str]]:
     if not named:
         raise InputError(f"name some recordings or scenarios, or `{LIBRARY}` for all the library's")
     recordings, scenarios = [], []
@@ -124,8 +127,10 @@ def _policy_of(recording: Recording) -> dict[str, Any]:
     return _identity(recording.manifest.get("policy") or {"name": IMPORTED})
 
 
-def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], languages: Sequence[str] | None) -> str:
-    """The recording's language, if it fits with the other sources."""
+def _check_fit(
+    recording: Recording, registry: Registry, policy: Mapping[str, Any], languages: Sequence[str] | None
+) -> str:
+    """Refuse a recording that does not fit with the other sources, and give its language."""
     own = _policy_of(recording)
     if own.get("file", own["name"]) != policy.get("file", policy["name"]):
         problem = (
@@ -142,7 +147,7 @@ def _admit(recording: Recording, registry: Registry, policy: Mapping[str, Any], 
 
 
 def _refuse_other_callable(recording: Recording, first: Recording) -> None:
-    """Two Python policies or models of one name may differ in their code, their values or their settings."""
+    """Refuse a Python policy or a model that has the first recording's name, but other code, values or settings."""
     own, other = ({**(it.manifest.get("policy") or {}), "decide_every_ms": 0} for it in (recording, first))
     if "file" in own or not own.get("name") or recording.path.samefile(first.path):
         return
@@ -171,15 +176,15 @@ def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
         raise InputError("every scenario is held out, so none is left to train on", field="hold_out")
 
 
-def _deal_out(
-    episodes: list[RecordedEpisode], deal: Sequence[str], hold_out: Sequence[str], seed: int
+def _assign_splits(
+    episodes: list[RecordedEpisode], split_cycle: Sequence[str], hold_out: Sequence[str], seed: int
 ) -> dict[str, dict[str, list[RecordedEpisode]]]:
-    """By scenario and split."""
+    """The episodes by scenario and split. Those of one name go to one split."""
     in_order = sorted(episodes, key=lambda it: (it.row.scenario, stream_key(seed, it.name)))
     names = dict.fromkeys(episode.name for episode in in_order if episode.row.scenario not in hold_out)
-    split_of = dict(zip(names, cycle(deal)))
-    dealt: dict[str, dict[str, list[RecordedEpisode]]] = defaultdict(lambda: defaultdict(list))
+    split_of = dict(zip(names, cycle(split_cycle)))
+    assigned: dict[str, dict[str, list[RecordedEpisode]]] = defaultdict(lambda: defaultdict(list))
     for episode in episodes:
         scenario = episode.row.scenario
-        dealt[scenario]["test" if scenario in hold_out else split_of[episode.name]].append(episode)
-    return dealt
+        assigned[scenario]["test" if scenario in hold_out else split_of[episode.name]].append(episode)
+    return assigned
