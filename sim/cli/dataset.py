@@ -50,6 +50,7 @@ def build(
     ] = None,
     settings: options.Settings = None,
     tools: options.Tools = None,
+    models: options.Models = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -69,6 +70,7 @@ def build(
             policy=policy,
             settings=options.settings_of(settings),
             tools=tools,
+            models=models,
             overwrite=overwrite,
             progress=progress,
         )

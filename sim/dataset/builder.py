@@ -63,6 +63,7 @@ def build(
     policy: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     tools: str | Path | None = None,
+    models: str | Path | Sequence[str | Path] | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Built:
@@ -77,12 +78,14 @@ def build(
         raise InputError(f"expected a whole number from 1 to {MOST_ROWS:,}, got {rows!r}", field="rows")
     languages = None if language is None else _one_of("language", language, LANGUAGES)
     multi_turn = _one_of("turns", turns, TURNS)
-    for field, path in (("policy", policy), ("tools", tools)):
+    model_files: list[Any] = list(models) if isinstance(models, list | tuple) else [models] if models else []
+    for field, path in (("policy", policy), ("tools", tools), *(("models", it) for it in model_files)):
         if not isinstance(path, str | Path | None):
             raise InputError("expected a name or a path, which the card's command can repeat", field=field)
     actions, readings = _as_typed(actions), _as_typed(readings)
     check_free(out, overwrite)
-    simulation = {key: it for key, it in {"policy": policy, "settings": settings, "tools": tools}.items() if it}
+    simulation = {"policy": policy, "settings": settings, "tools": tools, "models": model_files}
+    simulation = {key: it for key, it in simulation.items() if it}
     found = open_sources(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
     layout = layout_named(format, found.registry)
     if rows is None and any(source.left("train") == float("inf") for source in found.sources):
@@ -104,7 +107,7 @@ def build(
             "kind": KIND,
             "format_version": FORMAT_VERSION,
             "product_version": __version__,
-            "command": _command(named, given, settings or {}),
+            "command": _command(named, given, settings or {}, model_files),
             "format": format,
             "seed": seed,
             "hold_out": hold_out,
@@ -184,7 +187,9 @@ def _summary(out: Path, selector: RowSelector, found: Sources, asked: int | None
     )
 
 
-def _command(named: Sequence[Named], options: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+def _command(
+    named: Sequence[Named], options: Mapping[str, Any], settings: Mapping[str, Any], models: Sequence[object]
+) -> str:
     """The command that repeats the build."""
     words = ["sim", "dataset", "build", *(str(it.path if isinstance(it, Recording) else it) for it in named)]
     for name, value in options.items():
@@ -192,4 +197,6 @@ def _command(named: Sequence[Named], options: Mapping[str, Any], settings: Mappi
             words += [f"--{name}", ",".join(value) if isinstance(value, list | tuple) else str(value)]
     for name, value in settings.items():
         words += ["--set", f"{name}={value}"]
+    for file in models:
+        words += ["--models", str(file)]
     return command_line([*words, "--out", "DIR"])

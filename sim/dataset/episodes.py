@@ -5,23 +5,23 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 from math import inf
 from random import Random
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from sim.dataset.explanation import Explainer, Explanation
-from sim.engine import Episode, Plan, Recorder
-from sim.policy import ActionStatus, Observation, RulePolicy
-from sim.policy.rules import Answer, Rule
+from sim.policy import Observation
 from sim.recording import Recording
 from sim.recording.manifest import part_path
 from sim.recording.tables import EpisodeRow
 from sim.runtime.randomness import stream
-from sim.scenario.scenario import Scenario
 from sim.tools import Call
+
+if TYPE_CHECKING:  # A build from recordings does without the engine, which is slow to import.
+    from sim.engine import Episode, Plan, Recorder
+    from sim.scenario.scenario import Scenario
 
 STEP_MS = 100
 """Moments with no call are sampled at multiples of this."""
@@ -170,7 +170,7 @@ class RecordedSource:
                 accepted = decisions.setdefault(call["observed_ms"], [])
                 if call["error"] is None:
                     accepted.append(Call(call["tool"], json.loads(call["arguments"]), call["cause"]))
-        samples = self._sampler.times(row.duration_ms, causes, stream("looks", self._seed, episode.name))
+        samples = self._sampler.times(row.duration_ms, causes, stream("samples", self._seed, episode.name))
         policy = recording.manifest.get("policy") or {}
         if "file" not in policy:
             # Silence is a label only where the policy is known to have been asked, and to have answered at once.
@@ -212,76 +212,58 @@ def _timed_out(episode: RecordedEpisode) -> bool:
     return "policy.timeout" in names
 
 
-class Overheard(RulePolicy):
-    """Keeps its last answer, so that only decisions with calls cost an Observation."""
-
-    last: Answer
-
-    def answer(self, holding: Iterable[Rule], actions: Mapping[str, ActionStatus]) -> Answer:
-        self.last = super().answer(holding, actions)
-        return self.last
-
-
-def overhear(plan: Plan, rules: RulePolicy) -> tuple[Plan, Overheard]:
-    policy = Overheard(rules.name, rules.rules, rules.registry, rules.source)
-    return replace(plan, policy=policy), policy
-
-
 class SimulatedSource:
-    """A scenario's replicates, in order. Each goes to the split that asks next."""
+    """One scenario's replicates, simulated on demand and recorded nowhere. Each goes to the split that asks."""
 
     def __init__(
         self,
-        scenario: Scenario,
-        plans: Mapping[str, tuple[Plan, Overheard]],
-        recorder: Recorder,
+        scenario: "Scenario",
+        plans: Mapping[str, "Plan"],
+        recorder: "Recorder",
         sampler: NoCallSampler,
         splits: Container[str],
         recorded: Container[str],
     ) -> None:
-        """`plans` are by language. Episodes named in `recorded` are left to their recordings."""
+        """`plans` has one for each language. Episodes named in `recorded` are left to their recordings."""
         self.scenario = scenario.name
         self._scenario, self._plans, self._recorder = scenario, plans, recorder
         self._sampler, self._splits = sampler, splits
-        self._seed = seed = next(iter(plans.values()))[0].seed
-        self._replicates = (it for it in itertools.count() if episode_name(scenario.name, seed, it) not in recorded)
+        seed = next(iter(plans.values())).seed
+        names = ((episode_name(scenario.name, seed, replicate), replicate) for replicate in itertools.count())
+        self._unused = enumerate(it for it in names if it[0] not in recorded)
         self._causes: dict[int, str] = {}
-        """Of the last episode's calls, by time. They are the best guess at the next one's."""
-        self._driven = 0
+        """The rule behind each of the last episode's calls, by time: the best guess at the next episode's."""
         self._latest_call_ms = -1
 
     def left(self, split: str) -> float:
         return inf if split in self._splits else 0
 
     def take(self, split: str) -> SampledEpisode:
-        replicate = next(self._replicates)
-        name = episode_name(self.scenario, self._seed, replicate)
-        random = stream("looks", name)
+        from sim.engine import Episode
+
+        taken, (name, replicate) = next(self._unused)
+        random = stream("samples", name)
         language = random.choice([*self._plans])
-        episode = Episode(self._plans[language][0], self._scenario, self._recorder, replicate=replicate)
+        episode = Episode(self._plans[language], self._scenario, self._recorder, replicate=replicate)
         duration_ms = episode.script.duration_ms
-        if self._driven % WHOLE_EVERY and self._latest_call_ms >= 0:
+        if taken % WHOLE_EVERY and self._latest_call_ms >= 0:
             duration_ms = min(duration_ms, self._latest_call_ms + AFTER_LATEST_CALL_MS)
-        self._driven += 1
         return SampledEpisode(name, language, duration_ms, self._moments(episode, language, duration_ms, random))
 
-    def _moments(self, episode: Episode, language: str, duration_ms: int, random: Random) -> Iterator[Moment]:
-        policy, samples = self._plans[language][1], self._sampler.times(duration_ms, self._causes, random)
+    def _moments(self, episode: "Episode", language: str, duration_ms: int, random: Random) -> Iterator[Moment]:
+        samples = self._sampler.times(duration_ms, self._causes, random)
         decisions: list[Moment] = []
         self._causes = causes = {}
 
-        def on_decision() -> None:
-            if wishes := policy.last.calls:
-                calls = [Call(wish.call.tool.name, wish.call.arguments, wish.cause) for wish in wishes]
-                decisions.append(Moment(episode.clock.now_ms, episode.observe(), calls))
-                causes[episode.clock.now_ms] = wishes[0].cause
+        def on_calls(calls: list[Call]) -> None:
+            decisions.append(Moment(episode.clock.now_ms, episode.observe(), calls))
+            causes[episode.clock.now_ms] = calls[0].cause or ""
 
-        episode.on_decision = on_decision
+        episode.decider.on_calls = on_calls
         for t_ms in sorted({*samples, *range(STRIDE_MS, duration_ms, STRIDE_MS), duration_ms}):
             episode.run_until(t_ms)
             yield from decisions
             decisions.clear()
             if t_ms in samples and t_ms not in causes:
                 yield self._sampler.moment(t_ms, episode.observe(), samples[t_ms], language)
-        episode.close()
         self._latest_call_ms = max([self._latest_call_ms, *causes])

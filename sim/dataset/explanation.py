@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from sim.conditions import Column
+from sim.conditions import Column, Timer
 from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Not, Sustained
 from sim.policy import Observation, RulePolicy
 from sim.policy.rules import STAND_DOWN, Rule
@@ -168,10 +168,10 @@ class Predicates:
                 passed |= passed_here
                 near |= near_here
                 for bit, name, for_ms in timed:
-                    over_ms = observation.held_ms.get(name, 0) - for_ms
+                    due_in_ms = Timer(for_ms).update(-observation.held_ms.get(name, 0), holds=True)
                     running |= bit
-                    passed |= bit * (over_ms >= 0)
-                    near |= bit * (abs(over_ms) <= NEAR_IN_TIME * for_ms)
+                    passed |= bit * (due_in_ms <= 0)
+                    near |= bit * (abs(due_in_ms) <= NEAR_IN_TIME * for_ms)
         return passed, near, running
 
     def _evaluate_field(self, column: Column, value: Any) -> tuple[int, int, list[tuple[int, str, int]]]:

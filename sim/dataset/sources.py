@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sim.dataset.episodes import NoCallSampler, RecordedEpisode, RecordedSource, SimulatedSource, Source, overhear
+from sim.dataset.episodes import NoCallSampler, RecordedEpisode, RecordedSource, SimulatedSource, Source
 from sim.dataset.explanation import Explainer
 from sim.dataset.manifest import IMPORTED, rules_of
 from sim.errors import InputError, unknown
@@ -56,20 +57,20 @@ def open_sources(
         raise InputError("this is for scenarios; a recording keeps what it was run with", field=next(iter(simulation)))
     plan = _plan(scenarios, seed, simulation) if scenarios else None
     registry = plan.registry if plan else recordings[0].registry
-    policy = _identity(policy_to_data(plan.policy)) if plan else _policy_of(recordings[0])
+    policy = _identity(policy_to_data(plan.policy)) if plan and plan.policy else _policy_of(recordings[0])
 
-    episodes, spoken = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
+    episodes, used = [], set(languages or [DEFAULT_LANGUAGE]) if plan else set()
     for recording in recordings:
-        spoken.add(language := _check_fit(recording, registry, policy, languages))
+        used.add(language := _check_fit(recording, registry, policy, languages))
         _refuse_other_callable(recording, recordings[0])
         rows = recording.table("episodes").to_pylist()
         episodes += [RecordedEpisode(recording, EpisodeRow(**row), language) for row in rows]
-    if missing := sorted(set(languages or ()) - spoken):
+    if missing := sorted(set(languages or ()) - used):
         raise InputError(f"no recording was run with --language {missing[0]}", field="language")
     names = {episode.row.scenario for episode in episodes} | {it.name for it in (plan.scenarios if plan else ())}
     _check_hold_out(hold_out, names)
     split_cycle = tuple("train" if split == "test" and hold_out else split for split in SPLIT_CYCLE)
-    rules = {language: rules_of(policy, registry, language) for language in sorted(spoken)}
+    rules = {language: rules_of(policy, registry, language) for language in sorted(used)}
     explainers = {language: Explainer(it) if it else None for language, it in rules.items()}
     assigned = _assign_splits(episodes, split_cycle, hold_out, seed)
     sources: list[Source] = [
@@ -78,12 +79,12 @@ def open_sources(
     if plan:
         from sim.engine import Recorder
 
-        plans = {it: overhear(plan, own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
-        recorder, recorded = Recorder(registry, None), {episode.name for episode in episodes}
+        plans = {it: replace(plan, policy=own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
+        recorder, recorded = Recorder(plan, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
             splits = ("test",) if scenario.name in hold_out else split_cycle
             sources.append(SimulatedSource(scenario, plans, recorder, NoCallSampler(explainers), splits, recorded))
-    return Sources(sources, registry, policy, sorted(spoken))
+    return Sources(sources, registry, policy, sorted(used))
 
 
 def _recordings_and_scenarios(named: Sequence[str | Path | Recording]) -> tuple[list[Recording], list[str]]:
