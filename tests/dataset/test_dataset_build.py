@@ -37,6 +37,21 @@ def test_the_cards_command_gives_the_same_bytes(command, tmp_path):
     assert files_of(tmp_path / "DIR") == files_of(tmp_path / "first")
 
 
+def test_own_models_take_part_and_the_cards_command_names_them(command, tmp_path, rows_in, label_of):
+    for name, step in (("Assist", "self.do('lane.assist')"), ("LetsGo", "self.do('driver.hands_off')")):
+        model = f"import sim\nclass {name}(sim.Model):\n  def run(self):\n    yield self.wait(1)\n    {step}\n"
+        (tmp_path / f"{name}.py").write_text(model)
+    (tmp_path / "calm.yaml").write_text("{duration: 40s, setup: {car: {speed_kph: 100}, driver: {heeds: 0}}}")
+    models = ["--models", "Assist.py", "--models", "LetsGo.py"]
+    assert command("dataset", "build", "calm.yaml", "--rows", 20, *models, "--out", "first").status == 0
+    # The scenario has no steps: only the two models together leave lane keeping on with no hands on the wheel.
+    assert "trigger_voice_prompt" in {name for row in rows_in(tmp_path / "first") for name, _ in label_of(row)}
+    card = (tmp_path / "first/README.md").read_text("utf-8")
+    assert " ".join(models) in card
+    assert command(*shlex.split(card.partition("    sim ")[2].splitlines()[0])).status == 0
+    assert files_of(tmp_path / "DIR") == files_of(tmp_path / "first")
+
+
 def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_path, rows_in, label_of):
     sim.dataset.build("multiple_risks", tmp_path / "data", rows=150)
     prompter = Prompter.of_dataset(tmp_path / "data")
@@ -223,6 +238,8 @@ def test_sources_that_repeat_themselves_give_fewer_rows_and_say_so(command, tmp_
         (["calm.yaml"], "the sources hold no call by a policy"),
         (["REC", "--language", "ko"], "its calls were made in en"),
         (["REC", "--policy", "cautious"], "a recording keeps what it was run with"),
+        (["REC", "--models", "mine.py"], "models: this is for scenarios"),
+        (["hands_off", "--models", "mine.py"], "there is no such Python file"),
         (["REC", "hands_off", "--policy", "cautious"], "so labels would clash"),
     ],
 )
