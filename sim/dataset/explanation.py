@@ -1,7 +1,8 @@
 """Why a rule file answers an Observation as it does: which rules hold, which nearly do, and what they read."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from sim.conditions import Column, Timer
@@ -13,7 +14,7 @@ from sim.tools import Registry
 NEAR, NEAR_IN_TIME = 0.15, 0.4
 """A number is near its threshold, and a time near its `for`, within this share of it."""
 CACHE_SIZE = 4096
-"""Sensors round their readings, so the same values and patterns recur. Each cache saves over a tenth of a build."""
+"""Sensors round their readings, so the same values and patterns recur."""
 
 
 class Explanation(NamedTuple):
@@ -35,6 +36,17 @@ class Explanation(NamedTuple):
     """Whether a rule fails for its reading's confidence alone."""
 
 
+class _RuleResults(NamedTuple):
+    """All that follows from which predicates pass."""
+
+    holding: tuple[Rule, ...]
+    pivots: Mapping[str, int]
+    """For each rule, its predicates on a number or a time that would each switch it on or off alone."""
+    all_pivots: int
+    read_together: Mapping[str, set[str]]
+    """For each tool whose state meets a part of some rules, all the tools that those rules read."""
+
+
 class Explainer:
     """Explains one rule file's answers."""
 
@@ -48,21 +60,27 @@ class Explainer:
         """The Actions that each rule calls."""
         self.timed_fields = {it.compare.name: it.tool for it in predicates.bits if it.for_ms}
         """The fields whose `held_ms` some rule asks for, with their tools."""
+        self._explain = lru_cache(CACHE_SIZE)(self._explain_afresh)
         self._check_rules = lru_cache(CACHE_SIZE)(self._check_rules_afresh)
         self._check_rule = lru_cache(CACHE_SIZE)(self._check_rule_afresh)
 
     def explain(self, observation: Observation) -> Explanation:
         passed, near, running = self._predicates.evaluate(observation)
-        holding, pivots, read_together = self._check_rules(passed)
-        calls = self.policy.answer(holding, observation.actions).calls
+        holding, _, all_pivots, _ = self._check_rules(passed)
+        calls = [(each.call.tool.name, each.cause) for each in self.policy.answer(holding, observation.actions).calls]
+        return self._explain(passed, near & all_pivots, running & all_pivots, tuple(calls))
+
+    def _explain_afresh(self, passed: int, near: int, running: int, calls: tuple[tuple[str, str], ...]) -> Explanation:
+        """`calls` are the Actions that are called, each with its cause."""
+        holding, pivots, _, read_together = self._check_rules(passed)
 
         def switched_by(mask: int) -> set[str]:
             return {rule for rule, own in pivots.items() if own & mask}
 
         held, close = {rule.name for rule in holding}, switched_by(near)
         doubted = switched_by(self._predicates.of_confidence) - held
-        causes = {each.cause for each in calls}
-        stood_down = {each.call.tool.name for each in calls if each.cause == STAND_DOWN}
+        causes = {cause for _, cause in calls}
+        stood_down = {tool for tool, cause in calls if cause == STAND_DOWN}
         could_have_kept = {rule for tool in stood_down for rule, tools in self.calls.items() if tool in tools}
         readings = _union(self.reads, held | switched_by(self._predicates.numeric | running) | could_have_kept)
         needed = readings | self._predicates.met_by_absence
@@ -77,8 +95,7 @@ class Explainer:
             low_confidence=bool(doubted),
         )
 
-    def _check_rules_afresh(self, passed: int) -> tuple[tuple[Rule, ...], dict[str, int], dict[str, set[str]]]:
-        """The rules that hold, each rule's pivots, and for each tool that meets a part of some rules, all they read."""
+    def _check_rules_afresh(self, passed: int) -> _RuleResults:
         holding, pivots = [], {}
         read_together: dict[str, set[str]] = {}
         for position, rule in enumerate(self.policy.rules):
@@ -89,13 +106,10 @@ class Explainer:
                 pivots[rule.name] = own_pivots
             for tool in tools_met:
                 read_together.setdefault(tool, set()).update(self.reads[rule.name])
-        return tuple(holding), pivots, read_together
+        return _RuleResults(tuple(holding), pivots, reduce(or_, pivots.values(), 0), read_together)
 
     def _check_rule_afresh(self, position: int, passed: int) -> tuple[bool, int, set[str]]:
-        """Whether a rule holds, its pivots, and the tools whose enums and booleans meet a part of it.
-
-        A pivot is a predicate on a number or a time that would switch the rule on or off by itself.
-        """
+        """Whether a rule holds, its pivots, and the tools whose enums and booleans meet a part of it."""
         rule, predicates = self.policy.rules[position], self._predicates
         holds, graded = partial(predicates.holds, rule.when), predicates.numeric | predicates.timed
         candidates = [bit for bit in predicates.bits.values() if bit & graded & self._masks[rule.name]]
