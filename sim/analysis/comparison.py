@@ -16,7 +16,7 @@ from sim.analysis.timing.measures import TriggerTiming, timing
 from sim.errors import InputError
 from sim.files.durations import HOUR_MS
 from sim.recording import Recording, load
-from sim.recording.tables import UNFINISHED
+from sim.recording.format import UNFINISHED
 
 KEY = ["scenario", "seed", "replicate"]
 """What the two episodes of a pair share."""

@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from sim.analysis.extent import first_ms_of
-from sim.conditions.arrow import listed
 from sim.recording import Recording, load
+from sim.recording.arrow import listed
+from sim.recording.reader import first_ms_of
 
 
 def info(recording: Recording | Path | str, episode: int | None = None) -> dict[str, Any]:

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from sim.dataset.explanation import Explainer, Explanation
 from sim.policy import Observation
 from sim.recording import Recording
-from sim.recording.manifest import part_path
-from sim.recording.tables import EpisodeRow
+from sim.recording.format import EpisodeRow, part_path
 from sim.runtime.randomness import stream
 from sim.tools import Call
 

@@ -16,7 +16,7 @@ from sim.files import bundled
 from sim.policy import RulePolicy, policy_to_data
 from sim.policy.rule_file import DEFAULT_LANGUAGE
 from sim.recording import Recording, load
-from sim.recording.tables import EpisodeRow
+from sim.recording.format import EpisodeRow
 from sim.runtime.randomness import stream_key
 from sim.tools import Registry
 

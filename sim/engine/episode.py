@@ -18,7 +18,7 @@ from sim.engine.timeline import Timeline
 from sim.engine.watching import watches_for_change
 from sim.errors import InputError, describe, unknown
 from sim.policy import Observation, RulePolicy
-from sim.recording.tables import EpisodeRow
+from sim.recording.format import EpisodeRow
 from sim.runtime.compiler import fresh
 from sim.runtime.randomness import Draws, stream_key
 from sim.scenario.scenario import Scenario

@@ -15,7 +15,7 @@ from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
 from sim.policy.loading import OutsidePolicy
 from sim.policy.pickling import fingerprint
 from sim.policy.rule_file import check_language
-from sim.recording.manifest import Manifest, new_manifest
+from sim.recording.format import Manifest, new_manifest
 from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
 from sim.tools import Registry, load_registry

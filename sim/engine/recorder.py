@@ -16,9 +16,8 @@ from sim.animation.status import StatusLayer
 from sim.engine.plan import Plan
 from sim.files.outputs import refusing_unwritable, tidy_folders
 from sim.recording.folder import Folder, claim
-from sim.recording.part import Part
-from sim.recording.tables import EpisodeRow, Hazard
-from sim.recording.writer import Writer
+from sim.recording.format import EpisodeRow, Hazard
+from sim.recording.writer import Part, Writer
 from sim.runtime.compiler import fresh, kernel
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples

@@ -18,7 +18,7 @@ from sim.errors import InputError, inside, unknown
 from sim.exchange.lines import CACHE_SIZE, Checked, Lines, Progress, text_lines
 from sim.files.csv_header import LONGEST_LINE, MISSING, Header, column_position, find_header
 from sim.playback.messages import Message, Messages, state_messages
-from sim.recording.manifest import truth_columns
+from sim.recording.format import truth_columns
 from sim.tools import Registry, Tool, to_json
 
 _TEXT_GUARD = "'"

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from sim.analysis.extent import first_ms_of
 from sim.animation import Called, Ended, Reported, animate
 from sim.animation.animator import in_effect
 from sim.animation.journal import EventRecord
@@ -31,8 +30,8 @@ from sim.exchange.validation import (
 from sim.files.durations import LONGEST_MS, format_duration
 from sim.recording import Recording
 from sim.recording.folder import claim
-from sim.recording.manifest import new_manifest
-from sim.recording.tables import EpisodeRow
+from sim.recording.format import EpisodeRow, new_manifest
+from sim.recording.reader import first_ms_of
 from sim.recording.writer import Writer
 from sim.runtime.garbage import collecting_only_new_garbage
 from sim.tools import CheckedCall, Payload, Registry, load_registry

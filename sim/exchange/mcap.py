@@ -29,7 +29,7 @@ from sim.errors import InputError
 from sim.exchange.lines import CACHE_SIZE, Checked, Lines, Progress
 from sim.playback.messages import NS_PER_MS, Messages, frame_of, state_messages
 from sim.recording import Recording
-from sim.recording.manifest import truth_columns
+from sim.recording.format import truth_columns
 from sim.tools import Payload, Registry, to_json
 
 _TEXT, _INTEGER, _BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))

@@ -13,7 +13,7 @@ import rerun.blueprint as rrb
 from sim.conditions import Column
 from sim.errors import InputError
 from sim.playback.messages import NS_PER_MS, Message, Messages, frame_of, state_messages
-from sim.recording.manifest import truth_columns
+from sim.recording.format import truth_columns
 from sim.tools import Registry, to_json
 
 _COLOURS = {

@@ -11,13 +11,13 @@ from typing import Any, Literal
 import polars as pl
 import pyarrow as pa
 
-from sim.analysis.extent import episode_of, first_ms_of
 from sim.conditions import Column, Kind
 from sim.errors import InputError
 from sim.files.durations import format_duration
 from sim.recording import Recording, load
-from sim.recording.manifest import truth_columns
+from sim.recording.format import truth_columns
 from sim.recording.moments import State, last_sample
+from sim.recording.reader import episode_of, first_ms_of
 from sim.tools.tool import to_json
 
 VERSION = 1

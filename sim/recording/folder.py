@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sim.files.outputs import claim_folder, remove_stamped
-from sim.recording.manifest import FILE, Manifest, part_path, read_manifest
-from sim.recording.tables import TABLES
+from sim.recording.format import FILE, TABLES, Manifest, part_path, read_manifest
 
 PICTURE = "timeline.png"
 _PART_NAMES = f"part-{'[0-9]' * 6}.parquet"

@@ -2,11 +2,11 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import merge
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,16 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sim.animation.animator import in_effect
-from sim.conditions.arrow import integers, rows_with
 from sim.conditions.series import Times
 from sim.errors import InputError
 from sim.files.durations import format_duration
 from sim.policy import Observation, action_status
-from sim.recording.coding import to_payloads
-from sim.tools import Payload
-
-if TYPE_CHECKING:
-    from sim.recording.reader import Recording
+from sim.recording.arrow import integers, rows_with
+from sim.recording.store import Store
+from sim.tools import Payload, Registry
 
 MOST_ROWS_HELD = 100_000
 
@@ -40,7 +37,7 @@ class State:
     truth: dict[str, Any]
 
 
-def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
+def state_at(recording: Store, t_ms: int, episode: int) -> State:
     _refuse_outside(recording, episode, [t_ms])
 
     def so_far(table: str, columns: Sequence[str], kind: pl.Expr) -> pl.DataFrame:
@@ -71,7 +68,7 @@ def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
     sample = sampled("context")
     return State(
         t_ms=t_ms,
-        context=to_payloads(sample, recording.registry) if sample else {},
+        context=_payloads(sample, recording.registry) if sample else {},
         actions={tool: json.loads(arguments) for tool, arguments in last_calls.iter_rows()},
         animations=running.to_dicts(),
         truth=sampled("truth"),
@@ -79,7 +76,7 @@ def state_at(recording: "Recording", t_ms: int, episode: int) -> State:
 
 
 def last_sample(
-    recording: "Recording", table: str, t_ms: int, episode: int, columns: Sequence[str] | None = None
+    recording: Store, table: str, t_ms: int, episode: int, columns: Sequence[str] | None = None
 ) -> pa.Table:
     """The last row at or before `t_ms`, or no row. Its texts may be dictionary arrays."""
     for rows in recording.batches(table, columns, episode=episode, until_ms=t_ms, backwards=True, encoded=True):
@@ -87,7 +84,7 @@ def last_sample(
     return recording.table(table, columns, episode=episode, until_ms=t_ms)
 
 
-def observations_at(recording: "Recording", times_ms: Sequence[int], episode: int) -> Iterator[Observation]:
+def observations_at(recording: Store, times_ms: Sequence[int], episode: int) -> Iterator[Observation]:
     _refuse_outside(recording, episode, times_ms)
     if times_ms:
         readings, statuses = _readings(recording, times_ms, episode), _statuses(recording, times_ms, episode)
@@ -96,7 +93,7 @@ def observations_at(recording: "Recording", times_ms: Sequence[int], episode: in
 
 
 def _readings(
-    recording: "Recording", times_ms: Sequence[int], episode: int
+    recording: Store, times_ms: Sequence[int], episode: int
 ) -> Iterator[tuple[dict[str, Payload], dict[str, int]]]:
     """At each time, the payloads of the last sample and how long its enums and booleans have held."""
     registry = recording.registry
@@ -105,7 +102,7 @@ def _readings(
 
     def reading(t_ms: int, row: dict[str, Any], since_ms: Sequence[int]) -> tuple[dict[str, Payload], dict[str, int]]:
         held = zip(discrete, since_ms, strict=True)
-        return to_payloads(row, registry), {it.name: t_ms - since for it, since in held if row[it.name] is not None}
+        return _payloads(row, registry), {it.name: t_ms - since for it, since in held if row[it.name] is not None}
 
     done = 0
     for rows in recording.batches("context", episode=episode, until_ms=times_ms[-1]):
@@ -133,7 +130,7 @@ def _run_starts_ms(stored: pa.ChunkedArray, sample_ms: Times, positions: Times, 
     return np.append(began_ms, sample_ms[ends[:-1]])[np.searchsorted(ends, positions, side="right")]
 
 
-def _statuses(recording: "Recording", times_ms: Sequence[int], episode: int) -> Iterator[dict[str, Any]]:
+def _statuses(recording: Store, times_ms: Sequence[int], episode: int) -> Iterator[dict[str, Any]]:
     """At each time, the Actions' last calls as they stood before the policy answered."""
 
     def rows_of(table: str) -> Iterator[dict[str, Any]]:
@@ -163,8 +160,18 @@ def _statuses(recording: "Recording", times_ms: Sequence[int], episode: int) -> 
         yield statuses
 
 
-def _refuse_outside(recording: "Recording", episode: int, times_ms: Sequence[int]) -> None:
+def _refuse_outside(recording: Store, episode: int, times_ms: Sequence[int]) -> None:
     duration_ms = recording.episode(episode).duration_ms
     for t_ms in (*times_ms[:1], *times_ms[-1:]):
         if not 0 <= t_ms <= duration_ms:
             raise InputError(f"{t_ms} ms is outside the episode, which lasts {format_duration(duration_ms)}")
+
+
+def _payloads(row: Mapping[str, Any], registry: Registry) -> dict[str, Payload]:
+    """The state of each tool that has reported, from a row of the context table."""
+    payloads: dict[str, Payload] = {}
+    for name, column in registry.columns.items():
+        if (value := row[name]) is not None:
+            tool, _, field = name.partition(".")
+            payloads.setdefault(tool, {})[field] = json.loads(value) if column.kind in ("list", "object") else value
+    return payloads

@@ -1,15 +1,224 @@
 """Writes a recording part after part, so that a long run keeps little in memory and loses little to a kill."""
 
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
+from math import isnan
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
-from sim.conditions import Column
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sim.animation.journal import ABSENT, EVENTS, REASONS, CallRecord, EventRecord, Rows
+from sim.conditions import MISSING, Column, Kind
+from sim.recording.arrow import floats, named, numbers, table_of, to_arrow
 from sim.recording.folder import Folder
-from sim.recording.part import Part
-from sim.tools.samples import BLOCK_ROWS
+from sim.recording.format import INCOMPLETE, ROW_SCHEMAS, TABLES, EpisodeRow, Hazard, part_path, schemas
+from sim.tools.samples import BLOCK_ROWS, Pool, Samples
 
 PART_ROWS = 8 * BLOCK_ROWS
+KEYS = ("episode", "t_ms")
+
+
+class JournalTables:
+    """Gathers the journals of one or more episodes into the actions, events, draws and animations tables."""
+
+    def __init__(self) -> None:
+        self._pending: list[tuple[int, Rows]] = []
+        self.row_count = 0
+
+    def add(self, episode: int, rows: Rows) -> None:
+        self._pending.append((episode, rows))
+        self.row_count += len(rows.coded_animations) + len(rows.others) + len(rows.draws)
+
+    def take(self) -> Iterator[tuple[str, pa.Table]]:
+        """Each table that has rows, by name."""
+        pending, self._pending, self.row_count = self._pending, [], 0
+        for name, kind in (("actions", CallRecord), ("events", EventRecord)):
+            listed = [
+                (episode, row.t_ms, seq, *row[1:])
+                for episode, rows in pending
+                for seq, row in rows.others
+                if isinstance(row, kind)
+            ]
+            if listed:
+                yield name, table_of(listed, ROW_SCHEMAS[name])
+        if draws := [(episode, *draw) for episode, rows in pending for draw in rows.draws]:
+            yield "draws", table_of(draws, ROW_SCHEMAS["draws"])
+        if any(len(rows.coded_animations) for _, rows in pending):
+            yield "animations", _animations(pending)
+
+
+def _animations(pending: Sequence[tuple[int, Rows]]) -> pa.Table:
+    episodes, journals = zip(*pending, strict=True)
+    tools = journals[0].tools
+    coded = [rows.coded_animations for rows in journals]
+    t_ms, seq, tool, event, severity, emphasis, reason = np.concatenate(coded).T
+    is_action = np.array([it.layer == "action" for it in tools], np.int64)
+
+    columns = [
+        numbers(np.repeat(np.array(episodes, np.int64), [len(it) for it in coded])),
+        numbers(t_ms),
+        numbers(seq),
+        named(tool, [it.name for it in tools]),
+        named(is_action[tool], ["status", "action"]),
+        named(event, EVENTS),
+        numbers(severity, severity != ABSENT),
+        numbers(emphasis != 0),
+        named(reason.clip(0), REASONS, reason != ABSENT),
+    ]
+    return pa.Table.from_arrays(columns, ROW_SCHEMAS["animations"].names)
+
+
+class TableFile:
+    """One table's Parquet file, with encodings that make it quick to write and small."""
+
+    def __init__(self, path: Path, like: pa.Table, compression: str) -> None:
+        """For rows `like` these, from which each column's encoding is chosen."""
+        path.parent.mkdir(exist_ok=True)
+        encodings = _encodings(like.schema)
+        self._path = path
+        self._writer = pq.ParquetWriter(
+            path,
+            like.schema,
+            compression=compression,
+            use_dictionary=[it for it in like.column_names if it not in encodings and _wants_dictionary(like[it])],
+            column_encoding=encodings,
+            write_statistics=list(KEYS),
+            write_batch_size=BLOCK_ROWS,
+            max_rows_per_page=BLOCK_ROWS,
+            store_schema=False,  # so that dictionary arrays read back as plain text
+        )
+
+    def write(self, rows: pa.Table) -> None:
+        self._writer.write_table(rows, BLOCK_ROWS)
+
+    def close(self) -> None:
+        """The file is then whole, and synced."""
+        self._writer.close()
+        with self._path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _encodings(schema: pa.Schema) -> dict[str, str]:
+    """Counters are stored as differences. Booleans are only packed: the codec finds their runs faster than RLE does."""
+    counters = {name: "DELTA_BINARY_PACKED" for name in (*KEYS, "seq") if name in schema.names}
+    return counters | {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
+
+
+def _wants_dictionary(column: pa.ChunkedArray) -> bool:
+    """A dictionary pays for texts, and for numbers that flicker among a few values. For the rest it only costs."""
+    if pa.types.is_dictionary(column.type) or pa.types.is_string(column.type):
+        return True
+    if not len(column):
+        return False
+    head = floats(column[:2048]).view(np.int64)  # As bits, so that one null equals another.
+    changes = np.count_nonzero(head[1:] != head[:-1])
+    return bool(changes > len(head) / 8 and len(np.unique(head)) < len(head) / 8)
+
+
+class Part:
+    """One Parquet file for each table. Add rows in order, then `close`: the files are then whole, in `staging`.
+
+    Hazards and episodes are kept as objects until then, since their ends are filled in after they are added.
+    """
+
+    def __init__(self, staging: Path, number: int, context: Sequence[Column], truth: Sequence[Column]) -> None:
+        self.staging, self.number = staging, number
+        self.samples_written = 0
+        self.hazards: list[Hazard] = []
+        self.episodes: list[EpisodeRow] = []
+        self._columns = {"context": context, "truth": truth}
+        self._files: dict[str, TableFile] = {}
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: list[Future[None]] = []
+        self._journals = JournalTables()
+
+    def add_samples(self, samples: Samples) -> None:
+        """Write a copy of the filled rows in the background. Their columns are the context's, then the truth's."""
+        if not (count := samples.filled):
+            return
+        keys = [numbers(samples.episode[:count].copy()), numbers(samples.t_ms[:count].copy())]
+        codes = zip(samples.values[:, :count], samples.steady.tolist(), strict=True)
+        self._wait()
+        for table, columns in self._columns.items():
+            if columns:
+                arrays = [_array(column, *next(codes), samples.pool) for column in columns]
+                fields = [pa.field(it.name, array.type, it.nullable) for it, array in zip(columns, arrays, strict=True)]
+                schema = pa.schema([*((key, pa.int64()) for key in KEYS), *fields])
+                rows = pa.Table.from_arrays(keys + arrays, schema=schema)
+                self._writing.append(self._thread.submit(self._file(table, rows).write, rows))
+        self.samples_written += count
+
+    def add_rows(self, episode: int, rows: Rows) -> None:
+        self._journals.add(episode, rows)
+        if self._journals.row_count >= BLOCK_ROWS:
+            self._write_journals()
+
+    def close(self) -> None:
+        self._write_journals()
+        self._write_objects()
+        self._wait()
+        self._thread.shutdown()
+        for table, schema in schemas(*self._columns.values()).items():
+            if table not in self._files:
+                self._write(table, pa.Table.from_batches([], schema))
+        self._finish(TABLES)
+
+    def may_change(self) -> bool:
+        """Whether a hazard or an episode that began in this part has no end yet."""
+        return any(it.end_ms is None for it in self.hazards) or any(it.outcome == INCOMPLETE for it in self.episodes)
+
+    def restage_objects(self) -> tuple[str, ...]:
+        """Write the hazards and episodes again, as they now stand, and name those tables."""
+        return self._finish(self._write_objects())
+
+    def _write_objects(self) -> tuple[str, ...]:
+        tables: dict[str, Sequence[object]] = {"hazards": self.hazards, "episodes": self.episodes}
+        for table, rows in tables.items():
+            schema = ROW_SCHEMAS[table]
+            self._write(table, table_of(list(map(attrgetter(*schema.names), rows)), schema))
+        return tuple(tables)
+
+    def _write_journals(self) -> None:
+        for table, rows in self._journals.take():
+            self._write(table, rows)
+
+    def _file(self, table: str, like: pa.Table) -> TableFile:
+        if table not in self._files:
+            compression = "lz4" if table in self._columns else "zstd"  # a third faster, and half as large again
+            self._files[table] = TableFile(self.staging / part_path(table, self.number), like, compression)
+        return self._files[table]
+
+    def _write(self, table: str, rows: pa.Table) -> None:
+        self._file(table, rows).write(rows)
+
+    def _wait(self) -> None:
+        """Until the samples are written. Raises what the writing raised, such as that the disk is full."""
+        while self._writing:
+            self._writing.pop().result()
+
+    def _finish(self, tables: tuple[str, ...]) -> tuple[str, ...]:
+        for table in tables:
+            self._files.pop(table).close()
+        return tables
+
+
+def _array(column: Column, codes: Any, steady: int, pool: Pool) -> pa.Array:
+    if not (steady and column.scalar):
+        return to_arrow(column, codes, pool)
+    return _constant(column.kind, column.choices, None if isnan(codes[0]) else codes[0], len(codes))
+
+
+@lru_cache(maxsize=64)
+def _constant(kind: Kind, choices: tuple[str, ...], code: float | None, count: int) -> pa.Array:
+    """Steady columns share a few arrays, which then stay in the processor's cache."""
+    return to_arrow(Column("", kind, choices), np.full(count, MISSING if code is None else code), Pool())
 
 
 class Parts:

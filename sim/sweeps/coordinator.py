@@ -13,7 +13,7 @@ from sim.engine.plan import ScenarioSource
 from sim.errors import InputError
 from sim.recording import Recording
 from sim.recording.folder import Folder, claim
-from sim.recording.manifest import part_path
+from sim.recording.format import part_path
 from sim.sweeps.chunks import Chunk, cut
 from sim.sweeps.cluster import connect, on_cluster
 from sim.sweeps.inputs import refuse_changes, refuse_other_results, sweep_manifest

@@ -15,7 +15,7 @@ from sim.engine import Plan
 from sim.engine.plan import trace_digests
 from sim.errors import InputError
 from sim.recording import Recording
-from sim.recording.manifest import Manifest, part_path
+from sim.recording.format import Manifest, part_path
 from sim.sweeps.chunks import Chunk
 from sim.sweeps.staging import Job, stage
 

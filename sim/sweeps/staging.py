@@ -10,7 +10,7 @@ from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.errors import OutageError, describe
 from sim.policy import OutsidePolicy, RulePolicy
 from sim.policy.snapshot import Snapshot
-from sim.recording.tables import EpisodeRow
+from sim.recording.format import EpisodeRow
 from sim.recording.writer import Parts
 from sim.runtime.garbage import collecting_only_new_garbage
 from sim.runtime.randomness import stream_key

@@ -13,8 +13,7 @@ from sim.animation import Reported
 from sim.animation.journal import Animation, EventRecord
 from sim.animation.log import LogAnimator
 from sim.recording.folder import claim
-from sim.recording.manifest import new_manifest, part_path
-from sim.recording.tables import ROW_SCHEMAS, EpisodeRow
+from sim.recording.format import ROW_SCHEMAS, EpisodeRow, new_manifest, part_path
 from sim.recording.writer import Writer
 
 RISK, SPEED = "get_forward_collision_risk", "get_vehicle_speed"

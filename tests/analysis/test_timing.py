@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import sim
 from sim.analysis.timing import blocks
-from sim.recording.row_groups import RowGroups
+from sim.recording.store import RowGroups
 
 GRIP, GAZE, RISK = "get_steering_grip_status", "get_driver_gaze_direction", "get_forward_collision_risk"
 V2X, WEATHER = "get_v2x_traffic_info", "get_driving_environment"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import sim
 from sim.analysis.expectations import judge_expectations
-from sim.recording.tables import TABLES
+from sim.recording.format import TABLES
 
 BRAKE = "trigger_hud_warning", {"message": "Brake", "level": "danger"}
 FOLLOWING = {"duration": "20s", "sensors": "perfect", "setup": {"car": {"speed_kph": 72}, "lead": {"gap_m": 50}}}

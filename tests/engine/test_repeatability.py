@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import sim
 from sim.engine import Episode, Recorder, make_plan
 from sim.recording.folder import claim
-from sim.recording.tables import TABLES
+from sim.recording.format import TABLES
 from sim.recording.writer import Writer
 
 BUSY = {

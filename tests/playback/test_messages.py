@@ -14,8 +14,7 @@ from sim.playback import messages as stream
 from sim.playback.messages import Messages
 from sim.recording import load
 from sim.recording.folder import claim
-from sim.recording.manifest import new_manifest
-from sim.recording.tables import EpisodeRow
+from sim.recording.format import EpisodeRow, new_manifest
 from sim.recording.writer import Writer
 from sim.tools import load_registry
 from tests.playback.following import DOCS, SCHEMA, applied, validate

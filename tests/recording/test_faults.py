@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 import sim
-from sim.recording.tables import TABLES
+from sim.recording.format import TABLES
 from tests.conftest import require
 
 LONG_RUN = [sys.executable, "-m", "sim", "run", "daily_commute", "--duration", "5000h", "--no-plot", "--out"]

@@ -6,7 +6,7 @@ import pytest
 
 import sim
 from sim.dataset.storage import Dataset
-from sim.recording.tables import TABLES
+from sim.recording.format import TABLES
 
 REPLACED = "replaced.* after it was opened"
 

@@ -94,7 +94,7 @@ def test_another_version_or_other_tools_are_refused(whole, tmp_path, monkeypatch
     schema = (bundled.TOOL_SCHEMA / "Action_tool_schema.json").read_text(encoding="utf-8")
     changed = schema.replace('"description": "', '"description": "New: ', 1)
     (tmp_path / "Action_tool_schema.json").write_text(changed, encoding="utf-8")
-    monkeypatch.setattr("sim.recording.manifest.__version__", "9.9")
+    monkeypatch.setattr("sim.recording.format.__version__", "9.9")
     with pytest.raises(sim.InputError, match=r"the version of das-sim \(was .*, is 9.9\); the tools\. "):
         sweep("sudden_braking", 60, whole, tools=tmp_path, resume=True)
 

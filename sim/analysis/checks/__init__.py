@@ -12,7 +12,7 @@ from sim.errors import InputError
 from sim.files import bundled
 from sim.files.documents import Document
 from sim.recording import Recording, load
-from sim.recording.tables import UNFINISHED, EpisodeRow
+from sim.recording.format import UNFINISHED, EpisodeRow
 from sim.scenario.expectations import Expectation, check_entries, describe, label_of, read_expectation
 from sim.tools import load_registry
 

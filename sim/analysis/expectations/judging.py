@@ -9,12 +9,12 @@ from sim.analysis.expectations.occurrences import Occurrences
 from sim.analysis.expectations.samples import Stretch, Watch, scan_samples
 from sim.analysis.expectations.verdicts import Verdict
 from sim.analysis.expectations.windows import judge
-from sim.analysis.extent import first_ms_of
 from sim.conditions import Condition
 from sim.errors import InputError
 from sim.files.parameters import fill, named_in
 from sim.recording import Recording
-from sim.recording.tables import UNFINISHED, EpisodeRow
+from sim.recording.format import UNFINISHED, EpisodeRow
+from sim.recording.reader import first_ms_of
 from sim.scenario.expectations import Expectation, Occurrence, label_of, read_expectation
 
 Case = tuple[str, Expectation | str]

@@ -11,7 +11,7 @@ from sim.analysis.expectations.windows import judge
 from sim.animation.journal import CallRecord, Rows
 from sim.conditions import MISSING, Condition
 from sim.conditions.series import Floats
-from sim.recording.tables import UNFINISHED, EpisodeRow
+from sim.recording.format import UNFINISHED, EpisodeRow
 from sim.scenario.expectations import Occurrence, label_of
 from sim.tools.samples import Samples
 

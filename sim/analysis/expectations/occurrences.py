@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from sim.analysis.expectations.samples import FOREVER_MS, Stretch
-from sim.conditions.arrow import integers, listed, rows_with
 from sim.recording import Recording
+from sim.recording.arrow import integers, listed, rows_with
 from sim.scenario.expectations import Occurrence
 
 Row = tuple[Any, ...]

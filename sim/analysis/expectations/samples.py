@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from sim.conditions import Condition
-from sim.conditions.arrow import integers, to_codes
 from sim.conditions.series import Floats, Series, Times
 from sim.recording import Recording
+from sim.recording.arrow import integers, to_codes
 
 Stretch = tuple[int, int]
 """From when something is so, and from when it no longer is."""

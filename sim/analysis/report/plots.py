@@ -19,7 +19,7 @@ from sim.analysis.report.tables import LINK_LABELS, verdict
 from sim.analysis.timing.measures import TriggerTiming
 from sim.errors import InputError
 from sim.files.durations import format_duration, parse_duration
-from sim.recording.tables import UNFINISHED
+from sim.recording.format import UNFINISHED
 
 WIDTH = 9.0
 MOST_CHAINS, MOST_RASTER_ROWS, MOST_CURVE_POINTS = 30, 200, 2000

@@ -10,7 +10,7 @@ from sim.analysis.timeline.window import UNGRADED, Swimlane, Trace, Window
 from sim.errors import InputError
 from sim.files.durations import MINUTE_MS
 from sim.files.parameters import fill
-from sim.recording.tables import UNFINISHED
+from sim.recording.format import UNFINISHED
 from sim.tools import Tool
 from sim.tools.sensors import Channel
 

@@ -14,12 +14,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from sim.analysis.extent import episode_of, first_ms_of
-from sim.conditions.arrow import integers, listed, mapped, rows_with, to_codes
 from sim.errors import InputError
 from sim.files.durations import format_duration
 from sim.recording import Recording
-from sim.recording.tables import EpisodeRow
+from sim.recording.arrow import integers, listed, mapped, rows_with, to_codes
+from sim.recording.format import EpisodeRow
+from sim.recording.reader import episode_of, first_ms_of
 from sim.tools import Tool
 
 BINS = 1160

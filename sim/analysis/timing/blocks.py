@@ -9,11 +9,11 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
-from sim.analysis.extent import first_ms_of
 from sim.analysis.timing import chain, detection
-from sim.conditions.arrow import integers
 from sim.recording import Recording
-from sim.recording.tables import ROW_SCHEMAS
+from sim.recording.arrow import integers
+from sim.recording.format import ROW_SCHEMAS
+from sim.recording.reader import first_ms_of
 from sim.world.driver.alerts import alert_tools
 
 BLOCK_EPISODES = 2500

@@ -14,12 +14,12 @@ import pyarrow as pa
 from polars import col
 
 from sim.conditions import MISSING, Column
-from sim.conditions.arrow import floats, integers, to_codes
 from sim.errors import InputError
 from sim.files.durations import LONGEST_MS, SECOND_MS
 from sim.files.parameters import fill
 from sim.files.validation import validate
 from sim.recording import Recording
+from sim.recording.arrow import floats, integers, to_codes
 from sim.scenario.file import Timing, as_sensors_section
 from sim.tools import Registry
 from sim.tools.sensors import ABSENT, Bound, Channel, Sensor

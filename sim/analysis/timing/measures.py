@@ -18,7 +18,7 @@ from sim.animation.animator import TRANSITION_MS
 from sim.errors import InputError
 from sim.files.durations import HOUR_MS
 from sim.recording import Recording, load
-from sim.recording.tables import UNFINISHED
+from sim.recording.format import UNFINISHED
 from sim.world.driver.alerts import alert_tools
 
 PERCENTILES = {"min": 0, "p10": 10, "p50": 50, "p90": 90, "p99": 99, "max": 100}

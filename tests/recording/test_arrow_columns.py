@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim.conditions import Column
-from sim.conditions.arrow import floats, integers, listed, rows_with, to_codes
+from sim.recording.arrow import floats, integers, listed, rows_with, to_codes
 
 LEVELS = ("low", "mid", "high")
 
