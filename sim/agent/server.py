@@ -18,7 +18,7 @@ from sim.agent.toolbox import CONTROLS, MORE, Toolbox
 from sim.dataset.prompt import declarations
 from sim.drive import Drive
 from sim.errors import InputError
-from sim.sweeps.staging import load_kernel
+from sim.sweeps.chunks import load_kernel
 from sim.tools import Payload, load_registry, to_json
 
 INSTRUCTIONS = (

@@ -1,4 +1,4 @@
-"""sim list, sim tools and sim validate."""
+"""sim list, sim tools, sim validate and sim schema."""
 
 import json
 from collections.abc import Iterable
@@ -113,3 +113,13 @@ def validate(
         print_json(results)
     if not all(result["valid"] for result in results):
         raise Exit(BAD_INPUT)
+
+
+@app.command()
+def schema(
+    kind: Annotated[str, Argument(metavar="scenario|policy", help="The kind of file.")],
+    tools: options.Tools = None,
+    models: options.Models = None,
+) -> None:
+    """Print the JSON Schema with which an editor completes scenario or policy files."""
+    print_json(sim.json_schema(kind, tools, models))

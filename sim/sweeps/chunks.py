@@ -1,11 +1,26 @@
-"""How a sweep is cut up. That follows from its inputs alone, so any workers, and a resume, give the same files."""
+"""A sweep's chunks: how it is cut up, and how a worker runs one.
 
-from dataclasses import dataclass
+The cut follows from the inputs alone, so any workers, and a resume, give the same files.
+"""
+
+import shutil
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, sqrt
+from pathlib import Path
+from uuid import uuid4
 
-from sim.engine import Plan
-from sim.policy import RulePolicy
+from sim.animation.journal import EventRecord, Journal
+from sim.engine import Episode, Plan, Recorder, make_plan
+from sim.errors import OutageError, describe
+from sim.policy import OutsidePolicy, RulePolicy
+from sim.policy.snapshot import Snapshot
+from sim.recording.format import EpisodeRow
+from sim.recording.writer import Parts
+from sim.runtime.garbage import collecting_only_new_garbage
+from sim.runtime.randomness import stream_key
+from sim.scenario.scenario import Scenario
+from sim.tools import to_json
 from sim.tools.samples import BLOCK_ROWS
 
 MOST_CHUNKS = 100
@@ -50,3 +65,83 @@ def cut(plan: Plan, replicates: int) -> list[Chunk]:
             parts = range(part, part + ceil((stop - start) * samples[index] / PART_ROWS))
             chunks.append(Chunk(index, range(start, stop), range(first + start, first + stop), parts))
     return chunks
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every worker is sent."""
+
+    plan: Plan
+    snapshot: Snapshot | None
+    """Of a Python policy. It stands in for the plan's."""
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Job":
+        if plan.policy is None or isinstance(plan.policy, RulePolicy | OutsidePolicy):
+            return cls(plan, None)
+        return cls(replace(plan, policy=None), Snapshot(plan.policy))
+
+    @property
+    def imports_policy(self) -> bool:
+        """Whether other processes would import some of the policy, and so might get another than this one holds."""
+        return bool(self.snapshot and self.snapshot.unpicklable)
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Whole parts that wait to be committed."""
+
+    folder: Path
+    parts: range
+
+
+@collecting_only_new_garbage()
+def stage(job: Job, chunk: Chunk, staging: Path) -> Staged:
+    """Run a chunk. Each try writes to a new folder in `staging`, so one that was given up can harm no other."""
+    staged = _try_to_stage(job, chunk, staging / uuid4().hex)
+    if job.snapshot and not job.snapshot.is_sound():
+        shutil.rmtree(staged.folder)
+        return _try_to_stage(job, chunk, staged.folder)
+    return staged
+
+
+def _try_to_stage(job: Job, chunk: Chunk, folder: Path) -> Staged:
+    folder.mkdir()
+    plan, scenario = job.plan, job.plan.scenarios[chunk.scenario]
+    parts = Parts(folder, list(plan.registry.columns.values()), plan.models.truth, PART_ROWS, chunk.parts)
+    recorder = Recorder(plan, parts)
+    for number, replicate in zip(chunk.episodes, chunk.replicates, strict=True):
+        if job.snapshot:
+            with job.snapshot.copy(stream_key(plan.seed, scenario.name, replicate, "policy")) as policy:
+                _record(replace(plan, policy=policy), scenario, recorder, number, replicate)
+        else:
+            _record(plan, scenario, recorder, number, replicate)
+    recorder.flush()
+    parts.close()
+    return Staged(folder, range(chunk.parts.start, parts.part.number + 1))
+
+
+def load_kernel() -> None:
+    """Compile the kernel, or take it from the cache, by running the shortest of episodes."""
+    plan = make_plan([{"duration": "100ms"}], policy=None)
+    Episode(plan, plan.scenarios[0], Recorder(plan, None)).run()
+
+
+def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, replicate: int) -> None:
+    """An episode's failure is recorded as its outcome, and only what would fail them all is raised."""
+    episode = None
+    try:
+        episode = Episode(plan, scenario, recorder, number, replicate)
+        episode.run()
+    except (OSError, OutageError):
+        raise
+    except Exception as error:
+        if episode is None:
+            usual, drawn = scenario.script(scenario.parameters()), scenario.parameters(plan.seed, replicate)
+            start, parameters = usual.start.isoformat(), to_json({name: drawn[name] for name in usual.parameters})
+            journal = Journal(recorder.registry)
+            journal.add(EventRecord(0, "error", to_json({"message": describe(error)})))
+            row = EpisodeRow(number, scenario.name, plan.seed, replicate, start, parameters)
+            recorder.begin(row, journal, None, None).end(0, "error")
+        elif episode.row.outcome != "error":  # It could not even record that it failed.
+            raise

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import sim
 from sim.engine import Episode, make_plan
-from sim.sweeps import chunks, staging, sweep
+from sim.sweeps import chunks, sweep
 from tests.sweeps.sweep_tables import assert_same, assert_same_episode, files, manifest, rows
 
 TRAFFIC = {
@@ -82,8 +82,7 @@ def test_two_policies_meet_the_same_parameters_and_arrivals(tmp_path):
 
 
 def test_long_episodes_are_split_into_parts_and_keep_their_ends(tmp_path, monkeypatch, simulate):
-    for module in (chunks, staging):
-        monkeypatch.setattr(module, "PART_ROWS", 30_000)
+    monkeypatch.setattr(chunks, "PART_ROWS", 30_000)
     sweep("drowsy_night_drive", 1, tmp_path / "split", duration="2h", policy="none")
     assert len(list((tmp_path / "split" / "truth").iterdir())) == 3
     alone = simulate("drowsy_night_drive", duration="2h", policy="none", replicate=0)

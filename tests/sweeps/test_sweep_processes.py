@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import sim
-from sim.sweeps import local, sweep
+from sim.sweeps import pools, sweep
 from tests.sweeps.sweep_tables import assert_same, manifest, rows
 
 pytestmark = pytest.mark.slow
@@ -69,14 +69,14 @@ def run_script(folder, workers, in_worker="print('noise')", script=SCRIPT):
 
 def test_two_workers_give_the_same_tables_as_one(tmp_path, one_worker, monkeypatch):
     # This process is held back in its first chunk, so that the other is sure to do its share.
-    def stage_late(plan, chunk, staging, stage=local.stage):
+    def stage_late(plan, chunk, staging, stage=pools.stage):
         wait_until(lambda: chunk.episodes.start or len(list(staging.iterdir())) > 3)
         return stage(plan, chunk, staging)
 
-    monkeypatch.setattr(local, "stage", stage_late)
+    monkeypatch.setattr(pools, "stage", stage_late)
     sweep(SCENARIOS, EPISODES, tmp_path / "two", duration="60s", workers=2)
     assert_same(tmp_path / "two", one_worker)
-    assert not [child for child in psutil.Process().children() if "sim.sweeps.worker" in child.cmdline()]
+    assert not [child for child in psutil.Process().children() if "sim.sweeps.child" in child.cmdline()]
 
 
 def test_a_lambda_in_a_script_with_no_main_guard(tmp_path):

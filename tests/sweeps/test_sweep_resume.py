@@ -100,7 +100,7 @@ def test_another_version_or_other_tools_are_refused(whole, tmp_path, monkeypatch
 
 
 def test_changed_models_are_refused_under_the_same_version(whole, monkeypatch):
-    monkeypatch.setattr("sim.sweeps.inputs._product_digest", lambda: "another")
+    monkeypatch.setattr("sim.sweeps.coordinator._product_digest", lambda: "another")
     with pytest.raises(sim.InputError, match="changed: the source of das-sim"):
         sweep("sudden_braking", 60, whole, resume=True)
 

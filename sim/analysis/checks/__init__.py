@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sim.analysis.checks.results import Failure, Kind, Report, Result
 from sim.analysis.expectations import Tally, Verdict
 from sim.analysis.expectations import tally as tally_by_scenario
-from sim.analysis.expectations.judging import episodes_of, judge_episodes
+from sim.analysis.expectations.judges import episodes_of, judge_episodes
 from sim.errors import InputError
 from sim.files import bundled
 from sim.files.documents import Document

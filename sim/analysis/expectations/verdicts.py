@@ -1,10 +1,18 @@
-"""What became of an expectation: in one episode, and over many."""
+"""Verdicts on an expectation: from the windows that it opens in one episode, and tallied over many."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from operator import itemgetter
+from typing import Literal, NamedTuple
+
+from sim.analysis.expectations.stretches import FOREVER_MS, Stretch
+from sim.conditions import Condition
+from sim.files.durations import format_duration
+from sim.scenario.expectations import Expectation, Occurrence
 
 Status = Literal["passed", "failed", "not applicable"]
+Find = Callable[[Occurrence | Condition], Sequence[Stretch]]
 
 MOST_FAILURES_KEPT = 5
 
@@ -66,3 +74,98 @@ def tally(verdicts: Iterable[Verdict]) -> list[Tally]:
             tallies[key] = Tally(*key)
         tallies[key].add(verdict)
     return list(tallies.values())
+
+
+class Outcome(NamedTuple):
+    status: Status
+    detail: str
+    t_ms: int | None = None
+    from_ms: int | None = None
+
+
+_LAPSED = Outcome("not applicable", "the situation ended before the deadline")
+_CUT_OFF = Outcome("not applicable", "the episode ended first")
+_UNFINISHED = Outcome("not applicable", "the episode did not run to its end")
+_NO_SITUATION = Outcome("not applicable", "the situation never arose")
+
+
+def judge(expected: Expectation, find: Find, first_ms: int, end_ms: int, finished: bool) -> Outcome:
+    """An expectation fails if any of its windows failed, and otherwise passes if any passed."""
+    windows = list(_windows(expected, find, first_ms))
+    if not windows:
+        if expected.when or not expected.after:
+            return _NO_SITUATION
+        verb = "started" if expected.after.kind == "step" else "came"
+        return Outcome("not applicable", f"{' or '.join(expected.after.names)} never {verb}")
+    found, deadlines = find(expected.subject), find(expected.by) if expected.by else ()
+    best = _LAPSED
+    for window in windows:
+        outcome = _judge_window(expected, window, found, deadlines, end_ms if finished else end_ms - 1, finished)
+        if outcome.status == "failed":
+            return outcome
+        best = best if best.status == "passed" else outcome
+    if not (finished or expected.wanted) and (expected.after or expected.when):
+        return _UNFINISHED  # A later window might have failed.
+    return best
+
+
+def _windows(expected: Expectation, find: Find, first_ms: int) -> Iterator[Stretch]:
+    """From when each is judged, and when its situation ends."""
+    if not expected.when:
+        anchors = find(expected.after) if expected.after else [(first_ms, first_ms + 1)]
+        yield from ((from_ms, FOREVER_MS) for from_ms, _ in anchors)
+    elif situations := find(expected.when):
+        anchors = find(expected.after) if expected.after else situations
+        for since_ms, over_ms in situations:
+            if (from_ms := _first(anchors, since_ms)) < over_ms:
+                yield from_ms, over_ms
+
+
+def _first(stretches: Sequence[Stretch], from_ms: int) -> int:
+    """The first instant from `from_ms` on that is in a stretch, or FOREVER_MS."""
+    at = bisect_right(stretches, from_ms, key=itemgetter(1))
+    return max(stretches[at][0], from_ms) if at < len(stretches) else FOREVER_MS
+
+
+def _judge_window(
+    expected: Expectation,
+    window: Stretch,
+    found: Sequence[Stretch],
+    deadlines: Sequence[Stretch],
+    last_ms: int,
+    finished: bool,
+) -> Outcome:
+    from_ms, over_ms = window
+    if expected.by:
+        due_ms = _first(deadlines, from_ms)
+    elif expected.within_ms is not None:
+        due_ms = from_ms + expected.within_ms
+    elif over_ms < FOREVER_MS:
+        due_ms = over_ms - 1
+    else:  # A situation that the episode's end cuts off owes nothing yet.
+        due_ms = last_ms if finished and not (expected.when and expected.wanted) else FOREVER_MS
+    fell_due = due_ms < over_ms and due_ms <= last_ms
+    came_ms = _first(found, from_ms)
+
+    if came_ms <= due_ms and came_ms < over_ms:
+        if not expected.wanted:
+            return Outcome("failed", _moment(expected, came_ms, from_ms), came_ms, from_ms)
+        # What was there before the situation is no answer to it, unless one fell due.
+        left_over = expected.when and came_ms == from_ms and _first(found, from_ms - 1) < from_ms
+        if fell_due or not left_over:
+            return Outcome("passed", _moment(expected, came_ms, from_ms))
+    elif fell_due and expected.wanted:
+        came = "never came" if came_ms >= over_ms else f"came {_moment(expected, came_ms, from_ms)}"
+        if came_ms >= over_ms and over_ms < FOREVER_MS:
+            came = f"had not come when the situation ended at {format_duration(over_ms)}"
+        return Outcome("failed", f"due by {format_duration(due_ms)}; {came}", due_ms, from_ms)
+    elif fell_due:
+        return Outcome("passed", "")
+    return _LAPSED if over_ms < FOREVER_MS else _CUT_OFF if finished else _UNFINISHED
+
+
+def _moment(expected: Expectation, t_ms: int, from_ms: int) -> str:
+    text = f"at {format_duration(t_ms)}"
+    if expected.after:
+        return f"{text}, {format_duration(t_ms - from_ms)} after {' or '.join(expected.after.names)}"
+    return f"{text}, {format_duration(t_ms - from_ms)} into the situation" if expected.when else text

@@ -1,5 +1,7 @@
-"""sim sweep."""
+"""sim run, sim sweep and sim mcp."""
 
+import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,10 +12,87 @@ from sim.analysis.commands import command_line
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
-from sim.cli.run import say_timeouts
+from sim.errors import require_extra
+from sim.files.durations import format_duration
 
 FAILURES_SHOWN = 5
 INTERRUPTED = 130
+
+
+@app.command()
+def run(
+    scenario: options.Scenario,
+    seed: options.Seed = 0,
+    duration: options.Duration = None,
+    settings: options.Settings = None,
+    policy: options.Policy = "default",
+    out: options.NewRec = None,
+    no_plot: Annotated[bool, Option("--no-plot", help="Do not draw timeline.png.")] = False,
+    overwrite: options.Overwrite = False,
+    replicate: options.Replicate = None,
+    language: options.Language = "en",
+    tools: options.Tools = None,
+    models: options.Models = None,
+    decide_every: options.DecideEvery = "1s",
+    model: options.Model = None,
+    latency: options.Latency = None,
+    timeout: options.Timeout = None,
+    prompt_of: options.PromptOf = None,
+    key_env: options.KeyEnv = None,
+    model_option: options.ModelOptions = None,
+    as_json: options.Json = False,
+) -> None:
+    """Simulate one episode, record it, and draw its timeline."""
+    from sim.analysis.expectations import judge_expectations
+    from sim.recording.folder import PICTURE
+
+    with options.hinting_at(tools), progress_bar("Simulating") as progress:
+        recording = sim.run(
+            scenario,
+            seed=seed,
+            duration=duration,
+            settings=options.settings_of(settings),
+            policy=options.policy_of(
+                policy, model, model_option, latency=latency, timeout=timeout, prompt_of=prompt_of, key_env=key_env
+            ),
+            out=out,
+            plot=not no_plot,
+            overwrite=overwrite,
+            replicate=replicate,
+            language=language,
+            tools=tools,
+            models=models,
+            decide_every=decide_every,
+            progress=progress,
+        )
+    summary, verdicts = sim.info(recording), judge_expectations(recording)
+    _say_timeouts(recording)
+    picture = None if no_plot else str(recording.path / PICTURE)
+    if as_json:
+        print_json(summary | {"expectations": [asdict(verdict) for verdict in verdicts], "timeline": picture})
+        return
+    episode = recording.episode()
+    counts = [
+        plural(summary["rows"]["hazards"], "hazard"),
+        plural(sum(summary["animations"].values()), "animation"),
+        plural(sum(summary["calls"].values()), "call"),
+    ]
+    if summary["rejected_calls"]:
+        counts.append(f"{plural(summary['rejected_calls'], 'call')} rejected (see `error` in the actions table)")
+    length = format_duration(episode.duration_ms)
+    print(f"{episode.scenario}: {length}, seed {seed}, policy {summary['policy']}. Outcome: {episode.outcome}.")
+    print(", ".join(counts))
+    if verdicts:
+        print_table(("", verdict.status, verdict.expectation, verdict.detail) for verdict in verdicts)
+    print(f"Recording: {recording.path}", *([f"Timeline:  {picture}"] if picture else []), sep="\n")
+
+
+def _say_timeouts(recording: "sim.Recording") -> None:
+    """A model that ran out of time must not pass for one that chose to do nothing."""
+    if "model" in recording.manifest["policy"]:
+        names = (rows["name"].to_pylist() for rows in recording.batches("events", ["name"]))
+        if count := sum(batch.count("policy.timeout") for batch in names):
+            say(f"The model timed out {plural(count, 'time')} (see `policy.timeout` in the events table).")
 
 
 @app.command()
@@ -43,7 +122,7 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Simulate many episodes, drawn from the scenarios' ranges, into one recording."""
-    from sim.sweeps.summary import summarise
+    from sim.sweeps.coordinator import summarise
 
     of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
     try:
@@ -70,7 +149,7 @@ def sweep(
         say("Interrupted.", *getattr(interrupt, "__notes__", ["Run the command again, or with --resume."]))
         raise Exit(INTERRUPTED) from None
 
-    say_timeouts(recording)
+    _say_timeouts(recording)
     shared = options.words_of(
         seed=seed,
         duration=duration,
@@ -123,3 +202,48 @@ def _print_summary(summary: dict[str, Any]) -> None:
         if len(failed) > FAILURES_SHOWN:
             print(f"  and {len(failed) - FAILURES_SHOWN:,} more, which --resume --json lists")
     print(f"\nRecording: {summary['path']}")
+
+
+@app.command()
+def mcp(
+    scenario: options.Scenario,
+    seed: options.Seed = 0,
+    duration: options.Duration = None,
+    settings: options.Settings = None,
+    out: options.NewRec = None,
+    overwrite: options.Overwrite = False,
+    replicate: options.Replicate = None,
+    tools: options.Tools = None,
+    models: options.Models = None,
+    groups: Annotated[
+        list[str] | None,
+        Option(metavar="GROUP,...", help="Offer only these groups of tools, from `sim tools --groups`."),
+    ] = None,
+    actions: Annotated[list[str] | None, Option(metavar="ACTION,...", help="Offer only these Actions.")] = None,
+    confirm: Annotated[bool, Option("--confirm", help="Ask the client's user before a destructive Action.")] = False,
+    directory: Annotated[
+        Path | None,
+        Option(metavar="DIR", exists=True, file_okay=False, help="Work in this folder, not where the client starts."),
+    ] = None,
+) -> None:
+    """Let an agent run the car's assistance: serve the tools of a live drive over MCP, on standard input and output."""
+    require_extra("mcp", "mcp", "sim mcp")
+    from sim.agent import Drive
+    from sim.agent.server import serve
+
+    if directory:
+        os.chdir(directory)
+    drive = Drive(
+        scenario,
+        out=out,
+        overwrite=overwrite,
+        replicate=replicate,
+        seed=seed,
+        duration=duration,
+        settings=options.settings_of(settings),
+        tools=tools,
+        models=models,
+    )
+    serve(drive, groups=options.names_of(groups), actions=options.names_of(actions), confirm=confirm)
+    if drive.result:
+        say(f"Recording: {drive.path}")

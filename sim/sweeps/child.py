@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.runtime.garbage import collect_seldom
-from sim.sweeps.staging import load_kernel, stage
+from sim.sweeps.chunks import load_kernel, stage
 
 
 def main() -> None:
