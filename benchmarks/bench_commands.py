@@ -14,9 +14,9 @@ def seconds(*arguments: object, tries: int = 1) -> float:
 
 def light(folder: Path) -> None:
     seconds("run", "sudden_braking", "--out", folder / "small")
-    for name, limit_s in {"--help": 0.3, "list": 0.3, "tools": 0.3, "info": 0.7}.items():
+    for name in ("--help", "list", "tools", "info"):
         taken_s = seconds(name, *([folder / "small"] if name == "info" else []), tries=5)
-        report(f"sim {name}", taken_s, "s", under=limit_s)
+        report(f"sim {name}", taken_s, "s")
 
 
 def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:

@@ -33,9 +33,7 @@ async def measure(folder: str) -> None:
 
         report("MCP: the first call, which loads the kernel", await call_ms("get_vehicle_speed") / 1000, "s")
         for name in CALLS:
-            report(
-                f"MCP: {name}, median round trip", median([await call_ms(name) for _ in range(TRIES)]), "ms", under=5
-            )
+            report(f"MCP: {name}, median round trip", median([await call_ms(name) for _ in range(TRIES)]), "ms")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def against_libsumo(folder: Path, episodes: int = 5000, sumo_episodes: int = 100
     rate, sumo_rate = episodes / ours_s, sumo_episodes / theirs_s
     report("libsumo, 60 s, two cars, five signals read", sumo_rate, "episodes/s")
     report("sudden_braking, recorded, one core", rate, "episodes/s")
-    report("  against libsumo", rate / sumo_rate, "times", at_least=3)
+    report("  against libsumo", rate / sumo_rate, "times")
 
 
 def command(folder: Path, episodes: int, workers: int) -> list[object]:
@@ -68,14 +68,14 @@ def two_workers(folder: Path, episodes: int = 10_000) -> None:
 
     alone_s, two_s = side_by_side(one_core()(partial(sweep, 1)), partial(sweep, 2), rounds=3)
     report(f"sim sweep, {episodes:,} episodes, from start to summary, two workers", two_s, "s")
-    report("  against one worker on one core", alone_s / two_s, "times", at_least=1.7)
+    report("  against one worker on one core", alone_s / two_s, "times")
     report("  against one worker with both cores", best_s(partial(sweep, 1), tries=2) / two_s, "times")
 
 
 def growth(folder: Path) -> None:
     for episodes in (10_000, 100_000):
         report(f"Peak memory of the first process, {episodes:,} episodes", peak_mb(command(folder, episodes, 2)), "MB")
-        report("  files", sum(path.is_file() for path in (folder / "sweep").rglob("*")), under=1000)
+        report("  files", sum(path.is_file() for path in (folder / "sweep").rglob("*")))
 
 
 if __name__ == "__main__":

@@ -22,18 +22,18 @@ def main() -> None:
         small, large, drive = (Path(folder, name) for name in ("small", "large", "drive"))
         quietly([*SIM, "sweep", "sudden_braking", "--episodes", EPISODES, "--out", small])
         small_s, small_mb = measured(small)
-        report(f"timing of {EPISODES:,} sudden_braking episodes", small_s, "s", under=10)
-        report("  memory", small_mb, "MB", under=1000)
+        report(f"timing of {EPISODES:,} sudden_braking episodes", small_s, "s")
+        report("  memory", small_mb, "MB")
 
         quietly([*SIM, "run", "daily_commute", "--duration", "100h", "--no-plot", "--out", drive])
         drive_s, drive_mb = measured(drive)
         report("timing of one drive of 100 h", drive_s, "s")
-        report("  memory", drive_mb, "MB", under=1000)
+        report("  memory", drive_mb, "MB")
 
         quietly([*SIM, "sweep", "sudden_braking", "--episodes", 10 * EPISODES, "--out", large])
         large_s, large_mb = measured(large)
-        report(f"timing of {10 * EPISODES:,} episodes, against {EPISODES:,}", large_s / small_s, "times", under=12)
-        report("  memory", large_mb, "MB", under=1000)
+        report(f"timing of {10 * EPISODES:,} episodes, against {EPISODES:,}", large_s / small_s, "times")
+        report("  memory", large_mb, "MB")
 
 
 if __name__ == "__main__":

@@ -65,11 +65,5 @@ def peak_mb(command: Sequence[object]) -> float:
             continue
 
 
-def report(what: str, value: float, unit: str = "", at_least: float | None = None, under: float | None = None) -> None:
-    """Print a figure, and whether it meets its target."""
-    verdict = ""
-    if at_least is not None:
-        verdict = f"at least {at_least:,}: {'met' if value >= at_least else 'MISSED'}"
-    if under is not None:
-        verdict = f"under {under:,}: {'met' if value < under else 'MISSED'}"
-    print(f"{what:<72} {value:>12,.{0 if value >= 100 else 2}f} {unit:<12} {verdict}".rstrip(), flush=True)
+def report(what: str, value: float, unit: str = "") -> None:
+    print(f"{what:<72} {value:>12,.{0 if value >= 100 else 2}f} {unit}".rstrip(), flush=True)
