@@ -2,8 +2,10 @@
 
 import os
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from math import isnan
 from operator import attrgetter
@@ -94,6 +96,7 @@ class TableFile:
             max_rows_per_page=BLOCK_ROWS,
             store_schema=False,  # so that dictionary arrays read back as plain text
         )
+        weakref.finalize(self, _abandon, self._writer)
 
     def write(self, rows: pa.Table) -> None:
         self._writer.write_table(rows, BLOCK_ROWS)
@@ -103,6 +106,12 @@ class TableFile:
         self._writer.close()
         with self._path.open("r+b") as file:
             os.fsync(file.fileno())
+
+
+def _abandon(writer: pq.ParquetWriter) -> None:
+    """Close a file that is no longer wanted. Left to pyarrow, that would print a traceback if the disk is full."""
+    with suppress(OSError):
+        writer.close()
 
 
 def _encodings(schema: pa.Schema) -> dict[str, str]:

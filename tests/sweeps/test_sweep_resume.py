@@ -9,6 +9,7 @@ import pytest
 import sim
 from sim.files import bundled
 from sim.policy.pickling import fingerprint
+from sim.recording.format import TABLES
 from sim.sweeps import sweep
 from tests.sweeps.sweep_tables import assert_same, files, manifest, rows
 
@@ -40,8 +41,12 @@ def test_an_interrupted_sweep_says_how_to_resume_and_goes_on_from_there(tmp_path
     assert_same(tmp_path, whole)
 
 
+SYNCS_TO_FIRST_COMMIT = 2 * len(TABLES) + 4
+"""Each table's file and folder, and the manifest and its folder twice."""
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("failing_sync", range(20, 52, 4))
+@pytest.mark.parametrize("failing_sync", range(SYNCS_TO_FIRST_COMMIT + 2, SYNCS_TO_FIRST_COMMIT + 34, 4))
 def test_a_full_disk_fails_the_sweep_and_no_episode(tmp_path, whole, monkeypatch, failing_sync):
     syncs = []
 
