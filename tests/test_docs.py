@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\nSaved as `(.+?)`)?", re.DOTALL | re.MULTILINE)
 # What needs a server, or serves until it is stopped, has tests of its own.
 NEEDS_A_SERVER, SERVES = "://", "sim view"
+SHOWN_FAILING = {("checks.md", "sim check late"), ("guide-replay.md", "sim import app.jsonl --out app")}
 
 
 def scripts_of(page, folder):
@@ -46,8 +47,8 @@ def test_the_commands_and_examples_run(page, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for script in scripts_of(page, tmp_path):
         result = subprocess.run(script, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True)
-        shows_a_failed_check = script[-1] == "sim check late"
-        assert result.returncode == int(shows_a_failed_check), f"{script[-1]}\n{result.stderr}"
+        shows_a_failure = (page.name, script[-1]) in SHOWN_FAILING
+        assert result.returncode == int(shows_a_failure), f"{script[-1]}\n{result.stderr}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -96,7 +96,7 @@ def test_frames_repeat_each_lines_keys_and_split_no_instant(commute):
 
 def test_messages_pass_the_published_schema(everything):
     Draft202012Validator.check_schema(SCHEMA)
-    page = (DOCS / "messages.md").read_text(encoding="utf-8")
+    page = (DOCS / "replay.md").read_text(encoding="utf-8")
     examples = [json.loads(line) for line in re.search("```json\n(.*?)```", page, re.DOTALL)[1].splitlines()]
     for message in everything + examples:
         validate(message)
