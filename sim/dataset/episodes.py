@@ -265,4 +265,5 @@ class SimulatedSource:
             decisions.clear()
             if t_ms in samples and t_ms not in causes:
                 yield self._sampler.moment(t_ms, episode.observe(), samples[t_ms], language)
+        episode.close()
         self._latest_call_ms = max([self._latest_call_ms, *causes])

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
 from sim.animation.journal import END, RESPONSES, SENSORS, Journal
@@ -62,7 +62,7 @@ class Episode:
         self._stop_for: Collection[int] = ()
         self.decider = self._new_decider()
         watches = fresh(_reaction_watches(recorder.layout)), self.timeline.watcher.watches, self.decider.watcher.watches
-        self._firsts = np.cumsum([len(it) for it in watches]).tolist()
+        self._firsts = list(accumulate(map(len, watches)))
         kernel.start((*watches, self._changes), script.traces)
         self._flipped: list[int] = []
         self._track: Track | None = None
@@ -218,6 +218,11 @@ class Episode:
         usual = "crash" if self.world[Collisions].crashes else "incomplete" if early else "completed"
         self._begin().end(now_ms, outcome or usual)
         return self.row
+
+    def close(self) -> None:
+        """Free it now. Its parts refer to each other, and the collector would spend a twentieth of a sweep on them."""
+        for part in (self.world, self.calls, self.decider, self.timeline, self.clock, self):
+            vars(part).clear()
 
 
 @lru_cache(maxsize=8)

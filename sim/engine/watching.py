@@ -119,7 +119,10 @@ class Watcher:
         return changed
 
     def _time(self, timer: int, now_ms: int) -> None:
-        due_ms = self._timers[timer].update(now_ms, self._list.judged[timer].holds(self))
+        holds = self._list.judged[timer].holds(self)
+        if not holds and self._timers[timer].due_ms == inf:
+            return
+        due_ms = self._timers[timer].update(now_ms, holds)
         if now_ms < due_ms < inf:
             self._running[timer] = due_ms
         else:

@@ -1,10 +1,11 @@
 """Chance that can be repeated: named draws, and keys to the streams of noise."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from math import exp, log1p
 from random import Random
 from statistics import NormalDist
+
+from xxhash import xxh3_64_intdigest
 
 normal_at = NormalDist().inv_cdf
 """The standard normal value at a quantile."""
@@ -12,7 +13,7 @@ normal_at = NormalDist().inv_cdf
 
 def stream_key(*names: object) -> int:
     """A key of 52 bits, which a float holds exactly, that depends on `names` alone."""
-    return int.from_bytes(hashlib.blake2b(repr(names).encode(), digest_size=16).digest()) >> 76
+    return xxh3_64_intdigest(repr(names).encode()) >> 12
 
 
 def stream(*names: object) -> Random:
@@ -47,6 +48,6 @@ class Draws:
         count = self._counts[name] = self._counts.get(name, 0) + 1
         if count > 1:
             name = f"{name}.{count}"
-        drawn = self._given.get(name) or quantile(self._key, name)
+        drawn = self._given.get(name) or ((xxh3_64_intdigest(name.encode(), self._key) >> 12) + 0.5) / 2**52
         self._record(name, drawn)
         return drawn

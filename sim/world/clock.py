@@ -1,6 +1,7 @@
 """SimPy's clock in whole milliseconds, which runs the events of one instant phase by phase."""
 
 from collections.abc import Callable
+from functools import partial
 
 import simpy
 from simpy.events import NORMAL, EventPriority
@@ -10,36 +11,31 @@ from sim.animation.journal import MODELS, Journal
 RANKS_IN_A_PHASE = 1_000_000
 
 
-class _Alarm(simpy.Timeout):
-    """Its value is its priority."""
-
-
 class Clock(simpy.Environment):
     """It keeps the journal in the phase of the event that is running. SimPy's own events belong to the models'."""
 
     def __init__(self, end_ms: int, journal: Journal) -> None:
         super().__init__()
         self.now_ms = 0
+        self._priority: int | None = None
         self._end_ms, self._journal = end_ms, journal
 
     def after(self, delay_ms: int, phase: int, ring: Callable[[], None], rank: int = NORMAL) -> None:
         """Within a phase, lower ranks come first. Nothing rings after the episode's end."""
-
-        def run(_: simpy.Event) -> None:
-            self._enter(phase)
-            ring()
-
-        if self.now_ms + delay_ms <= self._end_ms:
-            _Alarm(self, delay_ms, phase * RANKS_IN_A_PHASE + rank).callbacks.append(run)
+        if (due_ms := self.now_ms + delay_ms) <= self._end_ms:
+            self._priority = phase * RANKS_IN_A_PHASE + rank
+            simpy.Timeout(self, delay_ms).callbacks.append(partial(self._ring, due_ms, phase, ring))
 
     def schedule(self, event: simpy.Event, priority: EventPriority = NORMAL, delay: float = 0) -> None:
-        if type(event) is _Alarm:
-            super().schedule(event, event.value, delay)  # type: ignore[arg-type]
-        else:
-            event.callbacks.insert(0, lambda _: self._enter(MODELS))
-            super().schedule(event, EventPriority(MODELS * RANKS_IN_A_PHASE + priority), round(delay))
+        """SimPy calls this for each event, which is where `after` gives its own their priority."""
+        ranked, self._priority = self._priority, None
+        if ranked is None:
+            ranked, delay = MODELS * RANKS_IN_A_PHASE + priority, round(delay)
+            event.callbacks.insert(0, partial(self._ring, self.now_ms + delay, MODELS, None))
+        simpy.Environment.schedule(self, event, ranked, delay)  # type: ignore[arg-type]
 
-    def _enter(self, phase: int) -> None:
-        now_ms = int(self.now)
+    def _ring(self, now_ms: int, phase: int, ring: Callable[[], None] | None, _: simpy.Event) -> None:
         if now_ms != self.now_ms or phase > self._journal.phase:
             self.now_ms, self._journal.phase = now_ms, phase
+        if ring:
+            ring()

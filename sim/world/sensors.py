@@ -6,7 +6,7 @@ up nothing by position and does the same sums for all, so a reading takes severa
 
 from collections.abc import Sequence
 from functools import lru_cache
-from math import ceil, inf, log
+from math import ceil, inf, log, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +77,7 @@ class ChannelArrays:
     sensor: Positions
     quantity: Positions
     stream: Integers
+    """Only for the noisy ones, which come first."""
     source: Integers
     stand_ins: Floats
     """With a row for each of CALM, ALARM and BLIND."""
@@ -123,7 +124,7 @@ def sense(
     tick: int,
 ) -> None:
     """Take each reading that is due. `history` is a ring of the true quantities, with a row for each recent tick."""
-    each_sensor, each_channel = range(len(sensors.stream)), range(len(channels.stream))
+    each_sensor, each_channel = range(len(sensors.stream)), range(len(channels.sensor))
     key, now_ms, stuck = time.key, time.now_ms, 0
     cameras = _Cameras(
         bool(faults.model_failed),
@@ -138,9 +139,9 @@ def sense(
         sensors.needed[at] = history[sensors.row[at], sensors.needed_quantity[at]]
         sensors.danger[at] = history[sensors.row[at], sensors.hazard_quantity[at]]
     for at in each_sensor:
-        sensors.error[at] = sensors.noise[at] * normal(key, sensors.stream[at], now_ms)
+        sensors.error[at] = sensors.noise[at] * sqrt(12.0) * (uniform(key, sensors.stream[at], now_ms) - 0.5)
         sensors.chance[at] = uniform(key, sensors.stream[at] + 1, now_ms)
-    for at in each_channel:
+    for at in range(len(channels.stream)):
         channels.error[at] = channels.noise[at] * normal(key, channels.stream[at], now_ms)
     for at in each_sensor:
         _judge(sensors, at, cameras, now_ms, tick)
@@ -242,6 +243,7 @@ class SensorLayout:
         """With the lists that sensors may report in place of the truth. Episodes begin with a copy."""
         self.hazards: dict[str, Bound] = {}
         self._channels = [(tool, it) for tool, sensor in self._table.tools.items() for it in sensor.channels.values()]
+        self._channels.sort(key=lambda pair: not pair[1].noise)
         for tool, sensor in self._table.tools.items():
             with self._table.source_of[tool].blame("tools", tool):
                 self._check(tool, sensor)
@@ -252,8 +254,9 @@ class SensorLayout:
         ]
         self._stand_ins = [self._stand_ins_of(tool, channel) for tool, channel in self._channels]
         levels = max(len(channel.thresholds) for _, channel in self._channels)
-        sensors = _record(SensorArrays, len(self._table.tools))
-        channels = _record(ChannelArrays, len(self._channels), stand_ins=3, thresholds=levels)
+        count, noisy = _padded(len(self._channels)), sum(it.noise > 0 for _, it in self._channels) or 1
+        sensors = _record(SensorArrays, _padded(len(self._table.tools)))
+        channels = _record(ChannelArrays, count, stream=(noisy,), stand_ins=(3, count), thresholds=(levels, count))
         self.dtype: Any = np.dtype([("sensors", sensors), ("channels", channels)])
         sensed, first_resting = self._sensed_cells(), self.dtype.itemsize // 8
         self.sources = np.array([sensed.get(name, at) for at, name in enumerate(registry.columns, first_resting)])
@@ -354,18 +357,22 @@ class SensorLayout:
         }
 
 
-def _record(arrays: type, entries: int, **rows: int) -> np.dtype[Any]:
-    """One record with the arrays that a class declares, padded to whole vectors of the processor's."""
-    length, kinds = ceil(entries / VECTOR) * VECTOR, {Floats: "f8", Integers: "i8", Positions: "u8"}
-    shapes = {name: (rows[name], length) if name in rows else (length,) for name in arrays.__annotations__}
-    return np.dtype([(name, kinds[kind], shapes[name]) for name, kind in arrays.__annotations__.items()])
+def _padded(count: int) -> int:
+    """To whole vectors of the processor's."""
+    return ceil(count / VECTOR) * VECTOR
+
+
+def _record(arrays: type, length: int, **shapes: tuple[int, ...]) -> np.dtype[Any]:
+    """One record with the arrays that a class declares."""
+    kinds = {Floats: "f8", Integers: "i8", Positions: "u8"}
+    return np.dtype([(name, kinds[it], shapes.get(name, (length,))) for name, it in arrays.__annotations__.items()])
 
 
 def _fill(arrays: Any, rows: Sequence[Payload]) -> None:
     """The padding repeats the last row."""
     for name in arrays.dtype.names:
-        values = np.array([row.get(name, 0) for row in rows]).T
-        arrays[name][0, ..., : len(rows)], arrays[name][0, ..., len(rows) :] = values, values[..., -1:]
+        padded = [rows[min(at, len(rows) - 1)].get(name, 0) for at in range(arrays[name].shape[-1])]
+        arrays[name][0] = np.array(padded).T
 
 
 def _plainest(schema: Payload) -> Any:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sim.conditions import Column, Kind
 from sim.errors import InputError
 from sim.runtime.compiler import compiled
+from sim.runtime.randomness import normal_at
 
 Declared = TypeVar("Declared")
 
@@ -130,22 +131,18 @@ def uniform(key: float, stream: int, count: float) -> float:
     return (float(np.int64(_bits(key, stream, count) >> np.uint64(12))) + 0.5) / 2.0**52
 
 
+_BINS, _TAIL_BINS = 1024, 8
+_QUANTILES = np.array([normal_at(min(max(edge, 1), _BINS - 1) / _BINS) for edge in range(_BINS + 1)])
+
+
 @compiled
 def normal(key: float, stream: int, count: float) -> float:
-    """Mean 0 and deviation 1, out to 8.3. The quantile function is Hastings's, and is right to 0.0005."""
+    """Mean 0 and deviation 1, out to 8.3. The middle comes from a table, and the tails from Hastings's formula."""
     drawn = uniform(key, stream, count)
-    root = sqrt(-2 * _logarithm(min(drawn, 1 - drawn)))
-    size = root - (2.515517 + root * (0.802853 + root * 0.010328)) / (
-        1 + root * (1.432788 + root * (0.189269 + root * 0.001308))
-    )
+    edge = int(drawn * _BINS)
+    if _TAIL_BINS <= edge < _BINS - _TAIL_BINS:
+        return float(_QUANTILES[edge] + (drawn * _BINS - edge) * (_QUANTILES[edge + 1] - _QUANTILES[edge]))
+    root = sqrt(-2 * log(min(drawn, 1 - drawn)))
+    above = 2.515517 + root * (0.802853 + root * 0.010328)
+    size = root - above / (1 + root * (1.432788 + root * (0.189269 + root * 0.001308)))
     return size if drawn > 0.5 else -size
-
-
-@compiled
-def _logarithm(value: float) -> float:
-    """Right to 0.00002. A call of `log` would keep the compiler from drawing eight sensors' noise at once."""
-    bits = np.float64(value).view(np.int64)
-    mantissa = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
-    ratio = (mantissa - 1) / (mantissa + 1)
-    square = ratio * ratio
-    return float(((bits >> 52) - 1023) * log(2.0) + 2 * ratio * (1 + square * (1 / 3 + square * (1 / 5 + square / 7))))
