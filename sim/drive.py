@@ -65,7 +65,7 @@ def run(
 
 
 @dataclass(frozen=True)
-class Result:
+class DriveResult:
     """How a drive went."""
 
     outcome: str
@@ -115,7 +115,7 @@ class Drive:
         self._folder: Folder | None = None
         self.started = False
         self._is_over = False
-        self.result: Result | None = None
+        self.result: DriveResult | None = None
         """Set once the drive is finished."""
 
     def __enter__(self) -> Self:
@@ -225,7 +225,7 @@ class Drive:
         with self._running(episode):
             episode.timeline.apply(step)
 
-    def finish(self) -> Result:
+    def finish(self) -> DriveResult:
         """End the episode here, and complete its recording."""
         if self.result:
             return self.result
@@ -240,7 +240,7 @@ class Drive:
             self._recorder.flush()
         row, collisions = episode.row, episode.world[Collisions]
         margins = {"time_to_contact_s": collisions.least_contact_s, "gap_m": collisions.least_gap_m}
-        self.result = Result(
+        self.result = DriveResult(
             outcome=row.outcome,
             duration_ms=row.duration_ms,
             warnings=self._tally.warnings,

@@ -69,6 +69,8 @@ def policy_of(policy: str, model: str | None, model_option: list[str] | None, **
         return ModelPolicy(policy, model or "", options=model_options_of(model_option), **more)
     if misplaced := words_of(model=model, model_option=model_option, **more):
         problem = "this is for a model; give its endpoint too, as in --policy http://127.0.0.1:8080/v1"
+        if model and model.endswith(".py"):
+            problem = "this names a language model; a file of your own models goes with --models"
         raise InputError(problem, field=misplaced[0])
     return policy
 
@@ -79,7 +81,8 @@ def hinting_at(tools: Path | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not tools and error.problem.startswith(("unknown tool ", "unknown Context tool ", "unknown Action ")):
+        about_a_tool = ("unknown tool ", "unknown Context tool ", "unknown Action ", "unknown name 'get_")
+        if not tools and error.problem.startswith(about_a_tool):
             error.add_note("If the tool is your own, name the folder of its schema with --tools.")
         raise
 

@@ -145,3 +145,5 @@ def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, rep
             recorder.begin(row, journal, None, None).end(0, "error")
         elif episode.row.outcome != "error":  # It could not even record that it failed.
             raise
+    if episode:
+        episode.close()

@@ -237,6 +237,7 @@ class SensorLayout:
 
     def __init__(self, registry: Registry, models: ModelSet) -> None:
         self._table, self._quantities = registry.sensors, models.quantities
+        self._has_own_models = bool(models.own)
         self.columns = registry.columns | models.named_truth
         """All that a condition can name, in the order of the kernel's first cells."""
         self.pool = Pool()
@@ -270,11 +271,13 @@ class SensorLayout:
         for place, quantity in (needed | {("needs",): sensor.needs or ""}).items():
             if quantity and quantity not in self._quantities:
                 problem = unknown("true quantity", quantity, self._quantities)
-                raise InputError(f"{problem} (a model of your own is named with --models)", place=place)
+                if not self._has_own_models:
+                    problem = f"unknown true quantity {quantity!r}; if a model of yours has it, name that with --models"
+                raise InputError(problem, place=place)
         for name, channel in sensor.channels.items():
             with inside("channels", name):
-                if not is_ours and (problem := channel.misfit(tool, self.columns)):
-                    raise InputError(problem)
+                if not is_ours and (misfit := channel.misfit(tool, self.columns)):
+                    raise InputError(misfit)
                 self._stand_ins_of(tool, channel, strict=not is_ours)
         if sensor.hazard:
             with inside("hazard", "when"):
