@@ -1,5 +1,6 @@
 name: daily_commute
 description: Ordinary traffic with signals, cut-ins, showers and the odd distraction, for as long as you like.
+ordinary: true
 duration: 45min
 start: 2026-02-04T08:00:00+09:00
 parameters:

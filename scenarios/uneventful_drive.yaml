@@ -1,5 +1,6 @@
 name: uneventful_drive
 description: A rested driver, a dry road and light traffic. Nothing happens that deserves a warning.
+ordinary: true
 duration: 1h
 start: 2026-02-04T10:00:00+09:00
 parameters:

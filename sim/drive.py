@@ -15,7 +15,7 @@ from typing import Any, Self
 from sim.analysis.expectations import LiveJudge, Verdict
 from sim.animation.animator import stands_down
 from sim.animation.journal import CallRecord, Rows
-from sim.engine import Episode, Recorder, make_plan
+from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.episode import stepwise_columns
 from sim.engine.plan import CALLER, ScenarioSource
 from sim.engine.recorder import recording_to
@@ -26,6 +26,7 @@ from sim.policy import Observation, Policy, RulePolicy
 from sim.recording import Recording
 from sim.recording.folder import PICTURE, Folder
 from sim.runtime.garbage import collecting_only_new_garbage
+from sim.scenario.scenario import Scenario, Script
 from sim.scenario.steps import read_step
 from sim.tools import Call, Payload
 from sim.tools.samples import Samples
@@ -34,6 +35,8 @@ from sim.world.road.collisions import Collisions
 
 Progress = Callable[[int, int], None]
 """Is told how much is done, of how much."""
+INTERRUPTION_MS = 10_000
+"""Assumed: about as long as one conflict lasts, from the first caution to the last alarm."""
 
 
 def run(
@@ -80,6 +83,17 @@ class DriveResult:
     parameters: Payload
     draws: dict[str, float]
     recording: Recording | None
+    harm_kph: float = 0.0
+    """The sum of its crashes' `harm_kph`: the speed of the impact, less what belts or bonnet spared."""
+    interruptions: int = 0
+    """How often the policy claimed the driver's attention. A warning and all others in the next 10 s count once."""
+    error: str | None = None
+    """Why its outcome is `error`."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether it crashed, or an expectation failed."""
+        return self.outcome == "crash" or any(verdict.status == "failed" for verdict in self.verdicts)
 
 
 class Drive:
@@ -105,11 +119,22 @@ class Drive:
     ) -> None:
         if out is not None and not record:
             raise InputError("a drive with record=False writes nothing; leave out one or the other", field="out")
-        self._plan = plan = make_plan([scenario], policy=policy, **options)
-        self._scenario, self.registry = plan.scenarios[0], plan.registry
-        self._record, self._out, self._overwrite, self._replicate = record, out, overwrite, replicate
-        self._script = self._scenario.script(self._scenario.parameters(plan.seed, replicate))
-        self.duration_ms = self._script.duration_ms
+        plan = make_plan([scenario], policy=policy, **options)
+        only = plan.scenarios[0]
+        self._prepare(plan, only, only.script(only.parameters(plan.seed, replicate)), replicate)
+        self._record, self._out, self._overwrite = record, out, overwrite
+
+    @classmethod
+    def of(cls, plan: Plan, scenario: Scenario, script: Script, replicate: int | None) -> Self:
+        """An unrecorded drive of inputs that are checked already."""
+        drive = cls.__new__(cls)
+        drive._prepare(plan, scenario, script, replicate)
+        drive._record = False
+        return drive
+
+    def _prepare(self, plan: Plan, scenario: Scenario, script: Script, replicate: int | None) -> None:
+        self._plan, self._scenario, self._script, self._replicate = plan, scenario, script, replicate
+        self.registry, self.duration_ms = plan.registry, script.duration_ms
         self._is_policy = plan.policy is None or (isinstance(plan.policy, RulePolicy) and not plan.policy.rules)
         self._open, self._stop_for = ExitStack(), frozenset[str]()
         self._folder: Folder | None = None
@@ -134,7 +159,7 @@ class Drive:
                 self._recorder = Recorder(self._plan, None, needed=tally.judge.needed)
             if self._plan.policy is None:
                 self._name_caller()
-            episode = Episode(self._plan, self._scenario, self._recorder, 0, self._replicate, tally)
+            episode = Episode(self._plan, self._scenario, self._recorder, 0, self._replicate, tally, self._script)
             self._open, self.started = stack.pop_all(), True
         with self._running(episode):
             episode.run_until(0)
@@ -249,6 +274,9 @@ class Drive:
             parameters=json.loads(row.parameters),
             draws=self._tally.draws,
             recording=Recording(self.path) if self.path else None,
+            harm_kph=self._tally.harm_kph,
+            interruptions=self._tally.interruptions,
+            error=self._tally.error,
         )
         return self.result
 
@@ -264,14 +292,27 @@ class _Tally:
     def __init__(self, judge: LiveJudge) -> None:
         self.judge, self.animated, self._alerts = judge, judge.animated, alert_tools(judge.registry)
         self.warnings, self._warned_ms = 0, -1
+        self.interruptions, self._interrupted_until_ms = 0, 0
+        self.harm_kph = 0.0
+        self.error: str | None = None
         self.draws: dict[str, float] = {}
 
     def take(self, samples: Samples, rows: range, journal: Rows) -> None:
         self.judge.take(samples, rows, journal)
         self.draws.update((name, drawn) for _, name, drawn in journal.draws)
-        registry = self.judge.registry
-        for _, call in journal.others:
-            if isinstance(call, CallRecord) and call.tool in self._alerts and call.t_ms != self._warned_ms:
-                is_made = call.error is None and call.observed_ms is not None
-                if is_made and not stands_down(registry.actions[call.tool], call.arguments):
-                    self.warnings, self._warned_ms = self.warnings + 1, call.t_ms
+        for _, row in journal.others:
+            if isinstance(row, CallRecord):
+                self._count(row)
+            elif row.name == "crash":
+                self.harm_kph += json.loads(row.detail)["harm_kph"]
+            elif row.name == "error":
+                self.error = json.loads(row.detail)["message"]
+
+    def _count(self, call: CallRecord) -> None:
+        is_made = call.error is None and call.observed_ms is not None
+        if not is_made or call.tool not in self._alerts or call.t_ms == self._warned_ms:
+            return
+        if not stands_down(self.judge.registry.actions[call.tool], call.arguments):
+            self.warnings, self._warned_ms = self.warnings + 1, call.t_ms
+            if call.t_ms >= self._interrupted_until_ms:
+                self.interruptions, self._interrupted_until_ms = self.interruptions + 1, call.t_ms + INTERRUPTION_MS

@@ -12,6 +12,11 @@ from sim.files.durations import parse_duration
 
 Rec = Annotated[Path, Argument(metavar="REC", help="A recording's folder.")]
 Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A scenario file, or a name from `sim list`.")]
+Scenarios = Annotated[
+    list[str], Argument(metavar="SCENARIO...", help="Scenario files, names from `sim list`, or `library` for them all.")
+]
+Workers = Annotated[int | None, Option(metavar="N", help="How many processes. [default: one a core]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output of the same kind.")]

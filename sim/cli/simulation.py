@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import sim
 from sim.analysis.commands import command_line
@@ -97,11 +97,11 @@ def _say_timeouts(recording: "sim.Recording") -> None:
 
 @app.command()
 def sweep(
-    scenarios: Annotated[list[str], Argument(metavar="SCENARIO...", help="Scenario files, or names from `sim list`.")],
+    scenarios: options.Scenarios,
     episodes: Annotated[int, Option(metavar="N", help="How many replicates of each scenario.")],
     out: Annotated[Path, Option(metavar="REC", help="The recording's folder.")],
-    workers: Annotated[int | None, Option(metavar="N", help="How many processes. [default: one a core]")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     resume: Annotated[bool, Option("--resume", help="Finish a sweep that was stopped.")] = False,
     seed: options.Seed = 0,
     duration: options.Duration = None,
@@ -122,6 +122,7 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Simulate many episodes, drawn from the scenarios' ranges, into one recording."""
+    from sim.engine.plan import listed_scenarios
     from sim.sweeps.coordinator import summarise
 
     of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
@@ -163,8 +164,8 @@ def sweep(
         **of_model,
     )
     runs = {
-        scenario["name"]: ["sim", "run", source, *shared, *_settings_for(scenario["file"], settings or [])]
-        for source, scenario in zip(scenarios, recording.manifest["scenarios"], strict=True)
+        scenario["name"]: ["sim", "run", str(source), *shared, *_settings_for(scenario["file"], settings or [])]
+        for source, scenario in zip(listed_scenarios(scenarios), recording.manifest["scenarios"], strict=True)
     }
     summary = summarise(recording)
     for failure in summary["failed"]:

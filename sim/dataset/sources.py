@@ -13,6 +13,7 @@ from sim.dataset.explanation import Explainer
 from sim.dataset.manifest import IMPORTED, rules_of
 from sim.errors import InputError, unknown
 from sim.files import bundled
+from sim.files.bundled import LIBRARY
 from sim.policy import RulePolicy, policy_to_data
 from sim.policy.rule_file import DEFAULT_LANGUAGE
 from sim.recording import Recording, load
@@ -22,9 +23,6 @@ from sim.tools import Registry
 
 if TYPE_CHECKING:
     from sim.engine import Plan
-
-LIBRARY = "library"
-"""Stands for all the library's scenarios."""
 
 SPLIT_CYCLE = ("train", "test", "validation", *["train"] * 7)
 """Recorded episodes go to the splits in this order, so that even two of them give a test."""

@@ -21,7 +21,7 @@ from sim.policy import Observation, RulePolicy
 from sim.recording.format import EpisodeRow
 from sim.runtime.compiler import fresh
 from sim.runtime.randomness import Draws, stream_key
-from sim.scenario.scenario import Scenario
+from sim.scenario.scenario import Scenario, Script
 from sim.tools import Payload, Registry, to_json
 from sim.world.clock import Clock
 from sim.world.hooks import World
@@ -44,10 +44,11 @@ class Episode:
         number: int = 0,
         replicate: int | None = None,
         observer: Observer | None = None,
+        script: Script | None = None,
     ) -> None:
-        """With a `replicate`, the scenario's parameters are drawn; without, they take their defaults."""
+        """With a `replicate`, the parameters are drawn; without, they are the defaults or the `script`'s."""
         self._plan, self._recorder, self._observer = plan, recorder, observer
-        self.script = script = scenario.script(scenario.parameters(plan.seed, replicate))
+        self.script = script = script or scenario.script(scenario.parameters(plan.seed, replicate))
         start, parameters = script.start.isoformat(), to_json(script.parameters)
         self.row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
         self.journal = Journal(plan.registry)

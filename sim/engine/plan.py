@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 from sim.errors import InputError, inside
+from sim.files import bundled
 from sim.files.documents import Document
 from sim.files.durations import parse_duration
 from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
@@ -18,7 +19,7 @@ from sim.policy.rule_file import check_language
 from sim.recording.format import Manifest, new_manifest
 from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
-from sim.tools import Registry, load_registry
+from sim.tools import Payload, Registry, load_registry
 from sim.tools.sensors import TABLE_KEYS
 from sim.world.kernel import CellLayout
 from sim.world.models import BUILT_IN, ModelSet
@@ -41,6 +42,18 @@ class Plan:
     seed: int
     decide_every_ms: int
     """How often a policy that is not a rule file is consulted when nothing changes."""
+    language: str = "en"
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Plan":
+        """This plan with more settings, which apply as those of `make_plan` do."""
+        registry, of_scenarios, of_policy = _sorted_settings(self.registry, settings)
+        scenarios, policy = self.scenarios, self.policy
+        if of_scenarios or registry is not self.registry:
+            shares = _shares([scenario.document for scenario in scenarios], of_scenarios)
+            scenarios = [it.with_settings(own, registry) for it, own in zip(scenarios, shares, strict=True)]
+        if of_policy or registry is not self.registry:
+            policy = _policy(policy, registry, of_policy, self.language)
+        return replace(self, registry=registry, scenarios=scenarios, policy=policy)
 
     def manifest(self, **more: Any) -> Manifest:
         policy: dict[str, Any] = {"name": CALLER}
@@ -87,30 +100,72 @@ def make_plan(
             if not (duration_ms := parse_duration(duration)):
                 raise InputError("expected a duration above 0")
         settings["duration"] = f"{duration_ms}ms"
-    of_policy = {name[len("policy.") :]: settings.pop(name) for name in list(settings) if name.startswith("policy.")}
-
     registry = tools if isinstance(tools, Registry) else load_registry(tools)
-    for name in list(settings):
-        if (path := name.split("."))[0] == "sensors" and len(path) > 2 and path[2] in TABLE_KEYS:
-            registry = registry.with_sensor_setting(name, settings.pop(name))
+    registry, settings, of_policy = _sorted_settings(registry, settings)
     model_set = ModelSet(tuple(load_models(models)))
     CellLayout(registry, model_set)  # A sensor that does not fit shows now.
     for action in model_set.responses.keys() - BUILT_IN.responses.keys():
         with inside("models"):
             registry.action(action)
     documents = [find_scenario(source) for source in sources]
-    unplaced = {name for name in settings if not any(can_set(document.data, name) for document in documents)}
     scenarios = []
-    for document in documents:
-        own = {name: value for name, value in settings.items() if name in unplaced or can_set(document.data, name)}
+    for document, own in zip(documents, _shares(documents, settings), strict=True):
         scenarios.append(Scenario(document, registry, own, model_set))
         scenarios[-1].script(scenarios[-1].parameters())
-    loaded = None if policy is None else load_policy(policy, registry, of_policy, language)
+    loaded = _policy(policy, registry, of_policy, language)
+    return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms, language)
+
+
+def _sorted_settings(registry: Registry, settings: Mapping[str, Any]) -> tuple[Registry, Payload, Payload]:
+    """The registry with the settings of its sensor table applied, those of the scenarios, and those of the policy."""
+    of_scenarios, of_policy = {}, {}
+    for name, value in settings.items():
+        if name.startswith("policy."):
+            of_policy[name.removeprefix("policy.")] = value
+        elif (path := name.split("."))[0] == "sensors" and len(path) > 2 and path[2] in TABLE_KEYS:
+            registry = registry.with_sensor_setting(name, value)
+        else:
+            of_scenarios[name] = value
+    return registry, of_scenarios, of_policy
+
+
+def _shares(documents: Sequence[Document], settings: Payload) -> list[Payload]:
+    """Each scenario's settings. One that none has goes to all, which refuse it."""
+    unplaced = {name for name in settings if not any(can_set(document.data, name) for document in documents)}
+    return [
+        {name: value for name, value in settings.items() if name in unplaced or can_set(document.data, name)}
+        for document in documents
+    ]
+
+
+def _policy(policy: str | Path | Policy | None, registry: Registry, settings: Payload, language: str) -> Policy | None:
+    loaded = None if policy is None else load_policy(policy, registry, settings, language)
     if not isinstance(loaded, RulePolicy | OutsidePolicy):
         check_language(language)
-    if of_policy and loaded is None:
-        raise InputError("there is no policy to set this in", field=f"policy.{next(iter(of_policy))}")
-    return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms)
+    if settings and loaded is None:
+        raise InputError("there is no policy to set this in", field=f"policy.{next(iter(settings))}")
+    return loaded
+
+
+def listed_scenarios(named: ScenarioSource | Iterable[ScenarioSource]) -> list[ScenarioSource]:
+    """One scenario or several as a list, with all the library's in place of `library`."""
+    sources: list[ScenarioSource] = []
+    for source in [named] if isinstance(named, str | Path | Mapping) else named:
+        sources += bundled.names_in(bundled.SCENARIOS) if source == bundled.LIBRARY else [source]
+    return sources
+
+
+def check_scenarios(plan: Plan) -> None:
+    """Before many episodes: there are scenarios, no two share a name, and each can be run over all its ranges."""
+    if not plan.scenarios:
+        raise InputError("expected at least one scenario")
+    names: set[str] = set()
+    for scenario in plan.scenarios:
+        if scenario.name in names:
+            problem = f"two scenarios are named {scenario.name!r}; give each a name of its own"
+            raise InputError(problem, scenario.document.path, field="name")
+        names.add(scenario.name)
+        scenario.check_ranges()
 
 
 def trace_digests(script: Script) -> dict[str, str]:

@@ -12,6 +12,8 @@ _ROOT = _PACKAGE if (_PACKAGE / "ToolSchema").is_dir() else _PACKAGE.parent
 TOOL_SCHEMA = _ROOT / "ToolSchema"
 SCENARIOS = _ROOT / "scenarios"
 POLICIES = SCENARIOS / "policies"
+LIBRARY = "library"
+"""Stands for all the library's scenarios, wherever several can be named."""
 
 
 def names_in(library: Path) -> list[str]:

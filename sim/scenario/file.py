@@ -51,6 +51,8 @@ class ScenarioFile(Strict):
     name: str | None = Field(None, min_length=1, max_length=100)
     """The file's name unless given. It is part of the key to every random stream."""
     description: str = ""
+    ordinary: bool = False
+    """Whether this is everyday driving that needs no help, so that the warnings in it are a nuisance."""
     duration: Any = None
     start: Any = None
     tick: Any = None

@@ -68,6 +68,7 @@ class Scenario:
     ) -> None:
         with document.blame():
             validate(ScenarioFile, document.data)
+        self._original = document
         named_before = set(named_in(document.data))
         self.document = document = replace(document, data=with_settings(document.data, settings))
         self._displaced = named_before - set(named_in(document.data))
@@ -78,7 +79,7 @@ class Scenario:
             self._file = validate(ScenarioFile, document.data)
         # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
         self.name = normalize("NFC", self._file.name or (document.path.stem if document.path else "scenario"))
-        self.description = self._file.description
+        self.description, self.ordinary = self._file.description, self._file.ordinary
         self.ranges: dict[str, Distribution] = {}
         for name, value in self._file.parameters.items():
             if isinstance(value, dict):
@@ -86,6 +87,11 @@ class Scenario:
                     self.ranges[name] = Distribution.read(value)
         self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
         self._traces: dict[str, Trace] = {}
+
+    def with_settings(self, settings: Mapping[str, Any], registry: Registry) -> "Scenario":
+        changed = Scenario(self._original, registry, self._settings | dict(settings), self._models)
+        changed._traces = self._traces
+        return changed
 
     def parameters(self, seed: int = 0, replicate: int | None = None) -> Payload:
         """The defaults or, for a replicate of a sweep, its draws. Several `each` lists cross, the last fastest."""

@@ -1,4 +1,4 @@
-"""A worker process. It reads a job and then chunks from standard input, and answers each on standard output."""
+"""A worker process. It reads its work and then tasks from standard input, and answers each on standard output."""
 
 import os
 import pickle
@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from sim.errors import EpisodeError, InputError, OutageError
 from sim.runtime.garbage import collect_seldom
-from sim.sweeps.chunks import load_kernel, stage
+from sim.sweeps.chunks import load_kernel
 
 
 def main() -> None:
@@ -28,13 +28,13 @@ def main() -> None:
         pipe_out.flush()
 
     import_module("numba")  # Now, while the parent is busy with the kernel.
-    packed, staging = requests.get()
+    packed = requests.get()
     try:
-        job = pickle.loads(packed)
+        work = pickle.loads(packed)
         load_kernel()
         answer(None)
         while True:
-            answer(stage(job, requests.get(), staging))
+            answer(work(requests.get()))
     except (InputError, OSError, OutageError) as error:
         answer(error)
     except Exception as error:
@@ -42,7 +42,7 @@ def main() -> None:
 
 
 def _listen(pipe: BinaryIO, requests: SimpleQueue[Any]) -> None:
-    """The pipe closes when the parent ends, however it ends. This process then stops at once, in mid-chunk."""
+    """The pipe closes when the parent ends, however it ends. This process then stops at once, in mid-task."""
     try:
         while True:
             requests.put(pickle.load(pipe))

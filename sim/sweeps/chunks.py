@@ -4,6 +4,9 @@ The cut follows from the inputs alone, so any workers, and a resume, give the sa
 """
 
 import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil, sqrt
@@ -12,7 +15,7 @@ from uuid import uuid4
 
 from sim.animation.journal import EventRecord, Journal
 from sim.engine import Episode, Plan, Recorder, make_plan
-from sim.errors import OutageError, describe
+from sim.errors import InputError, OutageError, describe
 from sim.policy import OutsidePolicy, RulePolicy
 from sim.policy.snapshot import Snapshot
 from sim.recording.format import EpisodeRow
@@ -86,6 +89,15 @@ class Job:
         """Whether other processes would import some of the policy, and so might get another than this one holds."""
         return bool(self.snapshot and self.snapshot.unpicklable)
 
+    @contextmanager
+    def own_policy(self, plan: Plan, scenario: Scenario, replicate: int) -> Iterator[Plan]:
+        """`plan` for one episode, which has its own copy of a Python policy."""
+        if not self.snapshot:
+            yield plan
+            return
+        with self.snapshot.copy(stream_key(plan.seed, scenario.name, replicate, "policy")) as policy:
+            yield replace(plan, policy=policy)
+
 
 @dataclass(frozen=True)
 class Staged:
@@ -98,6 +110,9 @@ class Staged:
 @collecting_only_new_garbage()
 def stage(job: Job, chunk: Chunk, staging: Path) -> Staged:
     """Run a chunk. Each try writes to a new folder in `staging`, so one that was given up can harm no other."""
+    if not staging.is_dir():
+        problem = f"the worker on {socket.gethostname()} cannot see this folder"
+        raise InputError(f"{problem}; choose one that all workers share, under the same path", staging.parent.parent)
     staged = _try_to_stage(job, chunk, staging / uuid4().hex)
     if job.snapshot and not job.snapshot.is_sound():
         shutil.rmtree(staged.folder)
@@ -111,11 +126,8 @@ def _try_to_stage(job: Job, chunk: Chunk, folder: Path) -> Staged:
     parts = Parts(folder, list(plan.registry.columns.values()), plan.models.truth, PART_ROWS, chunk.parts)
     recorder = Recorder(plan, parts)
     for number, replicate in zip(chunk.episodes, chunk.replicates, strict=True):
-        if job.snapshot:
-            with job.snapshot.copy(stream_key(plan.seed, scenario.name, replicate, "policy")) as policy:
-                _record(replace(plan, policy=policy), scenario, recorder, number, replicate)
-        else:
-            _record(plan, scenario, recorder, number, replicate)
+        with job.own_policy(plan, scenario, replicate) as own:
+            _record(own, scenario, recorder, number, replicate)
     recorder.flush()
     parts.close()
     return Staged(folder, range(chunk.parts.start, parts.part.number + 1))

@@ -2,15 +2,13 @@
 
 import hashlib
 import json
-import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
-from functools import cache
-from numbers import Integral
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -19,20 +17,17 @@ import sim
 from sim.analysis.expectations import judge_expectations, tally
 from sim.drive import Progress
 from sim.engine import Plan, make_plan
-from sim.engine.plan import ScenarioSource, trace_digests
+from sim.engine.plan import ScenarioSource, check_scenarios, listed_scenarios, trace_digests
 from sim.errors import InputError
 from sim.recording import Recording
 from sim.recording.arrow import rows_with
 from sim.recording.folder import Folder, claim
 from sim.recording.format import Manifest, part_path
 from sim.sweeps.chunks import Chunk, Job, Staged, cut, stage
-from sim.sweeps.pools import connect, on_cluster, on_this_machine, usable_cores
+from sim.sweeps.pools import check_workers, checked_count, open_pool
 
 MOST_EPISODES = 1_000_000
-MOST_WORKERS = 1024
 FEWEST_RERUNS, MOST_RERUNS, EPISODES_FOR_A_RERUN = 8, 64, 50
-
-_log = logging.getLogger("sim")
 
 
 def sweep(
@@ -57,40 +52,28 @@ def sweep(
     """
     if resume and overwrite:
         raise InputError("--resume keeps what is there and --overwrite replaces it; give one or the other")
-    if workers is not None:
-        workers = _count(workers, "workers", MOST_WORKERS)
-        if scheduler is not None:
-            raise InputError("a cluster has its own workers; give --workers or --scheduler, not both")
-    plan = make_plan([scenarios] if isinstance(scenarios, str | Path | Mapping) else list(scenarios), **options)
-    _check_scenarios(plan)
-    episodes = _count(episodes, "episodes", MOST_EPISODES)
+    check_workers(workers, scheduler)
+    plan = make_plan(listed_scenarios(scenarios), **options)
+    check_scenarios(plan)
+    episodes = checked_count(episodes, "episodes", MOST_EPISODES)
     if (total := episodes * len(plan.scenarios)) > MOST_EPISODES:
         raise InputError(f"that makes {total:,} in all, and the limit is {MOST_EPISODES:,}", field="episodes")
     manifest, chunks, job = _sweep_manifest(plan, episodes), cut(plan, episodes), Job.of(plan)
 
-    with claim(Path(out), manifest, overwrite=overwrite, resume=resume) as folder, ExitStack() as stack:
+    with claim(Path(out), manifest, overwrite=overwrite, resume=resume) as folder:
         if folder.manifest is not manifest:
             _refuse_changes(folder.manifest, manifest, folder.path)
             _refuse_other_results(Recording(folder.path), job, folder.staging)
             folder.remove_unnamed_parts()
         named = set(folder.manifest["parts"])
         if chunks := [chunk for chunk in chunks if part_path("episodes", chunk.parts[0]) not in named]:
-            staging = folder.staging.absolute()
-            if scheduler is None:
-                results = on_this_machine(job, chunks, staging, workers or _default_workers(job))
-            else:
-                results = on_cluster(job, chunks, staging, stack.enter_context(connect(scheduler)))
-            _commit(folder, chunks, stack.enter_context(closing(results)), progress)
+            # A name that is never used again shows that the folder is shared, and shuts out an earlier sweep's tasks.
+            (staging := folder.staging.absolute() / uuid4().hex).mkdir()
+            with open_pool(partial(stage, job, staging=staging), workers, scheduler, job.imports_policy) as pool:
+                _commit(folder, chunks, pool(chunks), progress)
         if not folder.manifest["complete"]:
             folder.complete()
     return Recording(out)
-
-
-def _default_workers(job: Job) -> int:
-    if job.imports_policy:
-        _log.warning("The policy holds something that cannot be pickled, so the sweep runs in this process alone.")
-        return 1
-    return usable_cores()
 
 
 def _commit(folder: Folder, chunks: Sequence[Chunk], results: Iterable[Staged], progress: Progress | None) -> None:
@@ -111,24 +94,6 @@ def _commit(folder: Folder, chunks: Sequence[Chunk], results: Iterable[Staged], 
                 "To finish the sweep, give the same inputs with --resume (and without --overwrite)."
             )
         raise
-
-
-def _count(value: Any, field: str, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise InputError(f"expected a whole number from 1 to {most:,}, got {value!r}", field=field)
-    return int(value)
-
-
-def _check_scenarios(plan: Plan) -> None:
-    if not plan.scenarios:
-        raise InputError("expected at least one scenario")
-    names: set[str] = set()
-    for scenario in plan.scenarios:
-        if scenario.name in names:
-            problem = f"two scenarios are named {scenario.name!r}; give each a name of its own"
-            raise InputError(problem, scenario.document.path, field="name")
-        names.add(scenario.name)
-        scenario.check_ranges()
 
 
 def _sweep_manifest(plan: Plan, episodes: int) -> Manifest:

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import sim
-from sim.sweeps import pools, sweep
+from sim.sweeps import chunks, sweep
 from tests.sweeps.sweep_tables import assert_same, manifest, rows
 
 pytestmark = pytest.mark.slow
@@ -69,11 +69,11 @@ def run_script(folder, workers, in_worker="print('noise')", script=SCRIPT):
 
 def test_two_workers_give_the_same_tables_as_one(tmp_path, one_worker, monkeypatch):
     # This process is held back in its first chunk, so that the other is sure to do its share.
-    def stage_late(plan, chunk, staging, stage=pools.stage):
-        wait_until(lambda: chunk.episodes.start or len(list(staging.iterdir())) > 3)
-        return stage(plan, chunk, staging)
+    def stage_late(job, chunk, folder, stage=chunks._try_to_stage):
+        wait_until(lambda: chunk.episodes.start or len(list(folder.parent.iterdir())) > 3)
+        return stage(job, chunk, folder)
 
-    monkeypatch.setattr(pools, "stage", stage_late)
+    monkeypatch.setattr(chunks, "_try_to_stage", stage_late)
     sweep(SCENARIOS, EPISODES, tmp_path / "two", duration="60s", workers=2)
     assert_same(tmp_path / "two", one_worker)
     assert not [child for child in psutil.Process().children() if "sim.sweeps.child" in child.cmdline()]
