@@ -49,6 +49,11 @@ class ModelPolicy(OutsidePolicy):
         self.prompt_of = None if prompt_of is None else Path(prompt_of)
         self.prompter = Prompter.of_dataset(self.prompt_of) if self.prompt_of else Prompter()
 
+    @property
+    def timers(self) -> Mapping[str, str] | None:
+        """Those that the rows of `prompt_of` show."""
+        return self.prompter.rules.timers if self.prompter.rules else None
+
     def for_run(self, registry: Registry, language: str) -> "ModelPolicy":
         """A copy that prompts with a run's tools and language. Raises InputError if `prompt_of` has others."""
         fitted = copy(self)

@@ -119,7 +119,7 @@ def _listing(toolbox: Toolbox) -> Iterator[types.Tool]:
 def _described(result: Payload, *, read_only: bool = False, destructive: bool = False) -> Payload:
     """A tool's output schema and annotations, as keywords of `types.Tool`."""
     fields = _TIME | result
-    schema = {"type": "object", "properties": fields, "required": [it for it in fields if it not in MORE]}
+    schema = {"type": "object", "properties": fields, "required": [it for it in fields if it not in (*MORE, "timers")]}
     hints = types.ToolAnnotations(read_only_hint=read_only, destructive_hint=destructive, open_world_hint=False)
     return {"output_schema": schema, "annotations": hints}
 

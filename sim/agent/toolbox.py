@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
-from sim.dataset.prompt import STATUS_DESCRIPTION, STATUS_TOOL, status_of
+from sim.dataset.prompt import STATUS_DESCRIPTION, STATUS_TOOL, status_of, timers_within
 from sim.drive import Drive
 from sim.engine.plan import ScenarioSource
 from sim.engine.recorder import folder_for
@@ -84,6 +84,7 @@ CONTROLS = {
         NoArguments,
         {
             "held_ms": _typed("object", "For each level and flag, as tool.field: how long it has had its value."),
+            "timers": _typed("object", "For some conditions: how many milliseconds each has held."),
             "actions": _typed("object", "Each action's last accepted call: arguments, ago_ms and in_effect."),
         },
     ),
@@ -183,7 +184,12 @@ class Toolbox:
     def _observe(self) -> Observation:
         whole = self.drive.observe()
         held_ms = {name: ms for name, ms in whole.held_ms.items() if name.partition(".")[0] in self.context}
-        return Observation({name: whole.context[name] for name in self.context}, held_ms, whole.actions)
+        return Observation(
+            {name: whole.context[name] for name in self.context},
+            held_ms,
+            whole.actions,
+            timers_within(whole, self.context),
+        )
 
     def _advance(self, asked: Advance) -> Payload:
         drive = self.drive

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from sim.animation.journal import ABSENT, REASONS, CallRecord, Journal, Reason
-from sim.conditions import MISSING, Sustained
+from sim.conditions import MISSING, Sustained, TimerSet
 from sim.errors import InputError, storable
 from sim.tools import Call, CheckedCall, Payload, Registry, Tool, to_json
 
@@ -20,8 +20,8 @@ Moves = Collection[tuple[str, int]]
 """The fields that moved by at least their step, each with its direction: 1 for up, -1 for down."""
 
 
-class Fields(dict[str, Any]):
-    """A tool's coded fields, as facts for its trigger rule."""
+class Fields(dict[Any, Any]):
+    """A tool's coded fields, and whether each `for` holds, as facts for its trigger rule."""
 
     value = dict.__getitem__
 
@@ -29,7 +29,7 @@ class Fields(dict[str, Any]):
         return MISSING if self[name] is None else len(self[name])
 
     def sustained(self, condition: Sustained) -> bool:
-        raise TypeError("a trigger rule has no `for`")
+        return bool(self.get(condition))
 
 
 class Animator:
@@ -43,8 +43,22 @@ class Animator:
         self.deadline_ms: int | None = None
         self._deadline_reason: Reason = "expired"
         self._style = (ABSENT, False)
+        self.timers = TimerSet(tool.trigger.timed) if tool.trigger.timed else None
 
     def feed(self, t_ms: int, fields: Fields, moves: Moves) -> None:
+        if self.timers:
+            self.advance(t_ms - 1)
+            self.timers.update(t_ms, fields)
+            fields.update({condition: timer.holds for condition, timer in self.timers.timers.items()})
+        self._judge(t_ms, fields, moves)
+
+    def advance(self, t_ms: int) -> None:
+        """No field has changed up to and including `t_ms`. A `for` that flips by then counts as a change."""
+        while self.timers and self.fields and self.timers.due_ms <= t_ms:
+            self.feed(int(self.timers.due_ms), Fields(self.fields), ())
+        self.expire(t_ms)
+
+    def _judge(self, t_ms: int, fields: Fields, moves: Moves) -> None:
         self.expire(t_ms)
         rule, before = self._rule, self.fields
         self.fields = fields
@@ -54,7 +68,8 @@ class Animator:
             elif rule.transition and before and _fires(rule.transition, before, fields, moves):
                 self.play_transitions([t_ms], self._style_of(fields))
         elif before is None:
-            if not rule.settles:
+            timed = [it for it in (rule.start.when, rule.start.becomes) if it and it in rule.timed]
+            if not rule.settles and all(it.holds(fields) for it in timed):
                 self._play(t_ms, fields)
         elif _fires(rule.start, before, fields, moves):
             if rule.restart and _fires(rule.restart, before, fields, moves):

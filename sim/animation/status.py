@@ -57,8 +57,8 @@ class StatusLayer:
                 animator.play_transitions(sorted({t_ms for t_ms, _, direction, _ in changes[begin:end] if direction}))
             elif end > begin:
                 self._feed(animator, animator.fields or unreported, sorted(changes[begin:end]), samples)
-            if animator.running:
-                animator.expire(before_ms - 1)
+            if animator.running or animator.timers:
+                animator.advance(before_ms - 1)
             begin = end
 
     def _feed(self, animator: Animator, latest: Fields, changes: list[tuple[Any, ...]], samples: Samples) -> None:

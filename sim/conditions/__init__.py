@@ -1,7 +1,8 @@
 """The one condition language of scenarios, policies, expectations and trigger rules."""
 
 from sim.conditions.parser import parse_condition
-from sim.conditions.tree import MISSING, OPERATORS, Column, Compare, Condition, Facts, Kind, Sustained, Timer
+from sim.conditions.timer import Timer, TimerSet, timer_for
+from sim.conditions.tree import MISSING, OPERATORS, Column, Compare, Condition, Facts, Kind, Sustained
 
 __all__ = [
     "MISSING",
@@ -13,5 +14,7 @@ __all__ = [
     "Kind",
     "Sustained",
     "Timer",
+    "TimerSet",
     "parse_condition",
+    "timer_for",
 ]

@@ -2,7 +2,9 @@
 
 either  = all {"or" all}
 all     = negated {"and" negated}
-negated = "not" negated | ("(" either ")" | NAME OPERATOR LITERAL) ["for" DURATION]
+negated = "not" negated | ("(" either ")" | NAME OPERATOR VALUE) ["for" TIME ["in" TIME ["reset" "after" TIME]]]
+
+A VALUE or a TIME may be arithmetic, and a VALUE may hold one NAME.
 """
 
 import math
@@ -11,20 +13,23 @@ from collections.abc import Callable, Mapping
 
 from sim.conditions.tree import OPERATORS, All, Column, Compare, Condition, Either, Not, Sustained
 from sim.errors import InputError, unknown
+from sim.files.arithmetic import calculate, terms_of
 from sim.files.durations import parse_duration
 
 LONGEST_CONDITION = 4000
 DEEPEST_NESTING = 30
 
 _TOKEN = re.compile(r"[()]|[<>=!&|]+|[^\s()<>=!&|]+")
-_AFTER_DURATION = ("and", "or", ")", "")
+_AFTER_VALUE = ("and", "or", "for", "in", "reset", "")
+_ONE_WORD = re.compile(r"\$\w+|[-+]?[\w.,]+(?:(?<=\d[eE])[-+]\d+)?")
+_ARITHMETIC = re.compile(r"[-+*/()]")
 
 
 def parse_condition(text: str, columns: Mapping[str, Column], parameters: Mapping[str, object] = {}) -> Condition:
     """Parse `text`, in which `$name` stands for one of `parameters`."""
     if len(text) > LONGEST_CONDITION:
         raise InputError(f"the condition is longer than the limit of {LONGEST_CONDITION} characters")
-    parser = _Parser([_fill(token, parameters) for token in _TOKEN.findall(text)], columns)
+    parser = _Parser(_TOKEN.findall(text), columns, parameters)
     condition = parser.either(depth=0)
     parser.expect("", "'and', 'or', 'for' or the end")
     return condition
@@ -39,20 +44,20 @@ def _fill(token: str, parameters: Mapping[str, object]) -> str:
 
 
 class _Parser:
-    def __init__(self, tokens: list[str], columns: Mapping[str, Column]) -> None:
+    def __init__(self, tokens: list[str], columns: Mapping[str, Column], parameters: Mapping[str, object]) -> None:
         self._tokens = tokens[::-1]
-        self._columns = columns
+        self._columns, self._parameters = columns, parameters
 
     def _peek(self) -> str:
         return self._tokens[-1].lower() if self._tokens else ""
 
     def _take(self) -> str:
-        return self._tokens.pop() if self._tokens else ""
+        return _fill(self._tokens.pop(), self._parameters) if self._tokens else ""
 
     def _accept(self, word: str) -> bool:
         found = self._peek() == word
         if found:
-            self._take()
+            self._tokens[-1:] = []
         return found
 
     def expect(self, word: str, wanted: str) -> None:
@@ -78,12 +83,34 @@ class _Parser:
             self.expect(")", "')'")
         else:
             condition = self._comparison()
-        if not self._accept("for"):
-            return condition
-        words = []
-        while self._peek() not in _AFTER_DURATION:
-            words.append(self._take())
-        return Sustained(condition, parse_duration(" ".join(words)))
+        return self._sustained(condition) if self._accept("for") else condition
+
+    def _sustained(self, inner: Condition) -> Condition:
+        for_ms = self._duration()
+        if not self._accept("in"):
+            return Sustained(inner, for_ms) if for_ms else inner
+        window_ms, reset_ms = self._duration(), None
+        if not 0 < for_ms <= window_ms:
+            raise InputError("in `for A in B`, expected A above 0 and no longer than B")
+        if self._accept("reset"):
+            self.expect("after", "'after'")
+            if not (reset_ms := self._duration()):
+                raise InputError("expected a duration above 0 after `reset after`")
+        return Sustained(inner, for_ms, window_ms, reset_ms)
+
+    def _words(self) -> list[str]:
+        """The tokens of a value, with their parameters still to be filled in."""
+        words, depth = [], 0
+        while (word := self._peek()) not in _AFTER_VALUE and word[0] not in "<>=!&|" and (depth or word != ")"):
+            depth += (word == "(") - (word == ")")
+            words.append(self._tokens.pop())
+        return words
+
+    def _duration(self) -> int:
+        words = self._words()
+        if _ARITHMETIC.search(text := " ".join(words)):
+            return parse_duration(calculate(text, self._parameters).as_written())
+        return parse_duration(" ".join(_fill(word, self._parameters) for word in words))
 
     def _comparison(self) -> Condition:
         name = self._take()
@@ -91,22 +118,53 @@ class _Parser:
         operator = self._take()
         if operator not in OPERATORS:
             raise _expected(f"one of {' '.join(OPERATORS)} after {name}", operator)
-        literal = self._take()
-        if not column.discrete:
-            return Compare(column.name, operator, _number(literal, name), of_length)
+        if column.discrete:
+            return self._of_choices(column, operator)
+        words = self._words()
+        plain = _fill(words[0], self._parameters) if words and _ONE_WORD.fullmatch(words[0]) else None
+        if not words or (len(words) == 1 and plain is not None and not self._is_name(plain)):
+            return Compare(column.name, operator, _number(plain or "", name), of_length)
+        text = plain if plain and len(words) == 1 else " ".join(words)
+        names = [term for term in terms_of(text) if term[0].isalpha()]
+        if len(names) > 1:
+            raise InputError(f"expected at most one name after {name} {operator}, got {text!r}")
+        other, other_of_length = self._column(names[0]) if names else (None, False)
+        if other and other.discrete:
+            raise _expected(f"a number to compare {name} with", other.name)
+        at_0, at_1, at_2 = (calculate(text, self._parameters, dict.fromkeys(names, it)) for it in range(3))
+        if at_0.time:
+            raise _expected(f"a number to compare {name} with, which has no unit", text)
+        if at_2.amount - at_1.amount != (scale := at_1.amount - at_0.amount):
+            raise InputError(f"{text!r} divides by a name, which may only be multiplied and added to")
+        if other is None:
+            return Compare(column.name, operator, float(at_0.amount), of_length)
+        return Compare(column.name, operator, float(at_0.amount), of_length, other.name, float(scale), other_of_length)
+
+    def _of_choices(self, column: Column, operator: str) -> Condition:
         choices = column.choices or ("false", "true")
-        literal = literal.strip("'\"")
-        literal = literal if literal in choices else literal.lower()
-        if literal not in choices:
-            raise InputError(unknown(f"value of {name}", literal, choices))
-        comparison = Compare(column.name, operator, choices.index(literal))
+        literal = self._take().strip("'\"")
+        if literal not in choices and self._is_name(literal):
+            other, _ = self._column(literal)
+            if (other.kind, other.choices) != (column.kind, column.choices):
+                raise InputError(f"{column.name} and {literal} do not have the same values, so they cannot be compared")
+            comparison = Compare(column.name, operator, 0, other=other.name, choices=choices)
+        else:
+            literal = literal if literal in choices else literal.lower()
+            if literal not in choices:
+                raise InputError(unknown(f"value of {column.name}", literal, choices))
+            comparison = Compare(column.name, operator, choices.index(literal), choices=choices)
         if operator in ("==", "!="):
             return comparison
         if not column.ordered or literal == "unknown":
-            raise InputError(f"{literal!r} of {name} is not a level, so it has no order; use == or !=")
-        if "unknown" in choices:
-            return All((comparison, Compare(column.name, "!=", choices.index("unknown"))))
-        return comparison
+            raise InputError(f"{literal!r} of {column.name} is not a level, so it has no order; use == or !=")
+        if "unknown" not in choices:
+            return comparison
+        known = (Compare(it, "!=", choices.index("unknown"), choices=choices) for it in sorted(comparison.names()))
+        return All((comparison, *known))
+
+    def _is_name(self, word: str) -> bool:
+        """Whether a word is meant as a column's name, though it may be misspelt."""
+        return word in self._columns or (word[:1].isalpha() and "." in word and " " not in word)
 
     def _column(self, name: str) -> tuple[Column, bool]:
         column = self._columns.get(name) or self._columns.get(name.removesuffix(".length"))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.conditions.tree import Condition, Sustained, Timer
+from sim.conditions.timer import Timer, timer_for
+from sim.conditions.tree import Condition, Sustained
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
@@ -18,6 +19,7 @@ class Series:
 
     def __init__(self) -> None:
         self._timers: dict[Sustained, Timer] = {}
+        self._counters: dict[Sustained, Timer] = {}
 
     def judge(
         self, condition: Condition, t_ms: Times, read: Callable[[str], Floats], firsts: Sequence[int] = ()
@@ -27,8 +29,14 @@ class Series:
         `firsts` are the rows at which an episode begins, and with it every timer.
         """
         self._t_ms, self._read, self._firsts = t_ms, read, set(firsts)
+        self._judged: dict[Sustained, Flags] = {}
         holds: Flags = condition.holds(self)
         return holds
+
+    def margins(self, condition: Condition) -> Floats:
+        """The margin at each sample of the block that was just judged. Ask after every block, or never."""
+        margins: Floats = condition.margin(self)
+        return margins
 
     def value(self, name: str) -> Floats:
         return self._read(name)
@@ -36,14 +44,33 @@ class Series:
     length = value
 
     def sustained(self, condition: Sustained) -> Any:
-        holds = condition.inner.holds(self)
-        if not len(holds):
-            return holds
-        timer = self._timers.setdefault(condition, Timer(condition.for_ms))
-        edges = sorted({0, *self._firsts, *(np.flatnonzero(holds[1:] != holds[:-1]) + 1).tolist()})
-        due_ms = []
-        for row, t_ms, inner in zip(edges, self._t_ms[edges].tolist(), holds[edges].tolist(), strict=True):
-            if row in self._firsts:
-                timer.update(t_ms, False)
-            due_ms.append(timer.update(t_ms, inner))
-        return self._t_ms >= np.repeat(due_ms, np.diff(edges, append=len(holds)))
+        if condition not in self._judged:
+            self._judged[condition] = self._follow(condition, condition.inner.holds(self))
+        return self._judged[condition]
+
+    def _follow(self, condition: Sustained, inner: Flags) -> Flags:
+        if not len(inner):
+            return inner
+        edges = sorted({0, *self._firsts, *(np.flatnonzero(inner[1:] != inner[:-1]) + 1).tolist()})
+        timer, holds, due_ms = self._timers.get(condition), [], []
+        for row, t_ms, counts in zip(edges, self._t_ms[edges].tolist(), inner[edges].tolist(), strict=True):
+            if timer is None or row in self._firsts:
+                timer = self._timers[condition] = timer_for(condition)
+            timer.update(t_ms, counts)
+            holds.append(timer.holds)
+            due_ms.append(timer.due_ms)
+        lengths = np.diff(edges, append=len(inner))
+        flags: Flags = np.repeat(holds, lengths) ^ (self._t_ms >= np.repeat(due_ms, lengths))
+        return flags
+
+    def count_ms(self, condition: Sustained) -> Any:
+        timer, counts_ms = self._counters.get(condition), []
+        for row, (t_ms, counts) in enumerate(
+            zip(self._t_ms.tolist(), condition.inner.holds(self).tolist(), strict=True)
+        ):
+            if timer is None or row in self._firsts:
+                timer = self._counters[condition] = timer_for(condition)
+            if counts != timer.counting:
+                timer.update(t_ms, counts)
+            counts_ms.append(timer.count_ms(t_ms))
+        return np.array(counts_ms)

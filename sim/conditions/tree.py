@@ -5,9 +5,14 @@ Conditions combine with `&`, `|` and `^`, so one tree judges an instant or whole
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from math import inf, nan
 from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from sim.files.durations import SECOND_MS, format_duration
 
 Kind = Literal["number", "integer", "boolean", "enum", "text", "list", "object"]
 
@@ -50,7 +55,7 @@ class Column:
         return bool(code) if self.kind == "boolean" else int(code)
 
 
-OPERATORS: dict[str, Callable[[Any, float], Any]] = {
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": lambda value, number: (value < number) | (value > number),  # false for a missing value, as the others are
     "<": operator.lt,
@@ -70,35 +75,94 @@ class Facts(Protocol):
         """The number of entries in a list column."""
 
     def sustained(self, condition: "Sustained", /) -> Any:
-        """Whether `condition.inner` holds, and has held for `condition.for_ms`."""
+        """Whether the count of its timer has reached `condition.for_ms`."""
+
+
+class TimedFacts(Facts, Protocol):
+    """What a margin is worked out on."""
+
+    def count_ms(self, condition: "Sustained", /) -> Any:
+        """The count of its timer."""
 
 
 class Condition:
+    """`str` of one gives a text that parses to the same."""
+
     def holds(self, facts: Facts) -> Any:
+        raise NotImplementedError
+
+    def margin(self, facts: TimedFacts) -> Any:
+        """How far it is from flipping: above 0 where it holds, and below 0 where it does not.
+
+        A comparison's is in its own unit, and a `for`'s in seconds. It is infinite where no number tells.
+        """
         raise NotImplementedError
 
     def walk(self) -> Iterator["Condition"]:
         """This condition and all that are inside it."""
         yield self
 
+    def leaves(self) -> Iterator["Condition"]:
+        """What its joins join: comparisons, and each `for` with all that is inside it."""
+        yield self
+
     def replacing(self, leaf: Callable[[Any], "Condition"]) -> "Condition":
-        """The same joins over other leaves. Comparisons are leaves, and so is a `for` with all that is inside it."""
+        """The same joins over other leaves."""
         return leaf(self)
 
     def comparisons(self) -> list["Compare"]:
         return [node for node in self.walk() if isinstance(node, Compare)]
 
+    def names(self) -> set[str]:
+        """The columns that it reads."""
+        return {name for it in self.comparisons() for name in (it.name, it.other) if name}
+
 
 @dataclass(frozen=True)
 class Compare(Condition):
+    """`name` against `number` or, with an `other` column, against `scale * other + number`."""
+
     name: str
     operator: str
     number: float
     of_length: bool = False
+    other: str | None = None
+    scale: float = 1.0
+    other_of_length: bool = False
+    choices: tuple[str, ...] = field(default=(), compare=False)
+    """Of an enum or a boolean."""
 
     def holds(self, facts: Facts) -> Any:
+        return OPERATORS[self.operator](*self._sides(facts))
+
+    def _sides(self, facts: Facts) -> tuple[Any, Any]:
         value = facts.length(self.name) if self.of_length else facts.value(self.name)
-        return OPERATORS[self.operator](value, self.number)
+        if self.other is None:
+            return value, self.number
+        other = facts.length(self.other) if self.other_of_length else facts.value(self.other)
+        return value, self.scale * other + self.number
+
+    def margin(self, facts: TimedFacts) -> Any:
+        left, right = self._sides(facts)
+        holds, distance = OPERATORS[self.operator](left, right), np.abs(left - right)
+        if self.choices and self.operator in ("==", "!="):
+            distance = inf
+        elif self.choices:  # It flips half way between two levels.
+            distance = distance + np.where(holds == self.operator.endswith("="), 0.5, -0.5)
+        return np.where(holds, distance, np.where(np.isnan(distance), -inf, -distance))[()]
+
+    def __str__(self) -> str:
+        if self.other:
+            right = "" if self.scale == 1 else f"{_written(self.scale)} * "
+            right += self.other + ".length" * self.other_of_length
+            right += f" {'+' if self.number > 0 else '-'} {_written(abs(self.number))}" if self.number else ""
+        else:
+            right = self.choices[int(self.number)] if self.choices else _written(self.number)
+        return f"{self.name}{'.length' * self.of_length} {self.operator} {right}"
+
+
+def _written(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
 
 
 @dataclass(frozen=True)
@@ -110,8 +174,16 @@ class _Joined(Condition):
         for part in self.parts:
             yield from part.walk()
 
+    def leaves(self) -> Iterator[Condition]:
+        for part in self.parts:
+            yield from part.leaves()
+
     def replacing(self, leaf: Callable[[Any], Condition]) -> Condition:
         return type(self)(tuple(part.replacing(leaf) for part in self.parts))
+
+
+def _bracketed(part: Condition) -> str:
+    return str(part) if isinstance(part, Compare) else f"({part})"
 
 
 # A join stops early for one instant. Columns are never `False` or `True`, so there every `for` sees every block.
@@ -123,6 +195,12 @@ class All(_Joined):
                 break
         return result
 
+    def margin(self, facts: TimedFacts) -> Any:
+        return reduce(np.minimum, (part.margin(facts) for part in self.parts))
+
+    def __str__(self) -> str:
+        return " and ".join(map(_bracketed, self.parts))
+
 
 class Either(_Joined):
     def holds(self, facts: Facts) -> Any:
@@ -132,36 +210,55 @@ class Either(_Joined):
                 break
         return result
 
+    def margin(self, facts: TimedFacts) -> Any:
+        return reduce(np.maximum, (part.margin(facts) for part in self.parts))
+
+    def __str__(self) -> str:
+        return " or ".join(map(_bracketed, self.parts))
+
 
 class Not(_Joined):
     def holds(self, facts: Facts) -> Any:
         return self.parts[0].holds(facts) ^ True
 
+    def margin(self, facts: TimedFacts) -> Any:
+        return -self.parts[0].margin(facts)
+
+    def __str__(self) -> str:
+        return f"not {_bracketed(self.parts[0])}"
+
 
 @dataclass(frozen=True, eq=False)
 class Sustained(Condition):
-    """`inner for 3s`. Compared by identity, so that facts can keep a timer for each."""
+    """`inner for 10s [in 30s [reset after 2s]]`. Compared by identity, so that facts can keep a timer for each."""
 
     inner: Condition
     for_ms: int
+    window_ms: int | None = None
+    reset_ms: int | None = None
 
     def holds(self, facts: Facts) -> Any:
         return facts.sustained(self)
+
+    def margin(self, facts: TimedFacts) -> Any:
+        count_ms, inner = facts.count_ms(self), self.inner.margin(facts)
+        # Until the count begins, time says nothing of how near that is, and the inner condition does.
+        shortfall = np.where((count_ms == 0) & np.isfinite(inner), np.minimum(inner, 0), 0)
+        return ((count_ms - self.for_ms) / SECOND_MS + shortfall)[()]
 
     def walk(self) -> Iterator[Condition]:
         yield self
         yield from self.inner.walk()
 
+    @cached_property
+    def counts(self) -> str:
+        """What its timer counts: its text without the length."""
+        return f"{_bracketed(self.inner)}{self._window}" if self.window_ms else str(self.inner)
 
-class Timer:
-    """What `for` means: it holds from `for_ms` after its condition last became true, until that is false again."""
+    @property
+    def _window(self) -> str:
+        words = ((" in ", self.window_ms), (" reset after ", self.reset_ms))
+        return "".join(word + format_duration(length_ms) for word, length_ms in words if length_ms)
 
-    def __init__(self, for_ms: int) -> None:
-        self.for_ms = for_ms
-        self.due_ms = inf
-        """From when it holds, unless its condition changes."""
-
-    def update(self, t_ms: int, holds: bool) -> float:
-        """Tell it what its condition is from `t_ms` on. Gives `due_ms`."""
-        self.due_ms = min(self.due_ms, t_ms + self.for_ms) if holds else inf
-        return self.due_ms
+    def __str__(self) -> str:
+        return f"{_bracketed(self.inner)} for {format_duration(self.for_ms)}{self._window}"

@@ -5,10 +5,11 @@ from functools import lru_cache, partial, reduce
 from operator import or_
 from typing import Any, NamedTuple
 
-from sim.conditions import Column, Timer
+from sim.conditions import Column
 from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Not, Sustained
 from sim.policy import Observation, RulePolicy
-from sim.policy.rules import STAND_DOWN, Rule
+from sim.policy.rules import STAND_DOWN, ObservedFacts, Rule
+from sim.policy.timers import is_told_by_held_ms, tools_of
 from sim.tools import Registry
 
 NEAR, NEAR_IN_TIME = 0.15, 0.4
@@ -58,7 +59,9 @@ class Explainer:
         """The Context tools that each rule reads."""
         self.calls = {rule.name: {each.call.tool.name for each in rule.calls} for rule in policy.rules}
         """The Actions that each rule calls."""
-        self.timed_fields = {it.compare.name: it.tool for it in predicates.bits if it.for_ms}
+        self.timed_fields = {
+            it.compare.name: it.compare.name.partition(".")[0] for it in predicates.bits if it.compare and it.for_ms
+        }
         """The fields whose `held_ms` some rule asks for, with their tools."""
         self._explain = lru_cache(CACHE_SIZE)(self._explain_afresh)
         self._check_rules = lru_cache(CACHE_SIZE)(self._check_rules_afresh)
@@ -119,38 +122,44 @@ class Explainer:
 
 
 class Predicate(NamedTuple):
-    """One comparison of a condition, and how long it must have held."""
+    """One leaf of a condition: a comparison, and how long it must have held."""
 
-    compare: Compare
+    text: str
+    tools: frozenset[str]
+    compare: Compare | None
+    """None where one field and its `held_ms` do not tell whether it passes."""
     for_ms: int
-
-    @property
-    def tool(self) -> str:
-        return self.compare.name.partition(".")[0]
 
 
 class Predicates:
     """The distinct predicates of some conditions. Each has a bit, and a set of them is a bit mask."""
 
     def __init__(self, conditions: Sequence[Condition], registry: Registry) -> None:
-        distinct = dict.fromkeys(it for condition in conditions for it in _predicates_of(condition))
-        self.bits = bits = {it: 1 << at for at, it in enumerate(distinct)}
-        columns = {it.compare.name: registry.columns[it.compare.name] for it in bits}
+        leaves = {_predicate(leaf): leaf for condition in conditions for leaf in condition.leaves()}
+        self.bits = bits = {it: 1 << at for at, it in enumerate(leaves)}
+        self._registry, self._others = registry, [(leaves[it], it.tools, bits[it]) for it in bits if not it.compare]
+        compares = {it: it.compare for it in bits if it.compare}
+        columns = {it.name: registry.columns[it.name] for it in compares.values()}
         negations = [node for condition in conditions for node in condition.walk() if isinstance(node, Not)]
         negated = {it for node in negations for it in _predicates_of(node)}
-        self.numeric = sum(bits[it] for it in bits if columns[it.compare.name].kind in ("number", "integer"))
+        self.numeric = sum(
+            bits[it]
+            for it, leaf in leaves.items()
+            if isinstance(leaf, Compare) and registry.columns[leaf.name].kind in ("number", "integer")
+        )
         self.timed = sum(bits[it] for it in bits if it.for_ms)
         self.of_confidence = sum(
             bits[it]
-            for it in bits
-            if it.compare.name.endswith("confidence") and it.compare.operator.startswith("<" if it in negated else ">")
+            for it, compare in compares.items()
+            if compare.name.endswith("confidence") and compare.operator.startswith("<" if it in negated else ">")
         )
         """Those that ask for enough confidence."""
         self.met_by_absence = {
-            it.tool
+            tool
             for condition in conditions
             for it in _predicates_of(condition)
-            if it in negated and _can_be(True, condition, without=it.tool)
+            for tool in it.tools
+            if it in negated and _can_be(True, condition, without=tool)
         }
         """The tools whose mere absence could make a condition hold, through a `not`."""
         self._fields = [
@@ -163,7 +172,7 @@ class Predicates:
         return sum({self.bits[it] for it in _predicates_of(condition)})
 
     def tools(self, mask: int) -> set[str]:
-        return {it.tool for it, bit in self.bits.items() if bit & mask}
+        return {tool for it, bit in self.bits.items() if bit & mask for tool in it.tools}
 
     def holds(self, condition: Condition, passed: int) -> bool:
         """Whether the condition holds if just the predicates in `passed` do."""
@@ -182,17 +191,28 @@ class Predicates:
                 passed |= passed_here
                 near |= near_here
                 for bit, name, for_ms in timed:
-                    due_in_ms = Timer(for_ms).update(-observation.held_ms.get(name, 0), holds=True)
+                    due_in_ms = for_ms - observation.held_ms.get(name, 0)
                     running |= bit
                     passed |= bit * (due_in_ms <= 0)
                     near |= bit * (abs(due_in_ms) <= NEAR_IN_TIME * for_ms)
+        facts = ObservedFacts(observation, self._registry)
+        for leaf, tools, bit in self._others:
+            if not tools <= context.keys():
+                continue
+            if isinstance(leaf, Sustained):
+                count_ms = facts.count_ms(leaf)
+                running |= bit * (count_ms > 0)
+                near |= bit * (abs(count_ms - leaf.for_ms) <= NEAR_IN_TIME * leaf.for_ms)
+                passed |= bit * (count_ms >= leaf.for_ms)
+            else:
+                passed |= bit * leaf.holds(facts)
         return passed, near, running
 
     def _evaluate_field(self, column: Column, value: Any) -> tuple[int, int, list[tuple[int, str, int]]]:
         """For a value, or a list's length: the untimed predicates that pass or are near, and the timed that run."""
         code, passed, near, timed = column.code(value) if column.scalar else value, 0, 0, []
-        for (compare, for_ms), bit in self.bits.items():
-            if compare.name == column.name:
+        for (_, _, compare, for_ms), bit in self.bits.items():
+            if compare and compare.name == column.name:
                 met = OPERATORS[compare.operator](code, compare.number)
                 if not for_ms:
                     passed |= bit * met
@@ -203,11 +223,15 @@ class Predicates:
 
 
 def _predicates_of(condition: Condition) -> Iterator[Predicate]:
-    if isinstance(condition, All | Either | Not):
-        for part in condition.parts:
-            yield from _predicates_of(part)
-    else:
-        yield Predicate(condition.comparisons()[0], condition.for_ms if isinstance(condition, Sustained) else 0)
+    return map(_predicate, condition.leaves())
+
+
+@lru_cache(CACHE_SIZE)
+def _predicate(leaf: Condition) -> Predicate:
+    compare = leaf.comparisons()[0]
+    if isinstance(leaf, Sustained):
+        return Predicate(str(leaf), tools_of(leaf), compare if is_told_by_held_ms(leaf) else None, leaf.for_ms)
+    return Predicate(str(leaf), tools_of(leaf), None if compare.other else compare, 0)
 
 
 def _can_be(result: bool, condition: Condition, without: str) -> bool:
@@ -217,7 +241,7 @@ def _can_be(result: bool, condition: Condition, without: str) -> bool:
     if isinstance(condition, All | Either):
         combine = all if isinstance(condition, All) == result else any
         return combine(_can_be(result, part, without) for part in condition.parts)
-    return not result or next(_predicates_of(condition)).tool != without
+    return not result or without not in tools_of(condition)
 
 
 def _union(sets: Mapping[str, set[str]], keys: Iterable[str]) -> frozenset[str]:

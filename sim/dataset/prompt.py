@@ -1,5 +1,6 @@
 """What a model is shown: the same for a row of a dataset and for a model in the loop."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, replace
@@ -200,7 +201,7 @@ class Prompter:
     def narrowed(self, observation: Observation) -> Observation:
         """The Observation with only the readings that the options allow."""
         context = {name: observation.context[name] for name in self.readings.names if name in observation.context}
-        return Observation(context, observation.held_ms, observation.actions)
+        return Observation(context, observation.held_ms, observation.actions, timers_within(observation, context))
 
     def __call__(self, observation: Observation, explanation: Explanation | None = None) -> Prompt:
         """Give the Observation's `explanation` if it is at hand, to save working it out again."""
@@ -219,7 +220,7 @@ class Prompter:
         held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}
         # In the registry's order, whichever was called first.
         statuses = {name: observation.actions[name] for name in self.registry.actions if name in observation.actions}
-        shown = Observation(context, held_ms, statuses)
+        shown = Observation(context, held_ms, statuses, timers_within(observation, context))
         if self.options.multi_turn:
             request, actions = self.wording.request, (*context, STATUS_TOOL, *actions)
         else:
@@ -287,7 +288,17 @@ def declarations(registry: Registry) -> dict[str, Payload]:
 
 def status_of(observation: Observation) -> Payload:
     """The status tool's result."""
-    return {"held_ms": observation.held_ms, "actions": observation.actions}
+    return {key: part for key, part in observation.to_dict().items() if key != "context"}
+
+
+def timers_within(observation: Observation, tools: Collection[str]) -> dict[str, int]:
+    """Its timers, but for those that are named after a reading of another tool than these."""
+    return {name: ms for name, ms in observation.timers.items() if all(it in tools for it in _tools_named(name))}
+
+
+@cache
+def _tools_named(timer: str) -> list[str]:
+    return re.findall(r"([^\W\d]\w*)\.[\w.]+", timer)
 
 
 def call_message(calls: Sequence[Call], first: int) -> Payload:

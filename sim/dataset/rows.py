@@ -123,6 +123,7 @@ class _ShownAction(Strict):
 class _ShownObservation(Strict):
     context: dict[str, dict[str, Any]]
     held_ms: dict[str, int]
+    timers: dict[str, int] = {}
     actions: dict[str, _ShownAction]
 
 

@@ -5,7 +5,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 from sim.animation.journal import RESPONSES, SENSORS
+from sim.conditions import Sustained
 from sim.engine.calls import Calls
+from sim.engine.plan import Plan
 from sim.engine.watching import Watcher, Watchlist
 from sim.errors import EpisodeError, failure_of, storable
 from sim.policy import Decision, Observation, Policy, Rejected, RulePolicy, policy_to_data
@@ -21,18 +23,22 @@ _AT_ONCE = Decision()
 class Decider:
     """Consults a policy at most once an instant, after all else that happens in it. This one has none to consult."""
 
-    def __init__(
-        self, world: World, kernel: Kernel, calls: Calls, sense: Callable[[], None], rules: RulePolicy | None = None
-    ) -> None:
+    def __init__(self, plan: Plan, world: World, kernel: Kernel, calls: Calls, sense: Callable[[], None]) -> None:
         """`sense` takes this instant's sample, if that is still to be done."""
         self._world, self._clock, self._calls, self._sense = world, world.clock, calls, sense
-        self.watcher = Watcher(_watchlist(rules, kernel.layout), kernel.cells, world.pool)
+        watchlist = _watchlist(self._watched(plan), tuple(plan.timers.items()), kernel.layout)
+        self.watcher = Watcher(watchlist, kernel.cells, world.pool)
         self.on_calls: Callable[[list[Call]], None] | None = None
         """Is shown the calls of each decision of a rule file, just before they are made."""
         self._asked_for_ms = -1
 
     def sensed(self, flipped: list[int], context_changed: bool) -> None:
         """After each sample at which the kernel stopped, with the watcher's comparisons that have flipped."""
+        self.watcher.update(self._clock.now_ms, flipped)
+
+    def _watched(self, plan: Plan) -> RulePolicy | tuple[Sustained, ...]:
+        """What has the policy consulted when it flips."""
+        return ()
 
     def _decide(self) -> None:
         raise NotImplementedError
@@ -46,21 +52,26 @@ class Decider:
 
 
 @lru_cache(maxsize=8)
-def _watchlist(policy: RulePolicy | None, layout: CellLayout) -> Watchlist:
-    return Watchlist([rule.when for rule in policy.rules] if policy else [], layout.cell_of)
+def _watchlist(
+    watched: RulePolicy | tuple[Sustained, ...], timers: tuple[tuple[str, Sustained], ...], layout: CellLayout
+) -> Watchlist:
+    conditions = [rule.when for rule in watched.rules] if isinstance(watched, RulePolicy) else watched
+    return Watchlist(conditions, layout.cell_of, dict(timers))
 
 
 class RuleDecider(Decider):
     """Consults a rule file whenever its answer could change."""
 
-    def __init__(
-        self, world: World, kernel: Kernel, calls: Calls, sense: Callable[[], None], policy: RulePolicy
-    ) -> None:
-        super().__init__(world, kernel, calls, sense, policy)
-        self._policy = policy
+    def __init__(self, plan: Plan, world: World, kernel: Kernel, calls: Calls, sense: Callable[[], None]) -> None:
+        assert isinstance(plan.policy, RulePolicy)
+        self._policy = plan.policy
+        super().__init__(plan, world, kernel, calls, sense)
         self._again_ms: dict[str, int] = {}
         self._wakes_ms: set[int] = set()
         calls.on_change = self._action_changed
+
+    def _watched(self, plan: Plan) -> RulePolicy:
+        return self._policy
 
     def sensed(self, flipped: list[int], context_changed: bool) -> None:
         if self.watcher.update(self._clock.now_ms, flipped):
@@ -99,7 +110,7 @@ class RuleDecider(Decider):
 
 
 class CallableDecider(Decider):
-    """Consults a callable at 0, when an enum, boolean or list changes, and at a steady period.
+    """Consults a callable at 0, when an enum, boolean, list or timer of its own flips, and at a steady period.
 
     While a Decision is on its way the policy is busy. If it missed a look, it takes one as soon as it is free.
     """
@@ -112,8 +123,11 @@ class CallableDecider(Decider):
         self._clock.after(0, SENSORS, self._beat)
 
     def sensed(self, flipped: list[int], context_changed: bool) -> None:
-        if context_changed:
+        if self.watcher.update(self._clock.now_ms, flipped) or context_changed:
             self._ask()
+
+    def _watched(self, plan: Plan) -> tuple[Sustained, ...]:
+        return tuple(plan.timers[name] for name in plan.alarms)
 
     def _beat(self) -> None:
         self._ask()

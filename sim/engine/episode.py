@@ -104,11 +104,11 @@ class Episode:
         effect(self.world, for_ms, effect.check(arguments))
 
     def _new_decider(self) -> Decider:
-        policy, parts = self._plan.policy, (self.world, self.kernel, self.calls, self._sense)
+        policy, parts = self._plan.policy, (self._plan, self.world, self.kernel, self.calls, self._sense)
         if policy is None:
             return Decider(*parts)
         if isinstance(policy, RulePolicy):
-            return RuleDecider(*parts, policy)
+            return RuleDecider(*parts)
         self._changes["armed"] = True
         decider = CallableDecider(*parts)
         decider.consult(policy, self.observe, self._plan.decide_every_ms)
@@ -209,7 +209,7 @@ class Episode:
         actions = self.calls.statuses()
         for status in actions.values():  # so that a policy which changes what it is given harms nothing
             status["arguments"] = dict(status["arguments"])
-        return Observation(context, held_ms, actions)
+        return Observation(context, held_ms, actions, self.decider.watcher.counts_ms(now_ms))
 
     def finish(self, outcome: str | None = None) -> EpisodeRow:
         """End the episode at the present time. All that still runs stops."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,9 +13,10 @@ from sim.files import bundled
 from sim.files.documents import Document
 from sim.files.durations import parse_duration
 from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
-from sim.policy.loading import OutsidePolicy
+from sim.policy.loading import OutsidePolicy, timers_of
 from sim.policy.pickling import fingerprint
 from sim.policy.rule_file import check_language
+from sim.policy.timers import Timers, read_timers, timers_to_data
 from sim.recording.format import Manifest, new_manifest
 from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
@@ -43,6 +44,10 @@ class Plan:
     decide_every_ms: int
     """How often a policy that is not a rule file is consulted when nothing changes."""
     language: str = "en"
+    timers: Timers = field(default_factory=dict)
+    """Those that an Observation shows."""
+    alarms: tuple[str, ...] = ()
+    """Those of them that a callable has declared, so that it is consulted when one flips."""
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Plan":
         """This plan with more settings, which apply as those of `make_plan` do."""
@@ -53,7 +58,8 @@ class Plan:
             scenarios = [it.with_settings(own, registry) for it, own in zip(scenarios, shares, strict=True)]
         if of_policy or registry is not self.registry:
             policy = _policy(policy, registry, of_policy, self.language)
-        return replace(self, registry=registry, scenarios=scenarios, policy=policy)
+        timers = {**self.timers, **policy.timed} if isinstance(policy, RulePolicy) else self.timers
+        return replace(self, registry=registry, scenarios=scenarios, policy=policy, timers=timers)
 
     def manifest(self, **more: Any) -> Manifest:
         policy: dict[str, Any] = {"name": CALLER}
@@ -67,6 +73,7 @@ class Plan:
             seed=self.seed,
             scenarios=[_scenario_to_data(scenario) for scenario in self.scenarios],
             policy=policy,
+            timers=timers_to_data(self.timers),
             models=[{"name": it.__name__, "fingerprint": fingerprint(it)} for it in self.models.own],
             **more,
         )
@@ -84,8 +91,12 @@ def make_plan(
     tools: str | Path | Registry | None = None,
     models: ModelSource | Iterable[ModelSource] | None = None,
     decide_every: str | timedelta = "1s",
+    timers: Mapping[str, str] | None = None,
 ) -> Plan:
-    """A setting applies to each scenario that has it or, named `policy.NAME`, to the policy."""
+    """A setting applies to each scenario that has it or, named `policy.NAME`, to the policy.
+
+    `timers` are shown in the Observation beside the policy's own.
+    """
     if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
         raise InputError(f"expected a whole number from 0 to {LARGEST_SEED}, got {seed!r}", field="seed")
     with inside("decide_every"):
@@ -113,7 +124,9 @@ def make_plan(
         scenarios.append(Scenario(document, registry, own, model_set))
         scenarios[-1].script(scenarios[-1].parameters())
     loaded = _policy(policy, registry, of_policy, language)
-    return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms, language)
+    own_timers, alarms = timers_of(loaded, registry)
+    shown = {**own_timers, **read_timers(timers or {}, registry)}
+    return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms, language, shown, alarms)
 
 
 def _sorted_settings(registry: Registry, settings: Mapping[str, Any]) -> tuple[Registry, Payload, Payload]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained, Timer
+from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained, timer_for
+from sim.policy.timers import Timers
 from sim.tools.samples import Pool
 from sim.world.kernel import ANY_CHANGE, WATCH, Watches
 
@@ -45,13 +46,17 @@ class Watchlist:
     Each distinct `for` has a timer, and is judged before whatever contains it. So a short glance wakes no rule.
     """
 
-    def __init__(self, conditions: Sequence[Condition], cell_of: Mapping[str, int]) -> None:
+    def __init__(
+        self, conditions: Sequence[Condition], cell_of: Mapping[str, int], shown: Timers | None = None
+    ) -> None:
+        """The counts of the timers in `shown` can be asked for."""
         self.cell_of = cell_of
         self._watches: dict[tuple[float, ...], int] = {}
-        self._timers: dict[tuple[Condition, int], int] = {}
+        self._timers: dict[tuple[Any, ...], int] = {}
+        self.timed: list[Sustained] = []
         wired = [condition.replacing(self._wire) for condition in conditions]
-        self.judged: list[Any] = [*(inner for inner, _ in self._timers), *wired]
-        self.lengths_ms = [for_ms for _, for_ms in self._timers]
+        self.shown = {name: self._timer_of(condition) for name, condition in (shown or {}).items()}
+        self.judged: list[Any] = [*(inner for inner, *_ in self._timers), *wired]
         self.watches = np.array([(*watch, False, watch[1] == ANY_CHANGE) for watch in self._watches], WATCH)
         self.users_of_watch: list[set[int]] = [set() for _ in self._watches]
         self.users_of_timer: list[set[int]] = [set() for _ in self._timers]
@@ -62,20 +67,27 @@ class Watchlist:
                 elif isinstance(node, _Watched):
                     self.users_of_watch[node.watch].add(position)
                 elif isinstance(node, Compare):
-                    self.users_of_watch[self._watch_of(node)].add(position)
+                    for name in node.names():
+                        self.users_of_watch[self._watch(name, ANY_CHANGE, 0)].add(position)
 
     def _wire(self, leaf: Compare | Sustained) -> Condition:
         if isinstance(leaf, Sustained):
-            inner = leaf.inner.replacing(self._wire)
-            return _Timed(self._timers.setdefault((inner, leaf.for_ms), len(self._timers)))
-        watch = self._watch_of(leaf)
-        return leaf if leaf.of_length else _Watched(watch)  # Only Python can count a list's entries.
+            return _Timed(self._timer_of(leaf))
+        if leaf.of_length or leaf.other:  # The kernel tells of each change, and Python compares.
+            for name in sorted(leaf.names()):
+                self._watch(name, ANY_CHANGE, 0)
+            return leaf
+        outcomes = sum(OPERATORS[leaf.operator](side, 0) << bit for bit, side in enumerate((-1, 0, 1)))
+        return _Watched(self._watch(leaf.name, outcomes, leaf.number))
 
-    def _watch_of(self, comparison: Compare) -> int:
-        cell, holds = self.cell_of[comparison.name], OPERATORS[comparison.operator]
-        outcomes = sum(holds(side, 0) << bit for bit, side in enumerate((-1, 0, 1)))
-        watch = (cell, ANY_CHANGE, 0) if comparison.of_length else (cell, outcomes, comparison.number)
-        return self._watches.setdefault(watch, len(self._watches))
+    def _timer_of(self, condition: Sustained) -> int:
+        key = condition.inner.replacing(self._wire), condition.for_ms, condition.window_ms, condition.reset_ms
+        if self._timers.setdefault(key, len(self.timed)) == len(self.timed):
+            self.timed.append(condition)
+        return self._timers[key]
+
+    def _watch(self, name: str, outcomes: int, number: float) -> int:
+        return self._watches.setdefault((self.cell_of[name], outcomes, number), len(self._watches))
 
 
 class Watcher:
@@ -90,11 +102,11 @@ class Watcher:
         self.words = memoryview(bytearray(watchlist.watches.tobytes())).cast("q")
         self.watches = np.frombuffer(self.words, WATCH)
         """For the kernel. Python reads the same memory as `words`, which is many times faster."""
-        self._timers = list(map(Timer, watchlist.lengths_ms))
+        self._timers = list(map(timer_for, watchlist.timed))
         self.run_out = [False] * len(self._timers)
         self._running: dict[int, float] = {}
         self.due_ms = inf
-        """When the next `for` runs out, unless something flips first. `update` must be called then."""
+        """When the next `for` flips, unless a comparison does first. `update` must be called then."""
         self._stale = set(range(len(watchlist.judged)))
         self.holding: set[int] = set()
 
@@ -118,18 +130,25 @@ class Watcher:
         self.holding.symmetric_difference_update(changed)
         return changed
 
-    def _time(self, timer: int, now_ms: int) -> None:
-        holds = self._list.judged[timer].holds(self)
-        if not holds and self._timers[timer].due_ms == inf:
+    def _time(self, position: int, now_ms: int) -> None:
+        timer, counts = self._timers[position], self._list.judged[position].holds(self)
+        if counts == timer.counting and now_ms < timer.due_ms:
             return
-        due_ms = self._timers[timer].update(now_ms, holds)
-        if now_ms < due_ms < inf:
-            self._running[timer] = due_ms
+        timer.update(now_ms, counts)
+        if timer.due_ms < inf:
+            self._running[position] = timer.due_ms
         else:
-            self._running.pop(timer, None)
-        if (now_ms >= due_ms) != self.run_out[timer]:
-            self.run_out[timer] = now_ms >= due_ms
-            self._stale |= self._list.users_of_timer[timer]
+            self._running.pop(position, None)
+        if timer.holds != self.run_out[position]:
+            self.run_out[position] = timer.holds
+            self._stale |= self._list.users_of_timer[position]
+
+    def counts_ms(self, now_ms: int) -> dict[str, int]:
+        """The counts of the timers that the watchlist shows."""
+        return {name: self._timers[position].count_ms(now_ms) for name, position in self._list.shown.items()}
+
+    def value(self, name: str) -> float:
+        return self._cells[self._list.cell_of[name]]
 
     def length(self, name: str) -> float:
         code = self._cells[self._list.cell_of[name]]

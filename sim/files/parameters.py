@@ -2,18 +2,26 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
-from sim.errors import InputError, Place, unknown
+from sim.errors import InputError, Place, inside, unknown
+from sim.files.arithmetic import calculate, terms_of
 
 _REFERENCE = re.compile(r"\$[^\W\d]\w*")
 
 
 def fill(data: Any, parameters: Mapping[str, Any], place: Place = ()) -> Any:
-    """`data` with each value that is just `$name` replaced. Conditions fill in their own; other text stays text."""
+    """`data` with each value that is just `$name`, or arithmetic on such, replaced.
+
+    Conditions fill in their own; other text stays text.
+    """
     if isinstance(data, str):
-        if not (data.startswith("$") and _REFERENCE.fullmatch(data)):
+        if "$" not in data:
             return data
+        if not _REFERENCE.fullmatch(data):
+            with inside(*place):
+                return calculate(data, parameters).as_written() if _is_arithmetic(data) else data
         if data[1:] not in parameters:
             raise InputError(unknown("parameter", data[1:], parameters), place=place)
         return parameters[data[1:]]
@@ -22,6 +30,16 @@ def fill(data: Any, parameters: Mapping[str, Any], place: Place = ()) -> Any:
     if isinstance(data, list):
         return [fill(value, parameters, (*place, index)) for index, value in enumerate(data)]
     return data
+
+
+@lru_cache(maxsize=256)
+def _is_arithmetic(text: str) -> bool:
+    """Whether it has a parameter and a sign, and no word but units of time. So `Pay $5 + tax` is text."""
+    terms = terms_of(text)
+    signs = [term for term in terms if term in "+-*/()"]
+    references = [term for term in terms if _REFERENCE.fullmatch(term)]
+    amounts = [term for term in terms if term.lstrip(".")[:1].isdigit()]
+    return bool(references and set(signs) - set("()")) and len(terms) == len(signs + references + amounts)
 
 
 def named_in(data: Any) -> list[str]:

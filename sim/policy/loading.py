@@ -16,6 +16,7 @@ from sim.files.documents import Document
 from sim.policy.observation import Observation, Policy
 from sim.policy.rule_file import DEFAULT_LANGUAGE, read_rule_policy
 from sim.policy.rules import RulePolicy
+from sim.policy.timers import Timers, read_timers
 from sim.tools import Call, Registry, load_registry
 
 _CALLABLE = re.compile(r"([\w.]+):([\w.]+)")
@@ -73,6 +74,20 @@ def _refitted(policy: RulePolicy, registry: Registry, settings: Mapping[str, Any
     if registry is policy.registry and language == policy.source["language"] and not settings:
         return policy
     return read_rule_policy(policy.name, Document(policy.source["file"]), registry, settings, language)
+
+
+def timers_of(policy: Policy | None, registry: Registry) -> tuple[Timers, tuple[str, ...]]:
+    """The timers that a policy is shown, and the names of those that have it consulted when they flip.
+
+    Whoever has no rules and declares no timers is shown the default policy's, and so can ask that for its answer.
+    """
+    if isinstance(policy, RulePolicy) and policy.rules:
+        return policy.timed, ()
+    if not isinstance(policy, RulePolicy) and (declared := getattr(policy, "timers", None)) is not None:
+        return read_timers(declared, registry), () if isinstance(policy, OutsidePolicy) else tuple(declared)
+    default = _bundled(bundled.POLICIES / "default.yaml", load_registry(), DEFAULT_LANGUAGE).timed
+    unchanged = {name for name, column in load_registry().columns.items() if registry.columns.get(name) == column}
+    return {name: timer for name, timer in default.items() if timer.names() <= unchanged}, ()
 
 
 def is_address(policy: str) -> bool:

@@ -1,7 +1,7 @@
 """All that a policy may know, which is never truth, and what it may answer."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
@@ -35,12 +35,16 @@ class Observation:
     """For each enum and boolean, named `tool.field`: how long it has had its value."""
     actions: dict[str, ActionStatus]
     """The Actions that have been called."""
+    timers: dict[str, int] = field(default_factory=dict)
+    """The count of each of the policy's timers, in milliseconds."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {"context": self.context, "held_ms": self.held_ms, "actions": self.actions}
+        """With no timers, that key is left out."""
+        timers = {"timers": self.timers} if self.timers else {}
+        return {"context": self.context, "held_ms": self.held_ms, **timers, "actions": self.actions}
 
     def __getitem__(self, key: str) -> Any:
-        return self.to_dict()[key]
+        return vars(self)[key]
 
 
 class Rejected(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from sim.conditions import Compare, Condition, Sustained, parse_condition
+from sim.conditions import parse_condition
 from sim.errors import InputError, inside, unknown
 from sim.files import bundled
 from sim.files.documents import Document
@@ -103,7 +103,6 @@ def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any]
 def _rule(name: str, entry: RuleEntry, registry: Registry, parameters: Mapping[str, Any], language: str) -> Rule:
     with inside("when"):
         when = parse_condition(entry.when, registry.columns, parameters)
-        _refuse_unobservable(when, registry)
     calls = []
     for tool_name, arguments in entry.call.items():
         with inside("call", tool_name):
@@ -124,14 +123,3 @@ def _in_language(field: str, text: Any, language: str) -> Any:
     if language not in text:
         raise InputError(unknown("language", language, text), place=(field,))
     return text[language]
-
-
-def _refuse_unobservable(when: Condition, registry: Registry) -> None:
-    for node in when.walk():
-        if isinstance(node, Sustained):
-            inner = node.inner
-            if not (isinstance(inner, Compare) and inner.operator == "==" and registry.columns[inner.name].discrete):
-                raise InputError(
-                    "in a policy, `for` applies only to `field == value` on an enum or boolean, "
-                    "since an Observation tells only how long those have held"
-                )

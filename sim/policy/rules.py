@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sim.conditions import MISSING, Condition, Sustained, Timer
+from sim.conditions import MISSING, Condition, Sustained
+from sim.errors import InputError
 from sim.policy.observation import ActionStatus, Observation
+from sim.policy.timers import is_told_by_held_ms, timers_in, timers_to_data, tools_of
 from sim.tools import Call, CheckedCall, Registry
 
 STAND_DOWN = "stand_down"
@@ -45,6 +47,9 @@ class RulePolicy:
         self.registry = registry
         self.source = source
         """The rule file with `extends` and all settings applied."""
+        self.timed = timers_in(rule.when for rule in self.rules)
+        self.timers = timers_to_data(self.timed)
+        """The timers that it needs in an Observation, as a Python policy would declare them."""
         self._rank = {rule.name: rank for rank, rule in enumerate(self.rules)}
         self._held = [(rule, each) for rule in self.rules if rule.hold_ms for each in rule.calls]
         tools = {each.call.tool.name: each.call.tool for rule in rules for each in rule.calls}
@@ -119,5 +124,22 @@ class ObservedFacts:
         return MISSING if entries is None else len(entries)
 
     def sustained(self, condition: Sustained) -> bool:
-        held_ms = self._observation.held_ms.get(condition.inner.comparisons()[0].name, 0)
-        return Timer(condition.for_ms).update(-held_ms, condition.inner.holds(self)) <= 0
+        return self.count_ms(condition) >= condition.for_ms
+
+    def count_ms(self, condition: Sustained) -> int:
+        """An Observation with no timers at all, as one made by hand, gives the least that its `held_ms` imply."""
+        observation = self._observation
+        if observation.timers and not is_told_by_held_ms(condition):
+            if condition.counts in observation.timers:
+                return observation.timers[condition.counts]
+            if tools_of(condition) <= observation.context.keys():
+                raise InputError(
+                    f"the Observation has no timer for `{condition}`; "
+                    "a function that asks a rule file must declare its timers: function.timers = rules.timers"
+                )
+            return 0
+        if not condition.inner.holds(self):
+            return 0
+        held_ms = min(observation.held_ms.get(name, 0) for name in condition.names())
+        inner_ms = (node.for_ms for node in condition.inner.walk() if isinstance(node, Sustained))
+        return max(held_ms - sum(inner_ms), 0)

@@ -14,11 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sim.animation.animator import in_effect
+from sim.conditions import Condition, TimerSet
 from sim.conditions.series import Times
 from sim.errors import InputError
 from sim.files.durations import format_duration
 from sim.policy import Observation, action_status
-from sim.recording.arrow import integers, rows_with
+from sim.policy.timers import Timers
+from sim.recording.arrow import integers, rows_with, to_codes
 from sim.recording.store import Store
 from sim.tools import Payload, Registry
 
@@ -84,12 +86,45 @@ def last_sample(
     return recording.table(table, columns, episode=episode, until_ms=t_ms)
 
 
-def observations_at(recording: Store, times_ms: Sequence[int], episode: int) -> Iterator[Observation]:
+def observations_at(recording: Store, times_ms: Sequence[int], episode: int, timers: Timers) -> Iterator[Observation]:
     _refuse_outside(recording, episode, times_ms)
     if times_ms:
         readings, statuses = _readings(recording, times_ms, episode), _statuses(recording, times_ms, episode)
-        for (context, held_ms), actions in zip(readings, statuses, strict=True):
-            yield Observation(context, held_ms, actions)
+        counts = _counts(recording, times_ms, episode, timers)
+        for (context, held_ms), actions, counts_ms in zip(readings, statuses, counts, strict=True):
+            yield Observation(context, held_ms, actions, counts_ms)
+
+
+def _counts(recording: Store, times_ms: Sequence[int], episode: int, timers: Timers) -> Iterator[dict[str, int]]:
+    """At each time, the count of each timer."""
+    followed = TimerSet(timers.values())
+    changes = _flips(recording, list(timers.values()), episode, times_ms[-1]) if timers else iter(())
+    change = next(changes, None)
+    for t_ms in times_ms:
+        while change and change[0] <= t_ms:
+            followed.update(*change)
+            change = next(changes, None)
+        followed.advance(t_ms)
+        yield {name: followed.timers[condition].count_ms(t_ms) for name, condition in timers.items()}
+
+
+class _Codes(dict[str, Any]):
+    """Columns' codes and lists' lengths, of one sample or of many, as facts for comparisons."""
+
+    value = length = dict.__getitem__
+
+
+def _flips(recording: Store, conditions: Sequence[Condition], episode: int, until_ms: int) -> Iterator[tuple[int, Any]]:
+    """The samples at which one of the conditions' comparisons may have flipped."""
+    names = sorted({name for condition in conditions for name in condition.names()})
+    comparisons = {it for condition in conditions for it in condition.comparisons()}
+    for rows in recording.batches("context", ["t_ms", *names], episode=episode, until_ms=until_ms, encoded=True):
+        codes: Any = _Codes({name: to_codes(recording.registry.columns[name], rows[name]) for name in names})
+        holds = np.array([it.holds(codes) for it in comparisons])
+        flips = np.append(0, np.flatnonzero((holds[:, 1:] != holds[:, :-1]).any(axis=0)) + 1)
+        samples = zip(*(codes[name][flips].tolist() for name in names), strict=True)
+        for t_ms, sample in zip(integers(rows["t_ms"])[flips].tolist(), samples, strict=True):
+            yield t_ms, _Codes(zip(names, sample, strict=True))
 
 
 def _readings(

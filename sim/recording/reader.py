@@ -1,7 +1,8 @@
 """A recording, opened for reading."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sim.policy import Observation
+    from sim.policy.timers import Timers
     from sim.recording.moments import State
 
 
@@ -84,14 +86,27 @@ class Recording(Store):
         """What a policy that looked at `t_ms` saw: all up to that instant, but not its own calls at it."""
         return next(self.observations([t_ms], episode))
 
-    def observations(self, times_ms: Iterable[int], episode: int = 0) -> Iterator["Observation"]:
-        """The Observation at each of some times, in their order, from one pass over the episode."""
+    def observations(
+        self, times_ms: Iterable[int], episode: int = 0, timers: Mapping[str, str] | None = None
+    ) -> Iterator["Observation"]:
+        """The Observation at each of some times, in their order, from one pass over the episode.
+
+        It shows the timers that the run showed, or else `timers`, such as another rule file's.
+        """
+        from sim.policy.timers import read_timers
         from sim.recording.moments import observations_at
 
         given = list(times_ms)
         rising = sorted(given)
-        found = observations_at(self, rising, episode)
+        shown = self._timers if timers is None else read_timers(timers, self.registry)
+        found = observations_at(self, rising, episode, shown)
         return found if given == rising else map(dict(zip(rising, found, strict=True)).__getitem__, given)
+
+    @cached_property
+    def _timers(self) -> "Timers":
+        from sim.policy.timers import read_timers
+
+        return read_timers(self.manifest.get("timers", {}), self.registry)
 
 
 def load(recording: Recording | Path | str) -> Recording:

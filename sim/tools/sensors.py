@@ -109,7 +109,7 @@ class HazardRule(Strict):
 
     def bound(self, columns: Mapping[str, Column]) -> Bound:
         test = parse_condition(self.when, columns)
-        if isinstance(test, Compare) and test.name.startswith("truth."):
+        if isinstance(test, Compare) and not test.other and test.name.startswith("truth."):
             column, name, number = columns[test.name], test.name.removeprefix("truth."), test.number
             last = len(column.choices or "01") - 1
             if test.operator[0] in "<>":

@@ -146,6 +146,8 @@ class Trigger:
         """The fields that the rule depends on."""
         self.compares: set[str] = set()
         """Those of them that a condition names."""
+        self.timed: list[Condition] = []
+        """Its conditions that have a `for`."""
         self._check_named_fields(entry)
         self.start = self._firing("start", entry.start)
         self.transition = self._firing("transition", entry.transition) if entry.transition else None
@@ -217,8 +219,10 @@ class Trigger:
         with inside(*place):
             condition = parse_condition(text, self.columns)
             if any(isinstance(node, Sustained) for node in condition.walk()):
-                raise InputError("a trigger rule judges one sample or call at a time, so it cannot use `for`")
-        self.compares.update(comparison.name for comparison in condition.comparisons())
+                if self._tool.layer == "action":
+                    raise InputError("an Action's rule judges one call at a time, so it cannot use `for`; see `timer`")
+                self.timed.append(condition)
+        self.compares |= condition.names()
         self.reads |= self.compares
         return condition
 

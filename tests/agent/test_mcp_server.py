@@ -102,7 +102,7 @@ def test_a_client_that_answers_as_the_default_policy_leaves_the_same_recording(p
                 pass
             context = (await ask(client, "get_all_readings"))["context"]
             status = await ask(client, "get_assistance_status")
-            for call in rules(sim.Observation(context, status["held_ms"], status["actions"])):
+            for call in rules(sim.Observation(context, status["held_ms"], status["actions"], status.get("timers", {}))):
                 await ask(client, call.tool, **call.arguments)
         while not (await ask(client, "advance"))["ended"]:
             pass

@@ -111,8 +111,7 @@ def test_a_file_states_only_its_differences(policy_of, tmp_path):
     ("old", "new", "message"),
     [
         ("get_vehicle_speed.value > 150", "truth.kss > 8", r"rules.yaml:10: rules.fast.when: .*sees only what"),
-        ("value > 150", "value > 150 for 1s", r":10: .*`for` applies only to `field == value`"),
-        ("value == false for", "value != true for", r":4: .*`for` applies only"),
+        ("value > 150", "value > 150 for 2s in 1s", r":10: .*no longer than B"),
         ("request_safe_mode", "request_save_mode", r":13: .*Did you mean 'request_safe_mode'"),
         ("level: danger", "level: high", r":12: rules.fast.call.\w+.level: .*expected one of: info, warning, danger"),
         ("en: Hold the wheel", "en: Hold, please", r":6: .*'please' has no text.*quotes"),

@@ -74,7 +74,7 @@ def test_an_own_entry_replaces_one_tools_rule_and_leaves_the_rest(tmp_path):
         ("steps: {value: 10}", "steps: {valeu: 10}", r"yaml:5: .*steps.*Did you mean 'value'"),
         ("falls:", "fall:", r"yaml:6: .*start.*Did you mean 'falls'"),
         ("level == low", "level == lwo", r"yaml:7: .*stop.*Did you mean 'low'"),
-        ("level == high", "level == high for 3s", r"yaml:8: .*emphasis.*cannot use `for`"),
+        ("level == high", "level == high for 3", r"yaml:8: .*emphasis.*with its unit"),
         ("severity: level", "severity: value", r"yaml:9: .*severity.*give a `scale`"),
         ("severity: level", "stand_down: {level: lwo}", r"yaml:9: .*stand_down.*(required|Did you mean 'low')"),
         (TYRE_TRIGGER, "tools: {}", r"get_tyre_pressure needs an entry"),

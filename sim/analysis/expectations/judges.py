@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from sim.analysis.expectations.stretches import (
     sought_names,
     stretches_of,
 )
-from sim.analysis.expectations.verdicts import Verdict, judge
+from sim.analysis.expectations.verdicts import Verdict, judge, margin_of
 from sim.animation.journal import CallRecord, Rows
 from sim.conditions import MISSING, Condition
 from sim.conditions.series import Floats
@@ -109,11 +110,13 @@ class _Expectations:
 class LiveJudge:
     """Judges one episode with no recording. Give `take` each block, and then ask for its `verdicts`."""
 
-    def __init__(self, scenario: "Scenario", script: "Script") -> None:
+    def __init__(self, scenario: "Scenario", script: "Script", with_margins: bool = False) -> None:
         self.registry, self._expectations = scenario.registry, script.expectations
         self._labels = [label_of(entry) for entry in scenario.document.data.get("expect", ())]
         self._trackers = {
-            id(it): ConditionTracker(it) for expected in script.expectations for it in expected.conditions()
+            id(it): ConditionTracker(it, with_margins and it is expected.subject)
+            for expected in script.expectations
+            for it in expected.conditions()
         }
         self._sought = sought_names(it for expected in script.expectations for it in expected.occurrences())
         self._rows: dict[str, list[Row]] = {table: [] for table in TABLE_OF.values()}
@@ -144,13 +147,23 @@ class LiveJudge:
                 self._rows["events"].append((row.name, row.t_ms, row.detail))
 
     def verdicts(self, row: EpisodeRow) -> list[Verdict]:
-        def find(sought: Occurrence | Condition) -> list[Stretch]:
-            if isinstance(sought, Occurrence):
-                return stretches_of(sought, self._rows[TABLE_OF[sought.kind]])
-            return self._trackers[id(sought)].stretches(row.episode)
-
-        finished = row.outcome not in UNFINISHED
+        find, finished = partial(self._find, row.episode), row.outcome not in UNFINISHED
         return [
             Verdict(row.episode, row.scenario, label, *judge(expected, find, 0, row.duration_ms, finished))
             for label, expected in zip(self._labels, self._expectations, strict=True)
         ]
+
+    def margins(self, row: EpisodeRow) -> list[float]:
+        """For each verdict, how near it came to failing: at most 0 if it failed. This needs `with_margins`."""
+        margins = []
+        for expected, verdict in zip(self._expectations, self.verdicts(row), strict=True):
+            tracker = self._trackers.get(id(expected.subject))
+            greatest = tracker.greatest_margin if tracker else lambda from_ms, to_ms: inf
+            margin = margin_of(expected, partial(self._find, row.episode), row.duration_ms, greatest)
+            margins.append(-abs(margin) if verdict.status == "failed" else margin)
+        return margins
+
+    def _find(self, episode: int, sought: Occurrence | Condition) -> list[Stretch]:
+        if isinstance(sought, Occurrence):
+            return stretches_of(sought, self._rows[TABLE_OF[sought.kind]])
+        return self._trackers[id(sought)].stretches(episode)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain, groupby, pairwise
+from math import inf
 from operator import itemgetter
 from typing import Any
 
@@ -43,9 +44,10 @@ _parsed = lru_cache(maxsize=1024)(json.loads)
 class ConditionTracker:
     """Follows one condition through the samples."""
 
-    def __init__(self, condition: Condition) -> None:
-        self.condition = condition
-        self.names = {comparison.name for comparison in condition.comparisons()}
+    def __init__(self, condition: Condition, with_margins: bool = False) -> None:
+        """`with_margins` is for one episode, and keeps two numbers for each sample."""
+        self.condition, self.names = condition, condition.names()
+        self._margins: list[Floats] | None = [] if with_margins else None
         self._series = Series()
         self._episode, self._holds = -1, False
         self._edges_ms: dict[int, list[int]] = defaultdict(list)
@@ -57,12 +59,23 @@ class ConditionTracker:
         if episodes[0] != self._episode:
             beginnings.append(0)
         holds = self._series.judge(self.condition, t_ms, lambda name: read(name)[rows], beginnings)
+        if self._margins is not None:
+            self._margins.append(np.array([t_ms, self._series.margins(self.condition)]))
         held_before = np.concatenate(([self._holds], holds[:-1]))
         held_before[beginnings] = False
         edges = np.flatnonzero(holds != held_before)
         for episode, edge_ms in zip(episodes[edges].tolist(), t_ms[edges].tolist(), strict=True):
             self._edges_ms[episode].append(edge_ms)
         self._episode, self._holds = episodes[-1], holds[-1]
+
+    def greatest_margin(self, from_ms: int, to_ms: int) -> float:
+        """Over the samples from one time to another, both included."""
+        if not self._margins:
+            return -inf
+        if len(self._margins) > 1:
+            self._margins = [np.hstack(self._margins)]
+        t_ms, margins = self._margins[0]
+        return float(margins[t_ms.searchsorted(from_ms) : t_ms.searchsorted(to_ms, "right")].max(initial=-inf))
 
     def stretches(self, episode: int) -> list[Stretch]:
         if not (edges_ms := self._edges_ms.get(episode)):

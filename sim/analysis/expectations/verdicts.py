@@ -3,12 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from sim.analysis.expectations.stretches import FOREVER_MS, Stretch
 from sim.conditions import Condition
-from sim.files.durations import format_duration
+from sim.files.durations import SECOND_MS, format_duration
 from sim.scenario.expectations import Expectation, Occurrence
 
 Status = Literal["passed", "failed", "not applicable"]
@@ -127,6 +128,37 @@ def _first(stretches: Sequence[Stretch], from_ms: int) -> int:
     return max(stretches[at][0], from_ms) if at < len(stretches) else FOREVER_MS
 
 
+def margin_of(expected: Expectation, find: Find, end_ms: int, greatest: Callable[[int, int], float]) -> float:
+    """How near an expectation came to failing, in the nearest of its windows. Infinite where no number tells.
+
+    For a condition that is its own margin, of which `greatest` gives the most between two times. For an occurrence
+    that is wanted by a deadline, it is the seconds to spare.
+    """
+    least, deadlines = inf, find(expected.by) if expected.by else ()
+    for window in _windows(expected, find, 0):
+        (from_ms, over_ms), due_ms = window, _due_ms(expected, window, deadlines, end_ms, True)
+        if expected.wanted and (due_ms >= over_ms or due_ms > end_ms):
+            continue
+        if isinstance(expected.subject, Condition):
+            nearest = greatest(from_ms, min(due_ms, over_ms - 1))
+            least = min(least, nearest if expected.wanted else -nearest)
+        elif expected.wanted:
+            least = min(least, (due_ms - min(_first(find(expected.subject), from_ms), end_ms + 1)) / SECOND_MS)
+    return least
+
+
+def _due_ms(expected: Expectation, window: Stretch, deadlines: Sequence[Stretch], last_ms: int, finished: bool) -> int:
+    from_ms, over_ms = window
+    if expected.by:
+        return _first(deadlines, from_ms)
+    if expected.within_ms is not None:
+        return from_ms + expected.within_ms
+    if over_ms < FOREVER_MS:
+        return over_ms - 1
+    # A situation that the episode's end cuts off owes nothing yet.
+    return last_ms if finished and not (expected.when and expected.wanted) else FOREVER_MS
+
+
 def _judge_window(
     expected: Expectation,
     window: Stretch,
@@ -136,14 +168,7 @@ def _judge_window(
     finished: bool,
 ) -> Outcome:
     from_ms, over_ms = window
-    if expected.by:
-        due_ms = _first(deadlines, from_ms)
-    elif expected.within_ms is not None:
-        due_ms = from_ms + expected.within_ms
-    elif over_ms < FOREVER_MS:
-        due_ms = over_ms - 1
-    else:  # A situation that the episode's end cuts off owes nothing yet.
-        due_ms = last_ms if finished and not (expected.when and expected.wanted) else FOREVER_MS
+    due_ms = _due_ms(expected, window, deadlines, last_ms, finished)
     fell_due = due_ms < over_ms and due_ms <= last_ms
     came_ms = _first(found, from_ms)
 

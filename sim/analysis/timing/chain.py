@@ -82,7 +82,7 @@ def _hazard_tests(node: Condition, calm: dict[str, float], negated: bool = False
         parts = (_hazard_tests(part, calm, negated != isinstance(node, Not)) for part in node.parts)
         tested, needed = zip(*parts, strict=True)
         return set.union(*tested), (set.intersection if isinstance(node, Either) != negated else set.union)(*needed)
-    if not isinstance(node, Compare) or node.name not in calm:
+    if not isinstance(node, Compare) or node.name not in calm or node.other:
         return set(), set()
     tests_hazard = OPERATORS[node.operator](calm[node.name], node.number) == negated
     return ({node.name}, {node.name.partition(".")[0]}) if tests_hazard else (set(), set())
