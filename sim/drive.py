@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import inf
 from numbers import Integral
 from pathlib import Path
@@ -89,6 +89,8 @@ class DriveResult:
     """How often the policy claimed the driver's attention. A warning and all others in the next 10 s count once."""
     error: str | None = None
     """Why its outcome is `error`."""
+    expectation_margins: list[float] | None = None
+    """For each verdict, how near it came to failing, in its condition's unit or in seconds to spare."""
 
     @property
     def failed(self) -> bool:
@@ -121,7 +123,7 @@ class Drive:
             raise InputError("a drive with record=False writes nothing; leave out one or the other", field="out")
         plan = make_plan([scenario], policy=policy, **options)
         only = plan.scenarios[0]
-        self._prepare(plan, only, only.script(only.parameters(plan.seed, replicate)), replicate)
+        self._prepare(plan, only, only.script_of(plan.seed, replicate), replicate)
         self._record, self._out, self._overwrite = record, out, overwrite
 
     @classmethod
@@ -136,6 +138,8 @@ class Drive:
         self._plan, self._scenario, self._script, self._replicate = plan, scenario, script, replicate
         self.registry, self.duration_ms = plan.registry, script.duration_ms
         self._is_policy = plan.policy is None or (isinstance(plan.policy, RulePolicy) and not plan.policy.rules)
+        self.measures_margins = False
+        """Set it before the drive starts, to have `expectation_margins` in its result."""
         self._open, self._stop_for = ExitStack(), frozenset[str]()
         self._folder: Folder | None = None
         self.started = False
@@ -151,7 +155,7 @@ class Drive:
 
     @cached_property
     def _episode(self) -> Episode:
-        self._tally = tally = _Tally(LiveJudge(self._scenario, self._script))
+        self._tally = tally = _Tally(LiveJudge(self._scenario, self._script, self.measures_margins))
         with ExitStack() as stack:
             if self._record:
                 self._recorder, self._folder = stack.enter_context(recording_to(self._out, self._plan, self._overwrite))
@@ -277,6 +281,7 @@ class Drive:
             harm_kph=self._tally.harm_kph,
             interruptions=self._tally.interruptions,
             error=self._tally.error,
+            expectation_margins=self._tally.judge.margins(row) if self.measures_margins else None,
         )
         return self.result
 
@@ -285,12 +290,20 @@ class Drive:
         if self.started and not self._is_over:
             self.finish()
 
+    def free(self) -> None:
+        """Give up the episode's memory at once. Only `result` can be used afterwards."""
+        if self.started:
+            self._episode.close()
+
+
+_alerts_of = lru_cache(maxsize=8)(alert_tools)
+
 
 class _Tally:
     """Gathers from an episode's blocks what its result needs."""
 
     def __init__(self, judge: LiveJudge) -> None:
-        self.judge, self.animated, self._alerts = judge, judge.animated, alert_tools(judge.registry)
+        self.judge, self.animated, self._alerts = judge, judge.animated, _alerts_of(judge.registry)
         self.warnings, self._warned_ms = 0, -1
         self.interruptions, self._interrupted_until_ms = 0, 0
         self.harm_kph = 0.0

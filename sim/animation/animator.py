@@ -144,6 +144,7 @@ def in_effect(tool: Tool, fields: dict[str, Any], animating: bool) -> bool:
     return bool(lasts.holds(Fields(fields))) if lasts else animating
 
 
+@lru_cache(maxsize=1024)
 def stands_down(tool: Tool, arguments: str) -> bool:
     """Whether an accepted call, whose arguments are JSON text, turns its Action off."""
     fields = Fields(tool.coded(tool.trigger.rest | json.loads(arguments)))

@@ -39,6 +39,10 @@ Settings = Annotated[
         help="A parameter, policy.NAME, draws.NAME, or a path such as sensors.all.delay. May be repeated.",
     ),
 ]
+Vary = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=RANGE", help="As --set, with a range or a list: 0.4..0.8, 1s..3s, mid,high. May be repeated."),
+]
 Policy = Annotated[
     str, Option(metavar="P", help="default, cautious, relaxed, none, a rule file, module:callable, or a model's URL.")
 ]
@@ -116,6 +120,20 @@ def settings_of(pairs: list[str] | None) -> dict[str, Any]:
             raise InputError(f"expected NAME=VALUE, got {pair!r}", field="--set")
         settings[name.strip()] = Document.scalar(value)
     return settings
+
+
+def ranges_of(pairs: list[str] | None) -> dict[str, Any]:
+    """`--vary` as settings."""
+    from sim.scenario.distributions import as_range
+
+    ranges = {}
+    for pair in pairs or ():
+        name, _, text = (part.strip() for part in pair.partition("="))
+        try:
+            ranges[name] = as_range(text)
+        except InputError as error:
+            raise InputError(error.problem, field=f"--vary {name}") from None
+    return ranges
 
 
 def model_options_of(pairs: list[str] | None) -> dict[str, Any]:

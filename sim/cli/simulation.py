@@ -103,6 +103,7 @@ def sweep(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     resume: Annotated[bool, Option("--resume", help="Finish a sweep that was stopped.")] = False,
+    vary: options.Vary = None,
     seed: options.Seed = 0,
     duration: options.Duration = None,
     settings: options.Settings = None,
@@ -124,7 +125,9 @@ def sweep(
     """Simulate many episodes, drawn from the scenarios' ranges, into one recording."""
     from sim.engine.plan import listed_scenarios
     from sim.sweeps.coordinator import summarise
+    from sim.tools import to_json
 
+    settings = [*(settings or []), *(f"{name}={to_json(it)}" for name, it in options.ranges_of(vary).items())]
     of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
     try:
         with options.hinting_at(tools), progress_bar("Sweeping") as progress:
@@ -164,7 +167,7 @@ def sweep(
         **of_model,
     )
     runs = {
-        scenario["name"]: ["sim", "run", str(source), *shared, *_settings_for(scenario["file"], settings or [])]
+        scenario["name"]: ["sim", "run", str(source), *shared, *_settings_for(scenario["file"], settings)]
         for source, scenario in zip(listed_scenarios(scenarios), recording.manifest["scenarios"], strict=True)
     }
     summary = summarise(recording)

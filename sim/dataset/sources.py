@@ -1,7 +1,7 @@
 """From the recordings and scenarios that a user names to sources that share one policy and one set of tools."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import cycle
@@ -113,9 +113,16 @@ def _plan(scenarios: Sequence[str], seed: int, simulation: Mapping[str, Any]) ->
     if not isinstance(plan.policy, RulePolicy):
         problem = "only a rule file labels scenarios directly; record this policy with `sim sweep`, and build from that"
         raise InputError(problem, field="policy")
+    _refuse_varied_policy(plan.scenarios[0].varied)
     if not plan.policy.rules:
         raise InputError("this policy has no rules, so there are no calls to learn", field="policy")
     return plan
+
+
+def _refuse_varied_policy(varied: Iterable[str], path: Path | None = None) -> None:
+    for name in varied:
+        if name.startswith("policy."):
+            raise InputError(f"{name} differs from episode to episode, so labels would clash", path)
 
 
 def _identity(policy: Mapping[str, Any]) -> dict[str, Any]:
@@ -130,6 +137,8 @@ def _check_fit(
     recording: Recording, registry: Registry, policy: Mapping[str, Any], languages: Sequence[str] | None
 ) -> str:
     """Refuse a recording that does not fit with the other sources, and give its language."""
+    for scenario in recording.manifest.get("scenarios", ()):
+        _refuse_varied_policy(scenario.get("varied", ()), recording.path)
     own = _policy_of(recording)
     if own.get("file", own["name"]) != policy.get("file", policy["name"]):
         problem = (

@@ -47,8 +47,9 @@ class Episode:
         script: Script | None = None,
     ) -> None:
         """With a `replicate`, the parameters are drawn; without, they are the defaults or the `script`'s."""
-        self._plan, self._recorder, self._observer = plan, recorder, observer
-        self.script = script = script or scenario.script(scenario.parameters(plan.seed, replicate))
+        self.script = script = script or scenario.script_of(plan.seed, replicate)
+        self._plan = plan.for_episode(script.parameters) if scenario.varied else plan
+        self._recorder, self._observer = recorder, observer
         start, parameters = script.start.isoformat(), to_json(script.parameters)
         self.row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
         self.journal = Journal(plan.registry)

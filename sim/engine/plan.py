@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import lru_cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,14 @@ from sim.errors import InputError, inside
 from sim.files import bundled
 from sim.files.documents import Document
 from sim.files.durations import parse_duration
+from sim.files.outputs import file_version
 from sim.policy import Policy, RulePolicy, load_policy, policy_to_data
 from sim.policy.loading import OutsidePolicy, timers_of
 from sim.policy.pickling import fingerprint
 from sim.policy.rule_file import check_language
 from sim.policy.timers import Timers, read_timers, timers_to_data
 from sim.recording.format import Manifest, new_manifest
+from sim.scenario.distributions import is_draw, read_range
 from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
 from sim.tools import Payload, Registry, load_registry
@@ -61,6 +64,11 @@ class Plan:
         timers = {**self.timers, **policy.timed} if isinstance(policy, RulePolicy) else self.timers
         return replace(self, registry=registry, scenarios=scenarios, policy=policy, timers=timers)
 
+    def for_episode(self, parameters: Payload) -> "Plan":
+        """This plan, with the policy's parameters as an episode has drawn them."""
+        drawn = {name: value for name, value in parameters.items() if name.startswith("policy.")}
+        return self.with_settings(drawn) if drawn else self
+
     def manifest(self, **more: Any) -> Manifest:
         policy: dict[str, Any] = {"name": CALLER}
         if self.policy is not None:
@@ -103,7 +111,7 @@ def make_plan(
         if (decide_every_ms := parse_duration(decide_every)) < SHORTEST_DECISION_PERIOD_MS:
             raise InputError(f"expected at least {SHORTEST_DECISION_PERIOD_MS}ms")
     with inside("settings"):
-        settings = dict(Document.of(settings or {}).data)
+        settings = dict(Document.of(settings).data) if settings else {}
     if draws:
         settings = {"draws": {name: float(it) if isinstance(it, Real) else it for name, it in draws.items()}} | settings
     if duration is not None:
@@ -118,15 +126,32 @@ def make_plan(
     for action in model_set.responses.keys() - BUILT_IN.responses.keys():
         with inside("models"):
             registry.action(action)
-    documents = [find_scenario(source) for source in sources]
-    scenarios = []
-    for document, own in zip(documents, _shares(documents, settings), strict=True):
-        scenarios.append(Scenario(document, registry, own, model_set))
-        scenarios[-1].script(scenarios[-1].parameters())
+    scenarios = _scenarios(sources, registry, settings, model_set)
+    for scenario in scenarios:
+        _ = scenario.usual  # A fault shows now.
     loaded = _policy(policy, registry, of_policy, language)
     own_timers, alarms = timers_of(loaded, registry)
     shown = {**own_timers, **read_timers(timers or {}, registry)}
     return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms, language, shown, alarms)
+
+
+def _scenarios(
+    sources: Sequence[ScenarioSource], registry: Registry, settings: Payload, models: ModelSet
+) -> list[Scenario]:
+    paths = [
+        it if isinstance(it, Mapping | Document) else bundled.find("scenario", it, bundled.SCENARIOS) for it in sources
+    ]
+    if len(paths) == 1 and isinstance(paths[0], Path) and paths[0].parent == bundled.SCENARIOS and not settings:
+        return [_bundled(paths[0], file_version(paths[0]), registry, models)]
+    documents = [find_scenario(source) for source in sources]
+    shares = _shares(documents, settings)
+    return [Scenario(document, registry, own, models) for document, own in zip(documents, shares, strict=True)]
+
+
+@lru_cache(maxsize=8)
+def _bundled(path: Path, version: object, registry: Registry, models: ModelSet) -> Scenario:
+    """To read one takes longer than to start its episode."""
+    return Scenario(find_scenario(path), registry, {}, models)
 
 
 def _sorted_settings(registry: Registry, settings: Mapping[str, Any]) -> tuple[Registry, Payload, Payload]:
@@ -134,8 +159,12 @@ def _sorted_settings(registry: Registry, settings: Mapping[str, Any]) -> tuple[R
     of_scenarios, of_policy = {}, {}
     for name, value in settings.items():
         if name.startswith("policy."):
+            if is_draw(value):  # The scenarios draw it with their parameters.
+                of_scenarios[name], value = value, read_range(name, value).default
             of_policy[name.removeprefix("policy.")] = value
         elif (path := name.split("."))[0] == "sensors" and len(path) > 2 and path[2] in TABLE_KEYS:
+            if is_draw(value):
+                raise InputError("a recording has one table of sensors, so this cannot vary in it", field=name)
             registry = registry.with_sensor_setting(name, value)
         else:
             of_scenarios[name] = value
@@ -178,7 +207,8 @@ def check_scenarios(plan: Plan) -> None:
             problem = f"two scenarios are named {scenario.name!r}; give each a name of its own"
             raise InputError(problem, scenario.document.path, field="name")
         names.add(scenario.name)
-        scenario.check_ranges()
+        for script in scenario.check_ranges():
+            plan.for_episode(script.parameters)
 
 
 def trace_digests(script: Script) -> dict[str, str]:
@@ -186,5 +216,6 @@ def trace_digests(script: Script) -> dict[str, str]:
 
 
 def _scenario_to_data(scenario: Scenario) -> dict[str, Any]:
-    digests = trace_digests(scenario.script(scenario.parameters()))
-    return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests}
+    digests = trace_digests(scenario.usual)
+    varied = {"varied": scenario.varied} if scenario.varied else {}
+    return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests, **varied}

@@ -92,7 +92,10 @@ class Recorder:
         if self._sink:
             self._sink.part.add_samples(samples)
         self._tracks = [track for track in tracks if not track.ended]
-        samples.restart()
+        if self._tracks or self._sink:
+            samples.restart()
+        else:  # To find the columns that rest would take longer than it saves a short episode.
+            samples.filled = 0
 
 
 class Track:

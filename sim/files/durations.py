@@ -59,6 +59,7 @@ def _parse(text: str) -> int:
     return total_ms
 
 
+@lru_cache(maxsize=4096, typed=True)
 def format_duration(length_ms: int) -> str:
     """The exact text that `parse_duration` reads back: `300ms`, `31.2s`, `2h30min`."""
     if 0 < length_ms < SECOND_MS:

@@ -19,12 +19,12 @@ def fill(data: Any, parameters: Mapping[str, Any], place: Place = ()) -> Any:
     if isinstance(data, str):
         if "$" not in data:
             return data
+        if data[0] == "$" and data[1:] in parameters:  # A setting that varies has dots in its name.
+            return parameters[data[1:]]
         if not _REFERENCE.fullmatch(data):
             with inside(*place):
                 return calculate(data, parameters).as_written() if _is_arithmetic(data) else data
-        if data[1:] not in parameters:
-            raise InputError(unknown("parameter", data[1:], parameters), place=place)
-        return parameters[data[1:]]
+        raise InputError(unknown("parameter", data[1:], parameters), place=place)
     if isinstance(data, dict):
         return {key: fill(value, parameters, (*place, key)) for key, value in data.items()}
     if isinstance(data, list):

@@ -1,5 +1,6 @@
 """From what the user names as a policy to the policy."""
 
+import json
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -13,6 +14,7 @@ from typing import Any
 from sim.errors import InputError, describe, unknown
 from sim.files import bundled
 from sim.files.documents import Document
+from sim.files.parameters import named_in
 from sim.policy.observation import Observation, Policy
 from sim.policy.rule_file import DEFAULT_LANGUAGE, read_rule_policy
 from sim.policy.rules import RulePolicy
@@ -71,8 +73,8 @@ def _bundled(path: Path, registry: Registry, language: str) -> RulePolicy:
 def _refitted(policy: RulePolicy, registry: Registry, settings: Mapping[str, Any], language: str) -> RulePolicy:
     """A rule file that was loaded before. It keeps its language unless another than the default is asked for."""
     language = policy.source["language"] if language == DEFAULT_LANGUAGE else language
-    if registry is policy.registry and language == policy.source["language"] and not settings:
-        return policy
+    if registry is policy.registry and language == policy.source["language"]:
+        return _with_parameters(policy, json.dumps(settings)) if settings else policy
     return read_rule_policy(policy.name, Document(policy.source["file"]), registry, settings, language)
 
 
@@ -85,9 +87,27 @@ def timers_of(policy: Policy | None, registry: Registry) -> tuple[Timers, tuple[
         return policy.timed, ()
     if not isinstance(policy, RulePolicy) and (declared := getattr(policy, "timers", None)) is not None:
         return read_timers(declared, registry), () if isinstance(policy, OutsidePolicy) else tuple(declared)
+    return _default_timers(registry), ()
+
+
+@lru_cache(maxsize=8)
+def _default_timers(registry: Registry) -> Timers:
     default = _bundled(bundled.POLICIES / "default.yaml", load_registry(), DEFAULT_LANGUAGE).timed
     unchanged = {name for name, column in load_registry().columns.items() if registry.columns.get(name) == column}
-    return {name: timer for name, timer in default.items() if timer.names() <= unchanged}, ()
+    return {name: timer for name, timer in default.items() if timer.names() <= unchanged}
+
+
+@lru_cache(maxsize=8)
+def _with_parameters(policy: RulePolicy, settings_json: str) -> RulePolicy:
+    """A sweep may set them anew for each episode, so only the rules that name one are read again."""
+    settings, file, language = json.loads(settings_json), policy.source["file"], policy.source["language"]
+    touched = {name: entry for name, entry in file["rules"].items() if not settings.keys().isdisjoint(named_in(entry))}
+    read = read_rule_policy(
+        policy.name, Document(file | {"rules": touched}), policy.registry, settings, language, {language}
+    )
+    rules = {rule.name: rule for rule in (*policy.rules, *read.rules)}
+    source = {"language": language, "file": file | {"parameters": read.source["file"]["parameters"]}}
+    return RulePolicy(policy.name, [rules[name] for name in file["rules"]], policy.registry, source)
 
 
 def is_address(policy: str) -> bool:

@@ -45,14 +45,19 @@ class RuleFile(Strict):
 
 
 def read_rule_policy(
-    name: str, document: Document, registry: Registry, settings: Mapping[str, Any], language: str
+    name: str,
+    document: Document,
+    registry: Registry,
+    settings: Mapping[str, Any],
+    language: str,
+    known_languages: Collection[str] = BUNDLED_LANGUAGES,
 ) -> RulePolicy:
     parameters, entries = _inherit(document, seen=())
     for setting in settings:
         if setting not in parameters:
             raise InputError(unknown(f"parameter of policy {name}", setting, parameters), field=f"policy.{setting}")
     parameters |= settings
-    rules, languages = [], dict.fromkeys(BUNDLED_LANGUAGES)
+    rules, languages = [], dict.fromkeys(known_languages)
     for rule_name, (source, entry) in entries.items():
         try:
             with source.blame("rules", rule_name):

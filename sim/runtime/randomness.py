@@ -9,6 +9,8 @@ from xxhash import xxh3_64_intdigest
 
 normal_at = NormalDist().inv_cdf
 """The standard normal value at a quantile."""
+quantile_of = NormalDist().cdf
+"""The quantile of a standard normal value."""
 
 
 def stream_key(*names: object) -> int:

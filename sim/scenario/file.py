@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from sim.errors import InputError, inside, unknown
 from sim.files.parameters import as_typed, blame_settings, check_names
 from sim.files.validation import Period, Strict
+from sim.scenario.distributions import is_draw
 from sim.scenario.expectations import Entries
 
 TICKS_MS = (10, 20, 25, 40, 50, 100)
@@ -107,6 +108,11 @@ SETTABLE = ("duration", "start", "tick", "setup", "sensors", "draws")
 
 def can_set(data: Any, name: str) -> bool:
     return name.partition(".")[0] in SETTABLE or name in parameter_names(data)
+
+
+def is_varied(name: str, value: Any, data: Any) -> bool:
+    """Whether a setting gives a range to something that is not one of the file's parameters."""
+    return is_draw(value) and name not in parameter_names(data)
 
 
 def parameter_names(data: Any) -> list[str]:

@@ -1,11 +1,11 @@
 """A scenario, and the script that it gives for one episode."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,9 +20,9 @@ from sim.files.durations import LONGEST_MS, format_duration
 from sim.files.parameters import fill, named_in
 from sim.files.validation import validate
 from sim.runtime.randomness import quantile
-from sim.scenario.distributions import Distribution
-from sim.scenario.expectations import Expectation, read_expectation
-from sim.scenario.file import ScenarioFile, Timing, TraceEntry, blame, with_settings
+from sim.scenario.distributions import Distribution, read_range
+from sim.scenario.expectations import Expectation, label_of, read_expectation
+from sim.scenario.file import ScenarioFile, Timing, TraceEntry, blame, is_varied, with_settings
 from sim.scenario.speed_log import column_names, read_speed_log
 from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
@@ -70,11 +70,16 @@ class Scenario:
             validate(ScenarioFile, document.data)
         self._original = document
         named_before = set(named_in(document.data))
-        self.document = document = replace(document, data=with_settings(document.data, settings))
+        self.varied = {name: it for name, it in settings.items() if is_varied(name, it, document.data)}
+        """Settings such as `policy.NAME` that are given as ranges. Each becomes a parameter of that name."""
+        placed = {name: f"${name}" if name in self.varied else it for name, it in settings.items()}
+        placed = {name: it for name, it in placed.items() if not name.startswith("policy.")}
+        self.document = document = replace(document, data=with_settings(document.data, placed))
         self._displaced = named_before - set(named_in(document.data))
         """The parameters whose every use a setting has replaced."""
         self.registry, self._models, self._settings = registry, models, dict(settings)
         self.columns = registry.columns | models.named_truth
+        self.position_of = {name: at for at, name in enumerate(self.columns)}
         with self._blame():
             self._file = validate(ScenarioFile, document.data)
         # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
@@ -85,6 +90,10 @@ class Scenario:
             if isinstance(value, dict):
                 with self._blame("parameters", name):
                     self.ranges[name] = Distribution.read(value)
+        for name, value in self.varied.items():
+            self.ranges[name] = read_range(name, value)
+        self.labels = [label_of(entry) for entry in self._file.expect]
+        """What its expectations are called."""
         self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
         self._traces: dict[str, Trace] = {}
 
@@ -106,20 +115,40 @@ class Scenario:
                 values[name] = draw.at(quantile(seed, self.name, replicate, "parameter", name))
         return values
 
+    @cached_property
+    def usual(self) -> Script:
+        """The script with every parameter at its default."""
+        return self.script(self.parameters())
+
+    def script_of(self, seed: int, replicate: int | None) -> Script:
+        return self.usual if replicate is None or not self.ranges else self.script(self.parameters(seed, replicate))
+
     def check_ranges(self) -> list[Script]:
         """Resolve the scenario with its defaults, and then with each parameter at each end of its range.
 
         Parameters go to their ends one at a time. If they are many they go in groups, so that the work stays linear.
         """
         defaults, names = self.parameters(), list(self.ranges)
-        scripts = [self.script(defaults)]
+        scripts = [self.usual]
         for first in range(MOST_RANGE_GROUPS):
             changes: dict[int, Payload] = {}
             for name in names[first::MOST_RANGE_GROUPS]:
                 for turn, extreme in enumerate(self.ranges[name].extremes()):
                     changes.setdefault(turn, {})[name] = extreme
-            scripts += [self.script(defaults | changed) for changed in changes.values()]
+            for changed in changes.values():
+                with self.explaining_tails(changed):
+                    scripts.append(self.script(defaults | changed))
         return scripts
+
+    @contextmanager
+    def explaining_tails(self, names: Iterable[str]) -> Iterator[None]:
+        """A value that is refused may come from the tail of one of these parameters."""
+        try:
+            yield
+        except InputError as error:
+            if endless := [name for name in names if name in self.ranges and not self.ranges[name].bounded]:
+                error.add_note(f"If a tail of {' or '.join(endless)} reaches too far, give it `within: [low, high]`.")
+            raise
 
     def script(self, parameters: Payload) -> Script:
         file, registry, part = self._file, self.registry, partial(self._part, parameters)

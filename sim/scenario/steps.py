@@ -164,6 +164,8 @@ def _do(name: str, entry: StepEntry, effects: Mapping[str, Hook]) -> Do:
                 draws[argument] = Distribution.read(value)
                 if draws[argument].kind == "exponential":
                     raise InputError("an exponential draw has no bounds, and an argument has; use uniform")
+                if not draws[argument].bounded:
+                    raise InputError("an argument has bounds, so give this draw `within: [low, high]`")
     usual = entry.with_ | {argument: draw.default for argument, draw in draws.items()}
     with inside("with"):
         for argument, draw in draws.items():

@@ -149,7 +149,7 @@ def _record(plan: Plan, scenario: Scenario, recorder: Recorder, number: int, rep
         raise
     except Exception as error:
         if episode is None:
-            usual, drawn = scenario.script(scenario.parameters()), scenario.parameters(plan.seed, replicate)
+            usual, drawn = scenario.usual, scenario.parameters(plan.seed, replicate)
             start, parameters = usual.start.isoformat(), to_json({name: drawn[name] for name in usual.parameters})
             journal = Journal(recorder.registry)
             journal.add(EventRecord(0, "error", to_json({"message": describe(error)})))

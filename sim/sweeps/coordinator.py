@@ -177,7 +177,9 @@ def _inputs(manifest: Manifest) -> dict[str, Any]:
     }
     for scenario in manifest["scenarios"]:
         # As text, because the order of parameters decides how `each` lists cross.
-        inputs[f"the file or settings of the scenario {scenario['name']}"] = [json.dumps(scenario["file"])]
+        inputs[f"the file or settings of the scenario {scenario['name']}"] = [
+            json.dumps([scenario["file"], scenario.get("varied")])
+        ]
         traces = [scenario["trace_sha256"], sweep["trace_sha256"][scenario["name"]]]
         inputs[f"a trace of the scenario {scenario['name']}"] = traces
     return inputs

@@ -124,7 +124,7 @@ class Runner(Generic[Result]):
 
 def _costs_ms(plan: Plan) -> list[int]:
     factor = 1 if isinstance(plan.policy, RulePolicy | None) else 1 + DECISION_MS // plan.decide_every_ms
-    return [START_MS + factor * it.script(it.parameters()).duration_ms for it in plan.scenarios]
+    return [START_MS + factor * it.usual.duration_ms for it in plan.scenarios]
 
 
 @dataclass(frozen=True)
@@ -151,11 +151,17 @@ class _Worker:
     def _run(self, trial: Trial) -> Any:
         plan = self._plan(trial) if trial.seed is None else replace(self._plan(trial), seed=trial.seed)
         scenario = plan.scenarios[trial.scenario]
-        script = scenario.script(scenario.parameters(plan.seed, trial.replicate) | dict(trial.parameters))
+        if trial.parameters:
+            with scenario.explaining_tails(trial.parameters):
+                script = scenario.script(scenario.parameters(plan.seed, trial.replicate) | dict(trial.parameters))
+        else:
+            script = scenario.script_of(plan.seed, trial.replicate)
         if trial.draws:
             script = replace(script, draws=script.draws | dict(trial.draws))
         with self._jobs[trial.plan].own_policy(plan, scenario, trial.replicate or 0) as own:
-            return self._take(Drive.of(own, scenario, script, trial.replicate))
+            result = self._take(drive := Drive.of(own, scenario, script, trial.replicate))
+        drive.free()
+        return result
 
     def _plan(self, trial: Trial) -> Plan:
         plan, key = self._jobs[trial.plan].plan, (trial.plan, repr(trial.settings))

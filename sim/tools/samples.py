@@ -75,7 +75,7 @@ class Samples:
         self.episode = np.zeros(rows, np.int64)
         self.t_ms = np.zeros(rows, np.int64)
         # Columns a power of two apart would fight over the same cache lines while a row is written.
-        self.values = np.zeros((len(columns), rows + 8))
+        self.values = np.empty((len(columns), rows + 8))
         self.kept = np.ones(len(columns), np.int64)
         """0 for a column that nobody will read, and that a writer may leave empty."""
         self.steady = np.zeros(len(columns), np.int64)

@@ -112,7 +112,7 @@ class LiveJudge:
 
     def __init__(self, scenario: "Scenario", script: "Script", with_margins: bool = False) -> None:
         self.registry, self._expectations = scenario.registry, script.expectations
-        self._labels = [label_of(entry) for entry in scenario.document.data.get("expect", ())]
+        self._labels = scenario.labels
         self._trackers = {
             id(it): ConditionTracker(it, with_margins and it is expected.subject)
             for expected in script.expectations
@@ -120,7 +120,7 @@ class LiveJudge:
         }
         self._sought = sought_names(it for expected in script.expectations for it in expected.occurrences())
         self._rows: dict[str, list[Row]] = {table: [] for table in TABLE_OF.values()}
-        self._position_of = {name: at for at, name in enumerate(scenario.columns)}
+        self._position_of = scenario.position_of
         self.animated = tuple(tool for tool in self.registry.context if tool in self._sought["animations"])
         self.needed = {name for tracker in self._trackers.values() for name in tracker.names}
         """The columns that it reads, and those from which the Context tools in `animated` are animated."""
