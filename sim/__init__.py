@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sim.exchange.formats import export as export
     from sim.exchange.importer import import_log as import_log
     from sim.playback import replay as replay
+    from sim.playback.serving import serve as serve
     from sim.policy import Decision as Decision
     from sim.policy import Observation as Observation
     from sim.policy import load_policy as load_policy
@@ -62,6 +63,7 @@ _HOMES = {
     "scenarios": "sim.scenario.library",
     "validate": "sim.scenario.library",
     "replay": "sim.playback",
+    "serve": "sim.playback.serving",
     "Decision": "sim.policy",
     "Observation": "sim.policy",
     "load_policy": "sim.policy",

@@ -1,8 +1,8 @@
 """Driving one episode: step by step with `Drive`, or whole with `run`."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, lru_cache
@@ -15,10 +15,11 @@ from typing import Any, Self
 from sim.analysis.expectations import LiveJudge, Verdict
 from sim.animation.animator import stands_down
 from sim.animation.journal import CallRecord, Rows
+from sim.conditions import Column
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.episode import stepwise_columns
 from sim.engine.plan import CALLER, ScenarioSource
-from sim.engine.recorder import recording_to
+from sim.engine.recorder import Listener, recording_to
 from sim.errors import InputError, inside, storable
 from sim.files.documents import Document
 from sim.files.durations import parse_duration
@@ -191,6 +192,41 @@ class Drive:
         return self._episode.clock.now_ms if self.started else 0
 
     @property
+    def next_ms(self) -> int:
+        """The next instant at which anything can happen: a tick, a step, or the end of a timer."""
+        return self._episode.next_ms
+
+    @property
+    def tick_ms(self) -> int:
+        return self._script.tick_ms
+
+    @property
+    def start(self) -> str:
+        """The date and time of its beginning."""
+        return self._script.start.isoformat()
+
+    @property
+    def truth_columns(self) -> Sequence[Column]:
+        return self._plan.models.truth
+
+    @property
+    def is_policy(self) -> bool:
+        """Whether calls from outside count as the policy's."""
+        return self._is_policy
+
+    @property
+    def is_over(self) -> bool:
+        """Whether it was finished, or has failed."""
+        return self._is_over
+
+    def listen(self, listener: Listener) -> None:
+        """Have the rows of a recorded drive shown to `listener`, at each `publish` and at the end."""
+        self._unfinished.track().listener = listener
+
+    def publish(self) -> None:
+        self._unfinished.track().publish(self._recorder.samples, self.now_ms)
+
+    @property
     def path(self) -> Path | None:
         """The folder of its recording, once it has started."""
         return self._folder.path.absolute() if self._folder else None
@@ -223,11 +259,17 @@ class Drive:
         now, names = self.observe().context, (column.name.split(".") for column in stepwise_columns(self.registry))
         return {tool: now[tool] for tool, field in names if now[tool].get(field) != before.context[tool].get(field)}
 
-    def call(self, tool: str, arguments: Any, cause: str | None = None) -> None:
-        """Call an Action now. A call that fails its schema is recorded too, and raises InputError."""
+    def call(self, tool: str, arguments: Any, cause: str | None = None, observed_ms: int | None = None) -> None:
+        """Call an Action now, for what was seen at `observed_ms` if that was earlier.
+
+        A call that fails its schema is recorded too, and raises InputError.
+        """
         episode = self._unfinished
+        if observed_ms is not None and not 0 <= observed_ms <= self.now_ms:
+            raise InputError(f"expected a time from 0 to {self.now_ms}, got {observed_ms}", field="observed_ms")
         with self._running(episode):
-            error = episode.calls.request(Call(tool, arguments, storable(str(cause or self.caller))), self._as_caller())
+            call = Call(tool, arguments, storable(str(cause or self.caller)))
+            error = episode.calls.request(call, self._as_caller(observed_ms))
         if error:
             raise error
 
@@ -235,12 +277,12 @@ class Drive:
         """Record a call that is not made."""
         self._unfinished.calls.reject(Call(tool, arguments, self.caller), reason, self._as_caller())
 
-    def _as_caller(self) -> int | None:
+    def _as_caller(self, observed_ms: int | None = None) -> int | None:
         """The `observed_ms` of a call from outside."""
         if not self._is_policy:
             return None
         self._name_caller()
-        return self.now_ms
+        return self.now_ms if observed_ms is None else observed_ms
 
     def _name_caller(self) -> None:
         if self._folder:
@@ -284,6 +326,12 @@ class Drive:
             expectation_margins=self._tally.judge.margins(row) if self.measures_margins else None,
         )
         return self.result
+
+    def discard(self) -> None:
+        """End a drive with no result. Of its recording, only parts that are already committed stay."""
+        self._is_over = True
+        with suppress(InterruptedError), self._open:
+            raise InterruptedError
 
     def close(self) -> None:
         """Finish a drive that has begun."""

@@ -1,4 +1,9 @@
+import getpass
 import os
+import shutil
+import socket
+import subprocess
+import time
 from itertools import count
 from pathlib import Path
 from textwrap import dedent
@@ -58,3 +63,32 @@ def command(tmp_path, monkeypatch, capsys):
         return SimpleNamespace(status=exit_.value.code or 0, out=out, err=err)
 
     return run
+
+
+def program(name):
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    return require(shutil.which(name, path=path), f"{name} is not installed")
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    """Starts a broker on a free port of 127.0.0.1, with some more lines of configuration."""
+    processes = []
+
+    def start(*lines):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        common = [f"listener {port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"]
+        (config := tmp_path / "mosquitto.conf").write_text("\n".join([*common, *lines, ""]))
+        processes.append(process := subprocess.Popen([program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL))
+        while process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return SimpleNamespace(port=port, url=f"mqtt://127.0.0.1:{port}/lab/car", process=process)
+            time.sleep(0.01)
+        pytest.fail("the broker did not start")
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()

@@ -77,6 +77,14 @@ class Rows(NamedTuple):
     draws: list[tuple[int, str, float]]
     """The time, name and quantile of each."""
 
+    @classmethod
+    def joined(cls, stretches: Sequence["Rows"]) -> "Rows":
+        if len(stretches) == 1:
+            return stretches[0]
+        coded = np.concatenate([it.coded_animations for it in stretches])
+        others, draws = [row for it in stretches for row in it.others], [row for it in stretches for row in it.draws]
+        return cls(stretches[0].tools, coded, others, draws)
+
     def animations(self) -> Iterator[Animation]:
         for t_ms, _, position, event, severity, emphasis, reason in self.coded_animations.tolist():
             tool, style = self.tools[position], (None if severity == ABSENT else severity, bool(emphasis))

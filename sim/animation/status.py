@@ -2,7 +2,7 @@
 
 import sys
 from functools import lru_cache
-from math import isnan
+from math import inf, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +76,11 @@ class StatusLayer:
             if is_move:
                 moves.append((field, direction))
         animator.feed(instant_ms, fields, moves)
+
+    @property
+    def due_ms(self) -> float:
+        """When the next transition settles."""
+        return min((it.deadline_ms for it in self._animators if it.deadline_ms is not None), default=inf)
 
     def end(self, t_ms: int) -> None:
         for animator in self._animators:

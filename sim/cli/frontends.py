@@ -1,6 +1,7 @@
-"""sim replay, sim export, sim import and sim view."""
+"""The commands for frontends: replay, serve, record, export, import, coverage and view."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,26 +20,37 @@ if TYPE_CHECKING:
 
 MOST_FINDINGS_SHOWN = 30
 
+To = Annotated[
+    list[str] | None,
+    Option(
+        metavar="TARGET",
+        help="- for standard output, ws://127.0.0.1:PORT or mqtt[s]://HOST:PORT/PREFIX. "
+        "In its place or as a second --to, foxglove://127.0.0.1:PORT.",
+    ),
+]
+Rate = Annotated[str, Option("--rate", metavar="RATE", help="Times real time, from 0.1, or max.")]
+SendTruth = Annotated[bool, Option("--truth", help="Send the true quantities too.")]
+SendEvents = Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")]
+Wait = Annotated[bool, Option(help="Whether to wait for the first client.")]
+AllowOrigin = Annotated[
+    list[str] | None, Option(metavar="ORIGIN", help="Let this site's pages connect to ws://. May be repeated.")
+]
+
 
 @app.command()
 def replay(
     rec: options.Rec,
-    to: Annotated[
-        str,
-        Option(metavar="TARGET", help="- for standard output, ws://127.0.0.1:PORT, or mqtt[s]://HOST:PORT/PREFIX."),
-    ] = "-",
-    rate: Annotated[str, Option("--rate", metavar="RATE", help="Times real time, from 0.1, or max.")] = "1",
+    to: To = None,
+    rate: Rate = "1",
     from_: options.From = None,
     until: options.Until = None,
     loop: Annotated[bool, Option("--loop", help="Begin again at the end.")] = False,
     only: options.Only = None,
     episode: options.AnEpisode = None,
-    truth: Annotated[bool, Option("--truth", help="Send the true quantities too.")] = False,
-    events: Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")] = False,
-    wait: Annotated[bool, Option(help="Whether a ws:// replay waits for its first client.")] = True,
-    allow_origin: Annotated[
-        list[str] | None, Option(metavar="ORIGIN", help="Let this site's pages connect to ws://. May be repeated.")
-    ] = None,
+    truth: SendTruth = False,
+    events: SendEvents = False,
+    wait: Wait = True,
+    allow_origin: AllowOrigin = None,
 ) -> None:
     """Play a recording as JSON messages, to another program."""
     from sim import playback
@@ -61,11 +73,74 @@ def replay(
         say(f"Played {format_duration(player.play_ms)}{reached}: {plural(player.count, 'message')}")
 
     try:
-        if playback.send(player, to, wait=wait, allow_origins=options.names_of(allow_origin) or (), say=say):
+        if playback.send(player, to or "-", wait=wait, allow_origins=options.names_of(allow_origin) or (), say=say):
             report()
     except KeyboardInterrupt:
         report()
         raise
+
+
+@app.command()
+def serve(
+    scenario: options.Scenario,
+    to: To = None,
+    policy: Annotated[
+        str | None,
+        Option(metavar="P", help="default, a rule file or module:callable. Without one, the clients are the policy."),
+    ] = None,
+    out: options.NewRec = None,
+    lock_step: Annotated[bool, Option("--lock-step", help="Time moves only when a client sends `advance`.")] = False,
+    rate: Rate = "1",
+    seed: options.Seed = 0,
+    duration: options.Duration = None,
+    settings: options.Settings = None,
+    replicate: options.Replicate = None,
+    language: options.Language = "en",
+    tools: options.Tools = None,
+    models: options.Models = None,
+    decide_every: options.DecideEvery = "1s",
+    truth: SendTruth = False,
+    events: SendEvents = False,
+    wait: Wait = True,
+    allow_origin: AllowOrigin = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Drive live, for clients that call Actions and set off hazards. It listens on ws://127.0.0.1:8765 unless told."""
+    if as_json and "-" in (to or ()):
+        raise sim.InputError("standard output is taken by the messages; leave out one or the other", field="--json")
+    with options.hinting_at(tools), progress_bar("Driving") as progress:
+        result = sim.serve(
+            scenario,
+            **options.given(to=to),
+            policy=policy,
+            out=out,
+            lock_step=lock_step,
+            rate=_rate_of(rate),
+            seed=seed,
+            duration=duration,
+            settings=options.settings_of(settings),
+            replicate=replicate,
+            language=language,
+            tools=tools,
+            models=models,
+            decide_every=decide_every,
+            truth=truth,
+            events=events,
+            wait=wait,
+            allow_origins=options.names_of(allow_origin) or (),
+            overwrite=overwrite,
+            say=say,
+            progress=None if "-" in (to or ()) else progress,
+        )
+    assert result.recording
+    summary = sim.info(result.recording)
+    if as_json:
+        print_json(summary | {"expectations": [asdict(verdict) for verdict in result.verdicts]})
+    else:
+        calls = plural(sum(summary["calls"].values()), "call")
+        say(f"Drove {format_duration(result.duration_ms)}, with {calls}. Outcome: {result.outcome}.")
+        say(f"Recording: {out or result.recording.path}")
 
 
 def say_what_is_left_out(recording: "Recording", episode: int | None, truth: bool) -> None:

@@ -143,7 +143,7 @@ class Episode:
         """Run everything up to and including `t_ms`, which becomes the present, unless `stop_for` ends it sooner."""
         clock, kernel, tick_ms = self.clock, self.kernel, self.script.tick_ms
         of_steps, of_rules = self.timeline.watcher, self.decider.watcher
-        self._begin()
+        self.track()
         clock.after(t_ms - clock.now_ms, SENSORS, self._sense)
         self._until_ms = t_ms
         # A `for` is no SimPy event: most are cut short, SimPy cannot cancel one, and each would stop the kernel.
@@ -157,6 +157,13 @@ class Episode:
                 clock.after(int(due_ms) - clock.now_ms, SENSORS, self._sense)
             clock.step()
 
+    @property
+    def next_ms(self) -> int:
+        """The next instant after the present at which anything can happen."""
+        due_ms = self.timeline.watcher.due_ms, self.decider.watcher.due_ms, self.track().due_ms, self.clock.peek()
+        next_ms = min(self.kernel.next_tick * self.kernel.tick_ms, self.script.duration_ms, *due_ms)
+        return max(int(next_ms), self.clock.now_ms + 1)
+
     def stop_for(self, tools: Collection[str]) -> None:
         """Have `run_until` return after an instant at which an enum, boolean or list of these Context tools changes."""
         columns = stepwise_columns(self._plan.registry)
@@ -164,7 +171,8 @@ class Episode:
         if not isinstance(self.decider, CallableDecider):
             self._changes["armed"] = [at in self._stop_for for at in range(len(columns))]
 
-    def _begin(self) -> Track:
+    def track(self) -> Track:
+        """Its share of the recorder's block, which begins when first asked for."""
         self._track = self._track or self._recorder.begin(self.row, self.journal, self.kernel, self._observer)
         return self._track
 
@@ -218,7 +226,7 @@ class Episode:
         self.journal.phase = END
         self.calls.layer.end(now_ms)
         usual = "crash" if self.world[Collisions].crashes else "incomplete" if early else "completed"
-        self._begin().end(now_ms, outcome or usual)
+        self.track().end(now_ms, outcome or usual)
         return self.row
 
     def close(self) -> None:

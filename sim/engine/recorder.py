@@ -1,9 +1,10 @@
 """The block of samples that episodes fill, one after another, and its way into a recording."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from itertools import count
+from math import inf
 from pathlib import Path
 from re import sub
 from typing import Any, Protocol
@@ -27,6 +28,10 @@ from sim.world.state import Floats, Integers
 DEFAULT_FOLDER = Path("recordings")
 CROWDED_POOL = 1000
 UNRECORDED_BLOCK_ROWS = 2048
+
+
+Listener = Callable[[Samples, range, Rows], None]
+"""Is shown each of an episode's samples and journal rows once, in order."""
 
 
 class Sink(Protocol):
@@ -113,32 +118,56 @@ class Track:
         self.row, self.first_row, self.ended = row, 0, False
         self._registry, self._layout, self._journal, self._observer = registry, layout, journal, observer
         self._tick_ms, self._next_ms = tick_ms, 0
+        self.listener: Listener | None = None
+        self._rows_done = 0
+        self._stretches: list[Rows] = []
         self._status: StatusLayer | None = None
         self._open_hazards: dict[int, Hazard] = {}
 
     def end(self, t_ms: int, outcome: str) -> None:
         self.row.duration_ms, self.row.outcome, self.ended = t_ms, outcome, True
 
+    @property
+    def due_ms(self) -> float:
+        """When a Context animation next stops by itself, as of the last `publish`."""
+        return self._status.due_ms if self._status else inf
+
+    def publish(self, samples: Samples, now_ms: int) -> None:
+        """Show the listener all up to and including the present, ahead of the block. Only for a recorded episode."""
+        self._work_out(samples, samples.filled, now_ms + 1, recorded=True)
+
     def hand_over(self, samples: Samples, end_row: int, part: Part | None) -> None:
-        row, rows, first_ms, observer = self.row, range(self.first_row, end_row), self._next_ms, self._observer
-        self.first_row, self._next_ms = 0, first_ms + len(rows) * self._tick_ms
+        row, rows = self.row, range(self.first_row, end_row)
         if self.ended:
             before_ms = row.duration_ms + 1
         else:
-            before_ms, row.duration_ms = self._next_ms, max(self._next_ms - self._tick_ms, 0)
-        samples.episode[rows.start : rows.stop] = row.episode
-        samples.t_ms[rows.start : rows.stop] = np.arange(first_ms, self._next_ms, self._tick_ms)
-        if animated := tuple(self._registry.context) if part else observer and observer.animated:
-            self._status = self._status or StatusLayer(self._registry, self._journal, animated)
-            self._status.scan(samples, rows, before_ms)
-            if self.ended:
-                self._status.end(row.duration_ms)
-        journal = self._journal.drain(before_ms)
+            before_ms = self._next_ms + (len(rows) - self._rows_done) * self._tick_ms
+            row.duration_ms = max(before_ms - self._tick_ms, 0)
+        self._work_out(samples, end_row, before_ms, recorded=bool(part))
+        journal, self._stretches = Rows.joined(self._stretches), []
+        self.first_row = self._rows_done = 0
         if part:
             part.hazards += self._hazards_that_begin(samples, rows)
             part.add_rows(row.episode, journal)
-        if observer:
-            observer.take(samples, rows, journal)
+        if self._observer:
+            self._observer.take(samples, rows, journal)
+
+    def _work_out(self, samples: Samples, end_row: int, before_ms: int, *, recorded: bool) -> None:
+        """Give the new rows their times and animations, and take out the journal so far."""
+        rows, first_ms = range(self.first_row + self._rows_done, end_row), self._next_ms
+        self._rows_done, self._next_ms = end_row - self.first_row, first_ms + len(rows) * self._tick_ms
+        samples.episode[rows.start : rows.stop] = self.row.episode
+        samples.t_ms[rows.start : rows.stop] = np.arange(first_ms, self._next_ms, self._tick_ms)
+        if animated := tuple(self._registry.context) if recorded else self._observer and self._observer.animated:
+            self._status = self._status or StatusLayer(self._registry, self._journal, animated)
+            self._status.scan(samples, rows, before_ms)
+            if self.ended:
+                self._status.end(self.row.duration_ms)
+        stretch = self._journal.drain(before_ms)
+        if len(stretch.coded_animations) or stretch.others or stretch.draws or not self._stretches:
+            self._stretches.append(stretch)
+        if self.listener:
+            self.listener(samples, rows, stretch)
 
     @cached_property
     def _bounds(self) -> Any:

@@ -27,12 +27,9 @@ from zstandard import ZstdError
 from sim import __version__
 from sim.errors import InputError
 from sim.exchange.lines import CACHE_SIZE, Checked, Lines, Progress
+from sim.playback.foxglove import Channels
 from sim.playback.messages import NS_PER_MS, Messages, frame_of, state_messages
-from sim.recording import Recording
-from sim.recording.format import truth_columns
-from sim.tools import Payload, Registry, to_json
-
-_TEXT, _INTEGER, _BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))
+from sim.tools import Registry
 
 _TOPICS = ("snapshot", "context", "action", "rejected", "animation", "event", "end")
 _HEAD = struct.Struct("<BQ")
@@ -49,21 +46,16 @@ _Message = tuple[int, int, int | tuple[int, int], int, str, str, bytes]
 
 def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
     """Write the messages with the Foxglove SDK. The metadata record `das-sim` marks the file as ours."""
-    start_ns, first = messages.start_ns(), next(frames)
-    context = foxglove.Context()  # The default one is shared with whatever else the program logs.
-    channels: dict[str, foxglove.Channel] = {}
+    start_ns, first = messages.stream.start_ns(), next(frames)
+    channels = Channels(messages.stream)
     options = MCAPWriteOptions(compression_threads=0)
     with (
         _WriteErrors(path) as errors,
-        foxglove.open_mcap(path, allow_overwrite=True, context=context, writer_options=options) as writer,
+        foxglove.open_mcap(path, allow_overwrite=True, context=channels.context, writer_options=options) as writer,
     ):
         writer.write_metadata("das-sim", {"version": __version__})
         for frame in chain([first.vstack(frame_of(state_messages(json.loads(first["line"][0]))))], frames):
             topics, times_ms, payloads = _with_topics(frame)
-            for topic in set(topics.unique()) - channels.keys():
-                name, json_schema = _schema(topic, messages.recording)
-                schema = foxglove.Schema(name=name, encoding="jsonschema", data=to_json(json_schema).encode())
-                channels[topic] = foxglove.Channel(topic, schema=schema, message_encoding="json", context=context)
             times_ns = start_ns + times_ms * NS_PER_MS
             for topic, time_ns, data in zip(topics.to_list(), times_ns.to_list(), payloads.to_list(), strict=True):
                 channels[topic].log(data, log_time=time_ns)
@@ -112,44 +104,6 @@ def _with_topics(frame: pl.DataFrame) -> pl.DataFrame:
         "t_ms",
         pl.coalesce("state", numbered, whole).cast(pl.Binary),
     )
-
-
-def _schema(topic: str, recording: Recording) -> tuple[str, Payload]:
-    """The name and the schema of a topic's messages."""
-    registry = recording.registry
-    kind, _, tool = topic[1:].partition("/")
-    style = {"tool": _TEXT, "layer": _TEXT, "severity": _INTEGER, "emphasis": _BOOLEAN}
-    call = {"tool": _TEXT, "cause": _TEXT, "observed_ms": _INTEGER, "scripted": _BOOLEAN, "order": _INTEGER}
-    fields: Payload = {}
-    match kind:
-        case "context":
-            return f"das_sim.{tool}", registry.context[tool].json_schema
-        case "truth":
-            columns = truth_columns(recording.manifest)
-            return "das_sim.truth", _object({it.name: _TEXT if it.choices else {"type": it.kind} for it in columns})
-        case "action":
-            kind, fields = tool, {**call, "arguments": registry.actions[tool].json_schema}
-        case "rejected":
-            fields = {**call, "error": _TEXT}
-        case "animation":
-            fields = {**style, "event": _TEXT, "reason": _TEXT, "order": _INTEGER}
-        case "event":
-            fields = {"name": _TEXT, "detail": _object({}), "order": _INTEGER}
-        case "snapshot":
-            fields = {
-                "reason": _TEXT,
-                "version": _INTEGER,
-                "episode": _INTEGER,
-                "start": _TEXT,
-                "context": _object({name: it.json_schema for name, it in registry.context.items()}),
-                "actions": _object({name: it.json_schema for name, it in registry.actions.items()}),
-                "animations": {"type": "array", "items": _object({**style, "started_ms": _INTEGER})},
-            }
-    return f"das_sim.{kind}", _object({"type": _TEXT, "t_ms": _INTEGER, **fields})
-
-
-def _object(properties: Payload) -> Payload:
-    return {"type": "object", "properties": properties}
 
 
 def read(path: Path, registry: Registry, check: Callable[[Any], Checked], progress: Progress) -> Lines[Checked]:

@@ -52,7 +52,7 @@ class _RerunSender:
     """Sends messages to a stream as columns, with an entity for each field and each animation."""
 
     def __init__(self, stream: rr.RecordingStream, messages: Messages) -> None:
-        self._stream, self._origin_ns = stream, messages.start_ns() if messages.episode.start else None
+        self._stream, self._origin_ns = stream, messages.stream.start_ns() if messages.episode.start else None
         self._registry = messages.recording.registry
         self._truth = {column.name: column for column in truth_columns(messages.recording.manifest)}
         self._latest: dict[str, Any] = {}

@@ -1,12 +1,12 @@
 """An episode as JSON messages: a snapshot, all that happens after it, and the end."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf, isfinite
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -18,7 +18,7 @@ from sim.recording import Recording, load
 from sim.recording.format import truth_columns
 from sim.recording.moments import State, last_sample
 from sim.recording.reader import episode_of, first_ms_of
-from sim.tools.tool import to_json
+from sim.tools import Registry, to_json
 
 VERSION = 1
 NS_PER_MS = 1_000_000
@@ -38,6 +38,28 @@ _SAMPLE_ORDER = {"context": -2, "truth": -1}
 """Within an instant, samples come before the rows that have a `seq`."""
 
 _NO_TEXT = pl.lit(None, pl.String)
+
+
+class Stream(NamedTuple):
+    """What a reader may need to know of an episode's messages before the first one."""
+
+    registry: Registry
+    truth: Sequence[Column]
+    start: str | None
+    from_ms: int
+    until_ms: int
+
+    def start_ns(self) -> int:
+        """The episode's start as Unix time. With no date it is 0, so that times count from the log's own zero."""
+        if self.start is None:
+            return 0
+        start = datetime.fromisoformat(self.start)
+        since_1970 = start.replace(tzinfo=start.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
+        unix_ns = since_1970 // timedelta(microseconds=1) * 1000
+        if not 0 <= unix_ns < 2**63 - self.until_ms * NS_PER_MS:
+            problem = f"this format holds times from 1970 to 2262, and the episode starts at {start}"
+            raise InputError(problem, field="start")
+        return unix_ns
 
 
 class Messages:
@@ -63,6 +85,11 @@ class Messages:
         names = [only] if isinstance(only, str) else only
         self.only = None if names is None else {registry.tool(name).name for name in names}
         self._context = [tool for tool in registry.context.values() if self.wants(tool.name)]
+
+    @cached_property
+    def stream(self) -> Stream:
+        truth = truth_columns(self.recording.manifest)
+        return Stream(self.recording.registry, truth, self.episode.start, self.from_ms, self.until_ms)
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """All the messages in order, in flat memory: the first snapshot, those `after` it, and the end."""
@@ -121,18 +148,6 @@ class Messages:
 
     def end(self) -> Message:
         return {"type": "end", "t_ms": self.until_ms}
-
-    def start_ns(self) -> int:
-        """The episode's start as Unix time. With no date it is 0, so that times count from the log's own zero."""
-        if self.episode.start is None:
-            return 0
-        start = datetime.fromisoformat(self.episode.start)
-        since_1970 = start.replace(tzinfo=start.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
-        unix_ns = since_1970 // timedelta(microseconds=1) * 1000
-        if not 0 <= unix_ns < 2**63 - self.until_ms * NS_PER_MS:
-            problem = f"this format holds times from 1970 to 2262, and the episode starts at {start}"
-            raise InputError(problem, field="start")
-        return unix_ns
 
     def wants(self, tool: str) -> bool:
         return self.only is None or tool in self.only

@@ -1,9 +1,14 @@
-"""The MQTT target: every message on PREFIX/messages, and each tool's state retained under PREFIX/state."""
+"""The MQTT target: every message on PREFIX/messages, and each tool's state retained under PREFIX/state.
+
+A live drive also reads PREFIX/control, and answers bad messages on PREFIX/errors.
+"""
 
 import os
 import socket
+import time
 from collections.abc import Callable, Iterable, Iterator
 from math import ceil
+from queue import Empty, Queue
 from threading import Condition
 from typing import Any, Self
 
@@ -13,8 +18,10 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from pydantic_core import from_json
 
+from sim.errors import InputError
+from sim.playback.controls import MOST_CONTROL_BYTES, Source, apply_control, error_message
 from sim.playback.messages import Message
-from sim.playback.player import Player
+from sim.playback.pacer import POLL_S
 from sim.tools.tool import to_json
 
 USERNAME, PASSWORD = "SIM_MQTT_USERNAME", "SIM_MQTT_PASSWORD"
@@ -25,10 +32,21 @@ _REQUIRED_FEATURES = {"MaximumQoS": "QoS 1", "RetainAvailable": "retained messag
 CLEARED = ""
 
 
+def new_client(username: str | None, tls: bool) -> Client:
+    """With the user's login. It does not reconnect by itself, which would leave a gap that nobody is told of."""
+    client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)
+    if username := username or os.environ.get(USERNAME):
+        client.username_pw_set(username, os.environ.get(PASSWORD))
+    if tls:
+        client.tls_set()
+    client.on_socket_open = _disable_nagle
+    return client
+
+
 class Publisher:
     """A connection to a broker. Whatever the broker refuses or fails to acknowledge is a ConnectionError."""
 
-    def __init__(self, player: Player, host: str, port: int, prefix: str, username: str | None, tls: bool) -> None:
+    def __init__(self, player: Source, host: str, port: int, prefix: str, username: str | None, tls: bool) -> None:
         self._player, self._address, self._prefix = player, (host, port), prefix
         self._answered = Condition()
         self._unacknowledged = 0
@@ -36,16 +54,11 @@ class Publisher:
         self._limits: Properties | None = None
         self._failure: str | None = None
         self._found: set[str] = set()
-        # After a reconnect there would be a gap that nobody is told of.
-        client = self._client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5, reconnect_on_failure=False)
-        if username := username or os.environ.get(USERNAME):
-            client.username_pw_set(username, os.environ.get(PASSWORD))
-        if tls:
-            client.tls_set()
+        self._controls: Queue[bytes] = Queue()
+        client = self._client = new_client(username, tls)
         client.on_connect, client.on_publish = self._connected, self._published
         client.on_unsubscribe, client.on_message = lambda *_: self._acknowledge(), self._received
-        client.on_disconnect = self._disconnected
-        client.on_socket_open = _disable_nagle
+        client.on_subscribe, client.on_disconnect = self._subscribed, self._disconnected
 
     def __enter__(self) -> Self:
         try:
@@ -65,22 +78,48 @@ class Publisher:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def play(self) -> None:
-        """Publish the whole replay, and return when the broker has acknowledged it."""
+    def play(self, batches: Iterable[list[str]]) -> None:
+        """Publish them all, and return when the broker has acknowledged that."""
         retained = _RetainedState(self._stale_topics())
-        for lines in self._player.batches():
+        for lines in batches:
             for line in lines:
                 for topic, payload in retained.changes(line):
                     self._publish(f"state/{topic}", payload, retain=True)
                 self._publish("messages", line, retain=False)
         self._wait_for(0)
 
+    def accept_controls(self) -> None:
+        self._client.message_callback_add(topic := f"{self._prefix}/control", self._controlled)
+        self._request(lambda: self._client.subscribe(topic, qos=1))
+        self._wait_for(0)
+
+    def steered(self, token: str | None, *, wait: bool) -> Iterator[list[str]]:
+        """The source's batches, while it obeys the controls that arrive. With `wait`, it starts at the first."""
+        source = self._player
+        while wait and self._controls.empty() and not source.finished:
+            time.sleep(POLL_S)
+        while not source.finished:
+            yield source.take()
+            try:
+                reply = apply_control(source, self._controls.get(timeout=source.wait_s()), token)
+            except Empty:
+                continue
+            except InputError as error:
+                self._publish("errors", error_message(error), retain=False)
+                continue
+            yield source.take()
+            while source.busy:
+                yield source.take()
+            if reply != "nobody":
+                yield [to_json(source.status())]
+
     def _stale_topics(self) -> set[str]:
         """The topics that the broker retains and, since it may not let us read, those of all our own tools."""
+        self._client.on_subscribe = None
         self._client.subscribe(everything := f"{self._prefix}/state/#")
         self._request(lambda: self._client.unsubscribe(everything))
         self._wait_for(0)
-        registry = self._player.messages.recording.registry
+        registry = self._player.stream.registry
         tools = {"context": registry.context, "action": registry.actions, "animation": registry.tools}
         with self._answered:
             return {"truth", *self._found, *(f"{type_}/{tool}" for type_, names in tools.items() for tool in names)}
@@ -136,6 +175,14 @@ class Publisher:
     def _published(self, _client: Client, _data: Any, _id: int, reason: ReasonCode, properties: Any) -> None:
         refusal = reason.is_failure and f"refused a message under {self._prefix}: {_explained(reason, properties)}"
         self._acknowledge(refusal or None)
+
+    def _subscribed(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], properties: Any) -> None:
+        refusal = f"does not let us read {self._prefix}/control: {_explained(reasons[0], properties)}"
+        self._acknowledge(refusal if reasons[0].is_failure else None)
+
+    def _controlled(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        if not message.retain:  # That would have been meant for an earlier drive.
+            self._controls.put(bytes(message.payload[: MOST_CONTROL_BYTES + 1]))
 
     def _disconnected(
         self, _client: Client, _data: Any, flags: DisconnectFlags, reason: ReasonCode, properties: Any

@@ -4,38 +4,24 @@ import reprlib
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from math import floor, inf
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from threading import RLock
-from typing import Literal, Protocol, Self
+from typing import Any, Self
 
 import polars as pl
 from pydantic_core import from_json
 
 from sim.errors import InputError
-from sim.playback.messages import Message, Messages, Reason
+from sim.playback.controls import Live, Reply
+from sim.playback.messages import Message, Messages, Reason, Stream
+from sim.playback.pacer import POLL_S, Pacer, Rate, WallClock, checked_rate
 from sim.recording import Recording
 from sim.tools.tool import to_json
 
-SLOWEST, FASTEST = 0.1, 1_000_000
-
-Rate = float | Literal["max"]
-
-
 BATCH = 1000
 """Messages taken at once, when that many are due."""
-POLL_S = 0.05
-"""The longest wait, and so the longest that a control from another thread goes unnoticed."""
-
-
-class WallClock(Protocol):
-    """The part of the `time` module that a player uses."""
-
-    def monotonic(self) -> float: ...
-
-    def sleep(self, seconds: float, /) -> None: ...
 
 
 def replay(
@@ -61,18 +47,38 @@ def replay(
 class Player:
     """An iterator that gives each message when it is due. Any thread may control it."""
 
+    controls: Mapping[str, Sequence[str]] = {
+        "pause": (),
+        "resume": (),
+        "step": (),
+        "seek": ("t_ms",),
+        "rate": ("rate",),
+        "status": (),
+    }
+    live: Live | None = None
+    busy = False
+
     def __init__(self, messages: Messages, rate: Rate = 1, loop: bool = False, clock: WallClock = time) -> None:
         if loop and messages.from_ms == messages.until_ms:
             raise InputError("there is nothing to repeat: the replay begins where it ends", field="loop")
         self.messages, self.loop = messages, loop
+        self.mirrors: list[Callable[[list[str]], None]] = []
         self.paused = False
         self.count = 0
         """How many messages have been given so far."""
-        self._clock, self._pacer = clock, _Pacer(rate, clock)
+        self._clock, self._pacer = clock, Pacer(rate, clock)
         self._playhead = self._rewound(0)
         self._lock = RLock()
         self._steps, self._stopped, self._pacing = 0, False, False
         self._unread: deque[str] = deque()
+
+    @property
+    def stream(self) -> Stream:
+        return self.messages.stream
+
+    @property
+    def unpaced(self) -> bool:
+        return self.rate == "max"
 
     @property
     def t_ms(self) -> int:
@@ -131,7 +137,7 @@ class Player:
 
     def set_rate(self, rate: Rate) -> None:
         with self._lock:
-            rate = _checked_rate(rate)
+            rate = checked_rate(rate)
             self._stop_pacing()
             self._pacer.rate = rate
             self._start_pacing()
@@ -141,6 +147,11 @@ class Player:
         with self._lock:
             self._stopped = True
             self._unread.clear()
+
+    def control(self, type_: str, fields: Mapping[str, Any]) -> Reply:
+        """Carry out a client's message with the method of its name."""
+        getattr(self, "set_rate" if type_ == "rate" else type_)(*map(fields.get, self.controls[type_]))
+        return "everyone"
 
     def status(self) -> Message:
         with self._lock:
@@ -188,6 +199,8 @@ class Player:
         with self._lock:
             lines = [] if self.finished else self._take(most)
             self.count += len(lines)
+            for mirror in self.mirrors if lines else ():
+                mirror(lines)
             if self._unread:  # Iteration has left off within an instant.
                 lines[:0] = self._unread
                 self._unread.clear()
@@ -247,53 +260,6 @@ class Player:
             playhead.advance(int(min(self._pacer.due_ms() - playhead.offset_ms, playhead.next_ms() - 1)), 1)
             self._pacer.count(self.play_ms)
         self._pacing = False
-
-
-class _Pacer:
-    """Maps real time to play time. Deadlines count from one anchor, so that lateness does not add up."""
-
-    def __init__(self, rate: Rate, clock: WallClock) -> None:
-        self.rate, self._clock = _checked_rate(rate), clock
-        self._played_ms, self._spent_s = 0, 0.0
-        self.anchor(0)
-
-    def anchor(self, play_ms: int) -> None:
-        """Take the present moment to be `play_ms`."""
-        self._anchor = self._counted = (play_ms, self._clock.monotonic())
-
-    def due_ms(self) -> float:
-        """The `play_ms` up to which all is due."""
-        if self.rate == "max":
-            return inf
-        play_ms, at_s = self._anchor
-        # The microsecond keeps rounding from waking a sleeper just short of its deadline.
-        return play_ms + floor((self._clock.monotonic() - at_s + 1e-6) * 1000 * self.rate)
-
-    def wait_s(self, play_ms: int) -> float:
-        if self.rate == "max":
-            return 0
-        anchor_ms, at_s = self._anchor
-        return max(0, at_s + (play_ms - anchor_ms) / 1000 / self.rate - self._clock.monotonic())
-
-    def count(self, play_ms: int) -> None:
-        """Add the progress up to `play_ms` to the measured rate."""
-        before_ms, before_s = self._counted
-        self._counted = (play_ms, now_s := self._clock.monotonic())
-        self._played_ms += play_ms - before_ms
-        self._spent_s += now_s - before_s
-
-    @property
-    def measured_rate(self) -> float | None:
-        return self._played_ms / 1000 / self._spent_s if self._spent_s else None
-
-
-def _checked_rate(rate: object) -> Rate:
-    if rate == "max":
-        return "max"
-    if isinstance(rate, int | float) and not isinstance(rate, bool) and SLOWEST <= rate <= FASTEST:
-        return rate
-    expected = f"expected a number from {SLOWEST} to {FASTEST:,}, or max"
-    raise InputError(f"{expected}; got {reprlib.repr(rate)}", field="rate")
 
 
 class _Playhead:

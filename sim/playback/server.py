@@ -1,7 +1,6 @@
 """The WebSocket target: one player for all clients or one for each, and plain HTTP pages beside them."""
 
 import asyncio
-import json
 import logging
 import socket
 from collections import deque
@@ -17,7 +16,8 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.http11 import Request, Response
 
-from sim.errors import InputError, unknown
+from sim.errors import InputError
+from sim.playback.controls import MOST_CONTROL_BYTES, Reply, Source, apply_control, error_message, steering_token
 from sim.playback.player import BATCH, Player
 from sim.tools.tool import to_json
 
@@ -38,11 +38,6 @@ MOST_BEHIND = 10 * BATCH
 CLOSE_TIMEOUT_S = 30
 """At the end, a client that reads nothing for this long is cut off."""
 
-MOST_CONTROL_BYTES = 4096
-
-_CONTROLS = {"pause": (), "resume": (), "step": (), "seek": ("t_ms",), "rate": ("rate",), "status": ()}
-"""The types of control message, each with its fields. Each calls the player's method of that name, or `set_rate`."""
-
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -62,13 +57,13 @@ def page(body: bytes, content_type: str, status: HTTPStatus = HTTPStatus.OK, **h
 class Server:
     """Listens from the moment it is made, so that `port` is known, and answers while `run` runs.
 
-    A Player is shared by all clients, and the server ends with it. With a function, each client gets a player of its
-    own, which it can still seek in after the end, and the server runs until it is cancelled or interrupted.
+    A Player or LiveDrive is shared by all clients, and the server ends with it. With a function, each client gets a
+    player of its own, which it can still seek in after the end, and the server runs until it is cancelled.
     """
 
     def __init__(
         self,
-        source: Player | PlayerFor,
+        source: Source | PlayerFor,
         host: str = "127.0.0.1",
         port: int = 0,
         *,
@@ -76,7 +71,6 @@ class Server:
         allow_origins: Iterable[str] = (),
         pages: Pages = lambda _: None,
     ) -> None:
-        self._source = _Broadcast(source) if isinstance(source, Player) else source
         self._wait, self._pages = wait, pages
         self._origins = _OriginPolicy(host, allow_origins)
         ipv6 = ":" in host
@@ -86,6 +80,10 @@ class Server:
             raise InputError(f"cannot listen on {host}, port {port}: {error}. Port 0 picks a free one") from None
         self.port: int = self._socket.getsockname()[1]
         self.address = f"[{host}]:{self.port}" if ipv6 else f"{host}:{self.port}"
+        beyond_loopback = not is_local(self._socket.getsockname()[0])
+        self.token = steering_token(required=beyond_loopback and not callable(source) and bool(source.live))
+        """What a client's message needs in order to steer, if anything."""
+        self._source = source if callable(source) else _Broadcast(source, self.token)
         self.cut_off = 0
         """How many clients had stopped reading at the end."""
 
@@ -139,13 +137,13 @@ class Server:
             return
         assert connection.request
         try:
-            broadcast = _Broadcast(await asyncio.to_thread(self._source, connection.request.path))
+            broadcast = _Broadcast(await asyncio.to_thread(self._source, connection.request.path), self.token)
             async with asyncio.TaskGroup() as group:
                 playing = group.create_task(broadcast.play(stay=True))
                 await broadcast.serve(connection)
                 playing.cancel()
         except* InputError as errors:
-            await connection.send(_error_message(errors.exceptions[0]))
+            await connection.send(error_message(errors.exceptions[0]))
             await connection.close(CloseCode.POLICY_VIOLATION)
 
 
@@ -176,8 +174,9 @@ class _Subscriber:
 class _Broadcast:
     """One player and the clients that follow it. No client waits for another."""
 
-    def __init__(self, player: Player) -> None:
-        self.player = player
+    def __init__(self, player: Source, token: str | None) -> None:
+        self.player, self._token = player, token
+        self._turn, self._idle = asyncio.Lock(), asyncio.Event()
         self.has_client = asyncio.Event()
         self._clients: set[_Subscriber] = set()
         self._changed = asyncio.Event()
@@ -188,9 +187,11 @@ class _Broadcast:
         while stay or not self.player.finished:
             self._changed.clear()
             # With no clock to follow, the fastest client sets the pace.
-            waiting = self.player.rate == "max" and self._clients and not any(it.ready for it in self._clients)
+            waiting = self.player.unpaced and self._clients and not any(it.ready for it in self._clients)
             if not waiting:
                 self._publish(self.player.take())
+            if not self.player.busy:
+                self._idle.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(1 if waiting else self.player.wait_s()):
                     await self._changed.wait()
@@ -257,7 +258,7 @@ class _Broadcast:
                 lines = await asyncio.to_thread(lines)  # The others play on while a snapshot is read.
             else:
                 client.behind -= len(lines)
-            if self.player.rate == "max":
+            if self.player.unpaced:
                 self._changed.set()
             for line in lines:
                 await client.connection.send(line)
@@ -267,40 +268,32 @@ class _Broadcast:
     async def _listen(self, client: _Subscriber) -> None:
         async for text in client.connection:
             try:
-                if self._closing:
-                    raise InputError("the replay has ended")
-                controlled = _apply_control(self.player, text)
+                async with self._turn:
+                    await self._apply(text, client)
             except InputError as error:
-                await client.connection.send(_error_message(error))
-            else:
-                if controlled:
-                    self._controlled = True
-                    self._publish(self.player.take() + self._status())
-                    self._changed.set()
-                else:
-                    client.enqueue(self._status())
+                client.enqueue([error_message(error)])
             await asyncio.sleep(0)  # A burst of controls must not keep the others waiting.
 
+    async def _apply(self, text: str | bytes, client: _Subscriber) -> None:
+        await self._until_idle()  # The client that began an advance may have left meanwhile.
+        if self._closing:
+            raise InputError("the stream has ended")
+        reply: Reply = apply_control(self.player, text, self._token)
+        client.wakeup.set()  # Whoever sent it hears first.
+        self._publish(self.player.take())
+        await self._until_idle()
+        if reply == "everyone":
+            self._controlled = True
+            self._publish(self._status())
+        elif reply == "sender":
+            client.enqueue(self._status())
+        self._changed.set()
 
-def _error_message(error: Exception) -> str:
-    return to_json({"type": "error", "message": str(error)})
-
-
-def _apply_control(player: Player, text: str | bytes) -> bool:
-    """Carry out a control message, and return False if it only asks for the status. A bad one changes nothing."""
-    try:
-        control = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
-    if not isinstance(control, dict):
-        raise InputError('expected an object, such as {"type":"pause"}')
-    if not isinstance(type_ := control.pop("type", None), str) or type_ not in _CONTROLS:
-        raise InputError(unknown("control", type_, _CONTROLS), field="type")
-    for field in control:
-        if field not in _CONTROLS[type_]:
-            raise InputError(unknown("field", field, ("type", *_CONTROLS[type_])))
-    getattr(player, "set_rate" if type_ == "rate" else type_)(*map(control.get, _CONTROLS[type_]))
-    return type_ != "status"
+    async def _until_idle(self) -> None:
+        while self.player.busy:
+            self._idle.clear()
+            self._changed.set()
+            await self._idle.wait()
 
 
 class _OriginPolicy:
@@ -318,11 +311,11 @@ class _OriginPolicy:
         # A stranger's page can make its own name resolve to this machine. It then is of the same origin as the
         # server, and only Host gives it away. That cannot be done with an address, or with localhost.
         name = _host_of(f"//{hosts[0]}") if len(hosts) == 1 else ""
-        if not (_is_local(name) or _is_address(name) or name in self._names):
+        if not (is_local(name) or _is_address(name) or name in self._names):
             return "This server is not known by that name. Use its address, or name it with --allow-origin http://NAME."
         for origin in map(str.lower, origins):
             own = origin == f"http://{hosts[0].lower()}"
-            if not (own or _is_local(_host_of(origin)) or {origin, "*"} & self._allowed):
+            if not (own or is_local(_host_of(origin)) or {origin, "*"} & self._allowed):
                 return "Pages of that origin may not connect. Allow it with --allow-origin."
         return None
 
@@ -355,5 +348,5 @@ def _is_address(name: str) -> bool:
     return True
 
 
-def _is_local(name: str) -> bool:
+def is_local(name: str) -> bool:
     return name == "localhost" or name.endswith(".localhost") or (_is_address(name) and ip_address(name).is_loopback)

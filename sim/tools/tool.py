@@ -64,6 +64,10 @@ class Tool:
         """A clean copy of `payload`, in the schema's order, or an InputError. A partial one may lack any field."""
         return self._check_partial(payload) if partial else self._check_whole(payload)
 
+    def prepare(self) -> None:
+        """Build now what its first call would have to wait for."""
+        _ = self._check_whole, self.trigger, self.fields
+
     def coded(self, payload: Payload) -> Payload:
         """Every field, with scalars coded as floats."""
         return {

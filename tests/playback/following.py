@@ -1,9 +1,13 @@
 """What a client does with messages, written apart from the product."""
 
+import asyncio
 import json
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from jsonschema import Draft202012Validator
+
+from sim.playback.server import Server
 
 DOCS = Path(__file__).parents[2] / "docs"
 SCHEMA = json.loads((DOCS / "messages.schema.json").read_text(encoding="utf-8"))
@@ -41,3 +45,33 @@ def recorded(recording, t_ms):
 def never_goes_back(messages):
     times = [message["play_ms"] for message in messages if message["type"] != "error"]
     return times == sorted(times)
+
+
+def run(story):
+    return asyncio.run(asyncio.wait_for(story(), 60))
+
+
+@asynccontextmanager
+async def serving(source, **options):
+    server = Server(source, **options)
+    server.task, server.url = asyncio.create_task(server.serve()), f"ws://{server.address}"
+    try:
+        yield server
+    finally:
+        server.task.cancel()
+
+
+async def rest(client):
+    return [json.loads(text) async for text in client]
+
+
+async def up_to(client, type_):
+    messages = [json.loads(await client.recv())]
+    while messages[-1]["type"] != type_:
+        messages.append(json.loads(await client.recv()))
+    return messages
+
+
+async def control(client, type_, **fields):
+    await client.send(json.dumps({"type": type_, **fields}))
+    return await up_to(client, "status")

@@ -1,11 +1,7 @@
-import getpass
 import json
-import os
 import shlex
-import shutil
 import socket
 import subprocess
-import time
 from contextlib import contextmanager, suppress
 from queue import Queue
 from select import select
@@ -17,39 +13,10 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from sim.playback import replay, send
-from tests.conftest import require
+from tests.conftest import program
 from tests.playback.following import applied, recorded, validate
 
 PASSWORD = "correct horse"
-
-
-def program(name):
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
-    return require(shutil.which(name, path=path), f"{name} is not installed")
-
-
-@pytest.fixture
-def mosquitto(tmp_path):
-    """Starts a broker on a free port of 127.0.0.1, with some more lines of configuration."""
-    processes = []
-
-    def start(*lines):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        common = [f"listener {port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"]
-        (config := tmp_path / "mosquitto.conf").write_text("\n".join([*common, *lines, ""]))
-        processes.append(process := subprocess.Popen([program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL))
-        while process.poll() is None:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    return SimpleNamespace(port=port, url=f"mqtt://127.0.0.1:{port}/lab/car", process=process)
-            time.sleep(0.01)
-        pytest.fail("the broker did not start")
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.wait()
 
 
 class Subscriber:

@@ -1,7 +1,6 @@
 import asyncio
 import json
 import socket
-from contextlib import asynccontextmanager
 from http.client import HTTPConnection
 
 import pytest
@@ -12,21 +11,7 @@ from sim.errors import InputError
 from sim.playback import replay
 from sim.playback import server as server_module
 from sim.playback.server import Server, page
-from tests.playback.following import applied, never_goes_back, recorded, validate
-
-
-def run(story):
-    return asyncio.run(asyncio.wait_for(story(), 60))
-
-
-@asynccontextmanager
-async def serving(source, **options):
-    server = Server(source, **options)
-    server.task, server.url = asyncio.create_task(server.serve()), f"ws://{server.address}"
-    try:
-        yield server
-    finally:
-        server.task.cancel()
+from tests.playback.following import applied, control, never_goes_back, recorded, rest, run, serving, up_to, validate
 
 
 def narrow(server):
@@ -35,22 +20,6 @@ def narrow(server):
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32_768)
     sock.connect(("127.0.0.1", server.port))
     return connect(server.url, sock=sock, close_timeout=0.1)
-
-
-async def rest(client):
-    return [json.loads(text) async for text in client]
-
-
-async def up_to(client, type_):
-    messages = [json.loads(await client.recv())]
-    while messages[-1]["type"] != type_:
-        messages.append(json.loads(await client.recv()))
-    return messages
-
-
-async def control(client, type_, **fields):
-    await client.send(json.dumps({"type": type_, **fields}))
-    return await up_to(client, "status")
 
 
 @pytest.mark.slow
