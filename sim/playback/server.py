@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
 from ipaddress import ip_address
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from websockets.asyncio.server import ServerConnection, serve
 from websockets.datastructures import Headers
 from websockets.exceptions import ConnectionClosed
-from websockets.frames import CloseCode
+from websockets.frames import CloseCode, Frame, Opcode
 from websockets.http11 import Request, Response
+from websockets.protocol import State
 
 from sim.errors import InputError
 from sim.playback.controls import MOST_CONTROL_BYTES, Reply, Source, apply_control, error_message, steering_token
@@ -35,6 +37,8 @@ _LOGGER.addFilter(lambda record: record.msg != "opening handshake failed")
 
 MOST_BEHIND = 10 * BATCH
 """A client that has more messages waiting gets a snapshot in their place."""
+MOST_IN_A_WRITE = 100
+"""Few enough that a slow reader is still seen to make progress."""
 CLOSE_TIMEOUT_S = 30
 """At the end, a client that reads nothing for this long is cut off."""
 
@@ -147,23 +151,34 @@ class Server:
             await connection.close(CloseCode.POLICY_VIOLATION)
 
 
+class _Batch(NamedTuple):
+    """Messages as WebSocket frames. They are framed once for all clients, and cost each of them one write."""
+
+    size: int
+    frames: bytes
+
+    @classmethod
+    def of(cls, lines: list[str]) -> "_Batch":
+        return cls(len(lines), b"".join(Frame(Opcode.TEXT, line.encode()).serialize(mask=False) for line in lines))
+
+
 class _Subscriber:
     """A client and its queue of messages. If it lags too far, the queue is dropped for a snapshot."""
 
     def __init__(self, connection: ServerConnection) -> None:
         self.connection = connection
-        self.queue: deque[list[str] | Callable[[], list[str]]] = deque()
+        self.queue: deque[_Batch | Callable[[], list[str]]] = deque()
         self.behind = self.sent = 0
         self.lagging = False
         self.wakeup = asyncio.Event()
 
-    def enqueue(self, lines: list[str]) -> None:
+    def enqueue(self, batch: _Batch) -> None:
         if self.lagging or self.behind > MOST_BEHIND:
             self.queue.clear()
             self.lagging, self.behind = True, 0
         else:
-            self.queue.append(lines)
-            self.behind += len(lines)
+            self.queue.append(batch)
+            self.behind += batch.size
         self.wakeup.set()
 
     @property
@@ -205,7 +220,7 @@ class _Broadcast:
         self._changed.set()
         tasks = [asyncio.create_task(work(client)) for work in (self._deliver, self._listen)]
         try:
-            with suppress(ConnectionClosed):
+            with suppress(ConnectionClosed, OSError):
                 await next(asyncio.as_completed(tasks))
         finally:
             self._clients.remove(client)
@@ -233,15 +248,17 @@ class _Broadcast:
         return cut_off
 
     def _publish(self, lines: list[str]) -> None:
-        if lines:
-            for client in self._clients:
-                client.enqueue(lines)
+        if self._clients:
+            for at in range(0, len(lines), MOST_IN_A_WRITE):
+                batch = _Batch.of(lines[at : at + MOST_IN_A_WRITE])
+                for client in self._clients:
+                    client.enqueue(batch)
 
     def _catch_up(self, client: _Subscriber, *, lagged: bool) -> None:
         client.lagging = False
         client.queue.append(self.player.catch_up("lag" if lagged else "connect"))
         if self._controlled and not self.player.finished:
-            client.enqueue(self._status())
+            client.enqueue(_Batch.of(self._status()))
 
     def _status(self) -> list[str]:
         return [to_json(self.player.status())]
@@ -254,15 +271,17 @@ class _Broadcast:
                 client.wakeup.clear()
                 await client.wakeup.wait()
                 continue
-            if callable(lines := client.queue.popleft()):
-                lines = await asyncio.to_thread(lines)  # The others play on while a snapshot is read.
+            if isinstance(batch := client.queue.popleft(), _Batch):
+                client.behind -= batch.size
             else:
-                client.behind -= len(lines)
+                batch = _Batch.of(await asyncio.to_thread(batch))  # The others play on while a snapshot is read.
             if self.player.unpaced:
                 self._changed.set()
-            for line in lines:
-                await client.connection.send(line)
-                client.sent += 1
+            if client.connection.state is not State.OPEN:
+                return
+            client.connection.transport.write(batch.frames)
+            await client.connection.drain()
+            client.sent += 1
         await client.connection.close()
 
     async def _listen(self, client: _Subscriber) -> None:
@@ -271,7 +290,7 @@ class _Broadcast:
                 async with self._turn:
                     await self._apply(text, client)
             except InputError as error:
-                client.enqueue([error_message(error)])
+                client.enqueue(_Batch.of([error_message(error)]))
             await asyncio.sleep(0)  # A burst of controls must not keep the others waiting.
 
     async def _apply(self, text: str | bytes, client: _Subscriber) -> None:
@@ -286,7 +305,7 @@ class _Broadcast:
             self._controlled = True
             self._publish(self._status())
         elif reply == "sender":
-            client.enqueue(self._status())
+            client.enqueue(_Batch.of(self._status()))
         self._changed.set()
 
     async def _until_idle(self) -> None:

@@ -87,7 +87,7 @@ def test_a_client_that_never_reads_is_cut_off_at_the_end(commute, monkeypatch):
     monkeypatch.setattr(server_module, "CLOSE_TIMEOUT_S", 0.3)
 
     async def story():
-        async with serving(replay(commute, rate=100_000, until_ms=200_000)) as server, narrow(server):
+        async with serving(replay(commute, rate=500, until_ms=200_000)) as server, narrow(server):
             await server.task
             return server.cut_off
 
