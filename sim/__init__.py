@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from sim.scenario.json_schema import json_schema as json_schema
     from sim.scenario.library import scenarios as scenarios
     from sim.scenario.library import validate as validate
+    from sim.scenario.survey import signals as signals
     from sim.sweeps import sweep as sweep
+    from sim.sweeps.shadow import shadow as shadow
     from sim.tools import Call as Call
     from sim.tools import load_registry as load_registry
     from sim.viewer import view as view
@@ -71,6 +73,8 @@ _HOMES = {
     "load": "sim.recording",
     "json_schema": "sim.scenario.json_schema",
     "sweep": "sim.sweeps",
+    "shadow": "sim.sweeps.shadow",
+    "signals": "sim.scenario.survey",
     "Call": "sim.tools",
     "load_registry": "sim.tools",
     "view": "sim.viewer",

@@ -56,8 +56,11 @@ def closed_port():
         return probe.getsockname()[1]
 
 
-def use_of(extra):
+def use_of(extra, folder=None):
     """A command that needs the extra, with the exit status and the words that show that it got past importing it."""
+    if extra in LOG_EXTRAS:
+        (log := folder / LOG_EXTRAS[extra]).write_text("no log")
+        return ["signals", log], 2, "DBC" if extra == "can" else "cut off"
     nowhere = f"127.0.0.1:{closed_port()}"
     sweep = ["sweep", "sudden_braking", "--episodes", 1, "--out", "swept"]
     return {
@@ -71,6 +74,7 @@ def use_of(extra):
 
 
 EXTRAS = ["mcap", "rerun", "mcp", "mqtt", "model", "cluster"]
+LOG_EXTRAS = {"can": "log.blf", "excel": "log.xlsx", "gpx": "log.gpx", "mdf": "log.mf4"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -86,8 +90,8 @@ def test_the_main_job_runs_with_no_extra(install, wheel, source, tmp_path):
     assert sim("check", "night").returncode == 0
     assert sim("export", EXAMPLE, "example.html").returncode == 0
     assert "<svg" in (tmp_path / "example.html").read_text(encoding="utf-8")
-    for extra in EXTRAS:
-        refused = sim(*use_of(extra)[0])
+    for extra in (*EXTRAS, *LOG_EXTRAS):
+        refused = sim(*use_of(extra, tmp_path)[0])
         assert (refused.returncode, f'pip install ".[{extra}]"' in refused.stderr) == (2, True), refused.stderr
 
 
@@ -96,8 +100,8 @@ def test_each_extra_is_enough_alone(install, wheel, extra):
     assert_works(install(f"das-sim[{extra}] @ {wheel}"), extra)
 
 
-def assert_works(sim, extra):
-    arguments, status, words = use_of(extra)
+def assert_works(sim, extra, folder=None):
+    arguments, status, words = use_of(extra, folder)
     result = sim(*arguments)
     assert result.returncode == status if status is not None else result.returncode in (1, 2), result.stderr
     assert words in result.stdout + result.stderr
@@ -145,5 +149,5 @@ def test_the_main_commands_run_at_the_lowest_versions_that_are_declared(wheel, t
     for command in MAIN_COMMANDS:
         result = sim(*command.split())
         assert (result.returncode, "Traceback" in result.stderr) == (0, False), (command, result.stderr)
-    for extra in EXTRAS:
-        assert_works(sim, extra)
+    for extra in (*EXTRAS, *LOG_EXTRAS):
+        assert_works(sim, extra, tmp_path)

@@ -72,7 +72,11 @@ class Comparison:
             "unpaired": self.unpaired,
             "confidence": CONFIDENCE,
             "notes": self._notes(),
-            "differences": {name: _difference(*self._values(measure), measure) for name, measure in MEASURES.items()},
+            "differences": {
+                name: _difference(*self._values(measure), measure)
+                for name, measure in MEASURES.items()
+                if self.a.has_truth or measure.column == "warnings"
+            },
         }
 
     def _values(self, measure: Measure) -> tuple[pl.DataFrame, float]:
@@ -114,17 +118,19 @@ def compare(
 ) -> Comparison:
     """Pair the episodes of two recordings by scenario, seed and replicate. `episode` is one of A's."""
     recordings = load(a), load(b)
+    logs = {recording.manifest.get("imported_from") for recording in recordings}
+    of_one_import = len(logs) == 1 and any("shadow_of" in recording.manifest for recording in recordings)
     for recording in recordings:
-        if not recording.manifest.get("scenarios"):
+        if not (recording.manifest.get("scenarios") or of_one_import):
             raise InputError("this recording has no seeds or truth, so its episodes cannot be paired", recording.path)
     tools = only if only is None or isinstance(only, str) else list(only)
-    numbers = episode, None if episode is None else _partner(*recordings, episode)
+    numbers = episode, episode if episode is None or None not in logs else _partner(*recordings, episode)
     first, second = (timing(it, episode=number, only=tools) for it, number in zip(recordings, numbers, strict=True))
     for side in (first, second):
         if side.episodes.select(KEY).is_duplicated().any():
             raise InputError("two episodes have the same scenario, seed and replicate", side.recording.path)
 
-    matched = first.episodes.join(second.episodes, on=KEY, suffix="_b", maintain_order="left")
+    matched = first.episodes.join(second.episodes, on=KEY, suffix="_b", maintain_order="left", nulls_equal=True)
     finished = matched.filter(~col("outcome").is_in(UNFINISHED), ~col("outcome_b").is_in(UNFINISHED))
     pairs = finished.filter(col("duration_ms") == col("duration_ms_b"))
     unpaired = {
@@ -170,7 +176,11 @@ def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str
 
 def _side(side: TriggerTiming) -> dict[str, Any]:
     manifest = side.recording.manifest
-    return {"path": str(side.recording.path), "policy": manifest["policy"]["name"], "episodes": len(side.episodes)}
+    return {
+        "path": str(side.recording.path),
+        "policy": manifest.get("policy", {}).get("name"),
+        "episodes": len(side.episodes),
+    }
 
 
 def _reasons(unpaired: dict[str, int]) -> str:

@@ -36,6 +36,9 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "complete": recording.complete,
         "seed": manifest.get("seed"),
         "policy": manifest.get("policy", {}).get("name"),
+        "shadow_of": manifest.get("shadow_of"),
+        "logged": logged_names(recording),
+        "notes": origin_notes(recording),
         "episodes": len(episodes["outcome"]),
         "scenarios": dict(Counter(episodes["scenario"])),
         "outcomes": dict(Counter(episodes["outcome"])),
@@ -48,3 +51,23 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "rejected_calls": sum(count for (_, error), count in calls.items() if error is not None),
         "animations": {tool: count for (tool, event), count in animations.most_common() if event == "start"},
     }
+
+
+def logged_names(recording: Recording) -> list[str]:
+    """The true quantities and Context fields that a scenario took from a log."""
+    return list(dict.fromkeys(name for it in recording.manifest.get("scenarios", ()) for name in it.get("logged", ())))
+
+
+def origin_notes(recording: Recording) -> list[str]:
+    """What a reader has to know of a recording that is a shadow, or is not all simulated."""
+    notes = []
+    if of := recording.manifest.get("shadow_of"):
+        under = f", under the policy {of['policy']}" if of["policy"] else ""
+        notes.append(f"This is a shadow: its calls changed nothing. The drive is that of {of['recording']}{under}.")
+    if logged := logged_names(recording):
+        notes.append(f"From a log: {', '.join(logged)}. All else is simulated, or worked out from these.")
+    if any(not name.startswith("truth.") for name in logged):
+        notes.append(
+            "The truth behind a logged Context field is simulated, so its misses and false alarms mean nothing."
+        )
+    return notes

@@ -44,6 +44,8 @@ def info(rec: options.Rec, episode: options.AnyEpisode = None, as_json: options.
             ("Calls", f"{sum(summary['calls'].values()):,} accepted, {summary['rejected_calls']:,} rejected"),
         ]
     )
+    for note in summary["notes"]:
+        print(f"Note: {note}")
     if tools := summary["animations"] | summary["calls"]:
         print()
         rows = ((tool, summary["animations"].get(tool, 0), summary["calls"].get(tool)) for tool in tools)

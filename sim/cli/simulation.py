@@ -1,5 +1,6 @@
 """sim run, sim sweep and sim mcp."""
 
+import json
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -45,6 +46,7 @@ def run(
     """Simulate one episode, record it, and draw its timeline."""
     from sim.analysis.expectations import judge_expectations
     from sim.recording.folder import PICTURE
+    from sim.scenario.file import DRIVE, has_drives
 
     with options.hinting_at(tools), progress_bar("Simulating") as progress:
         recording = sim.run(
@@ -66,7 +68,7 @@ def run(
             progress=progress,
         )
     summary, verdicts = sim.info(recording), judge_expectations(recording)
-    _say_timeouts(recording)
+    say_timeouts(recording)
     picture = None if no_plot else str(recording.path / PICTURE)
     if as_json:
         print_json(summary | {"expectations": [asdict(verdict) for verdict in verdicts], "timeline": picture})
@@ -82,12 +84,16 @@ def run(
     length = format_duration(episode.duration_ms)
     print(f"{episode.scenario}: {length}, seed {seed}, policy {summary['policy']}. Outcome: {episode.outcome}.")
     print(", ".join(counts))
+    for note in summary["notes"]:
+        print(f"Note: {note}")
+    if has_drives(recording.manifest["scenarios"][0]["file"]):
+        print(f"Note: This is the log's drive {json.loads(episode.parameters)[DRIVE]}. `sim sweep` takes them all.")
     if verdicts:
         print_table(("", verdict.status, verdict.expectation, verdict.detail) for verdict in verdicts)
     print(f"Recording: {recording.path}", *([f"Timeline:  {picture}"] if picture else []), sep="\n")
 
 
-def _say_timeouts(recording: "sim.Recording") -> None:
+def say_timeouts(recording: "sim.Recording") -> None:
     """A model that ran out of time must not pass for one that chose to do nothing."""
     if "model" in recording.manifest["policy"]:
         names = (rows["name"].to_pylist() for rows in recording.batches("events", ["name"]))
@@ -98,8 +104,10 @@ def _say_timeouts(recording: "sim.Recording") -> None:
 @app.command()
 def sweep(
     scenarios: options.Scenarios,
-    episodes: Annotated[int, Option(metavar="N", help="How many replicates of each scenario.")],
     out: Annotated[Path, Option(metavar="REC", help="The recording's folder.")],
+    episodes: Annotated[
+        int | None, Option(metavar="N", help="How many replicates of each scenario. [default: a log's drives]")
+    ] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     resume: Annotated[bool, Option("--resume", help="Finish a sweep that was stopped.")] = False,
@@ -153,7 +161,7 @@ def sweep(
         say("Interrupted.", *getattr(interrupt, "__notes__", ["Run the command again, or with --resume."]))
         raise Exit(INTERRUPTED) from None
 
-    _say_timeouts(recording)
+    say_timeouts(recording)
     shared = options.words_of(
         seed=seed,
         duration=duration,

@@ -24,8 +24,9 @@ class _LastCall(NamedTuple):
 class Calls:
     """One episode's. A call with no `observed_ms` is the scenario's own, and not the policy's."""
 
-    def __init__(self, registry: Registry, models: ModelSet, world: World) -> None:
-        self._world, self._clock, self._responses = world, world.clock, models.responses
+    def __init__(self, registry: Registry, models: ModelSet, world: World, acts: bool = True) -> None:
+        """Unless it `acts`, the world is told of no call."""
+        self._world, self._clock, self._responses = world, world.clock, models.responses if acts else {}
         self.layer = ActionLayer(registry, world.journal)
         self.on_change: Callable[[str, bool], None] = lambda tool, called: None
         """Is told when the scenario calls an Action, and when an Action's animation ends."""

@@ -59,7 +59,7 @@ class Episode:
         self.calls = Calls(plan.registry, plan.models, world)
         self._set_up_world()
         self.timeline = Timeline(script.steps, world, kernel, self.calls)
-        self._changes = fresh(_change_watches(plan.registry))
+        self._changes = fresh(change_watches(plan.registry))
         """A watch on each enum, boolean and list of the Context."""
         self._stop_for: Collection[int] = ()
         self.decider = self._new_decider()
@@ -141,7 +141,7 @@ class Episode:
 
     def run_until(self, t_ms: int) -> None:
         """Run everything up to and including `t_ms`, which becomes the present, unless `stop_for` ends it sooner."""
-        clock, kernel, tick_ms = self.clock, self.kernel, self.script.tick_ms
+        clock, kernel, tick_ms = self.clock, self.kernel, self.kernel.tick_ms
         of_steps, of_rules = self.timeline.watcher, self.decider.watcher
         self.track()
         clock.after(t_ms - clock.now_ms, SENSORS, self._sense)
@@ -242,7 +242,7 @@ def stepwise_columns(registry: Registry) -> list[Column]:
 
 
 @lru_cache(maxsize=8)
-def _change_watches(registry: Registry) -> Watches:
+def change_watches(registry: Registry) -> Watches:
     return watches_for_change(map(list(registry.columns.values()).index, stepwise_columns(registry)), armed=False)
 
 

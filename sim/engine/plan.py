@@ -212,10 +212,12 @@ def check_scenarios(plan: Plan) -> None:
 
 
 def trace_digests(script: Script) -> dict[str, str]:
-    return {name: hashlib.sha256(trace.tobytes()).hexdigest() for name, trace in script.traces.items()}
+    contents = {name: trace.tobytes() for name, trace in script.traces.items()}
+    contents |= {name: it.trace.tobytes() + repr(it.values).encode() for name, it in script.logged.items()}
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
 def _scenario_to_data(scenario: Scenario) -> dict[str, Any]:
     digests = trace_digests(scenario.usual)
-    varied = {"varied": scenario.varied} if scenario.varied else {}
-    return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests, **varied}
+    optional = {key: value for key in ("varied", "logged") if (value := getattr(scenario, key))}
+    return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests, **optional}

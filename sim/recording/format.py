@@ -108,7 +108,8 @@ _SHAPE = {
     "tools": {"context": list, "actions": list, "triggers": {"severities": list, "tools": {"*": dict}}},
     "seed?": int | None,
     "first_ms?": int,
-    "scenarios?": [{"name": str, "file": {"sensors?": dict | str, "expect?": [dict]}}],
+    "shadow_of?": {"recording": str, "policy": str | None},
+    "scenarios?": [{"name": str, "logged?": [str], "file": {"sensors?": dict | str, "expect?": [dict]}}],
     "policy?": {"name": str, "file?": {"parameters": dict, "rules": {"*": {"when": str}}}},
 }
 

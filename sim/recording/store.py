@@ -97,13 +97,13 @@ class RowGroups:
     """One table's row groups. Only those that can hold the rows asked for are read."""
 
     def __init__(self, parts: Sequence[PartFile]) -> None:
-        self._parts = parts
+        self.parts = parts
         self._indexes: dict[PartFile, _Index] = {}
         self._kept: tuple[tuple[PartFile, int, bool] | None, pa.Table] = None, None
         self._footer = lru_cache(maxsize=2)(_read_footer)
 
     def row_count(self) -> int:
-        return sum(self._index(part).row_count for part in self._parts)
+        return sum(self._index(part).row_count for part in self.parts)
 
     def read(
         self,
@@ -119,7 +119,7 @@ class RowGroups:
             "t_ms": (-inf if from_ms is None else from_ms, inf if until_ms is None else until_ms),
         }
         order = -1 if backwards else 1
-        for part in self._parts[::order]:
+        for part in self.parts[::order]:
             index = self._index(part)
             for group, ranges in index.groups[::order]:
                 if any(high < wanted[key][0] or low > wanted[key][1] for key, (low, high) in ranges.items()):
@@ -211,6 +211,9 @@ class Store:
     @cached_property
     def _sample_schemas(self) -> dict[str, pa.Schema]:
         return schemas(self.registry.columns.values(), truth_columns(self.manifest))
+
+    def parts(self, name: str) -> Sequence[PartFile]:
+        return self._row_groups[name].parts
 
     def row_count(self, name: str) -> int:
         return self._row_groups[name].row_count()

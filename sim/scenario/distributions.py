@@ -77,6 +77,10 @@ class Distribution:
                 raise InputError("next to nothing of the distribution lies between these bounds")
         return distribution
 
+    @classmethod
+    def each(cls, values: Iterable[Any]) -> "Distribution":
+        return cls("each", tuple(values), False, None)
+
     @property
     def mean(self) -> float:
         """Where tails are cut off, it is that of the whole, as far as the bounds allow."""

@@ -14,6 +14,8 @@ from sim.scenario.expectations import Entries
 
 TICKS_MS = (10, 20, 25, 40, 50, 100)
 MOST_STEPS = 10_000
+DRIVE = "drive"
+"""The parameter that names one of a log's drives."""
 DEFAULT_START = datetime.fromisoformat("2026-02-04T09:00:00+09:00")
 
 
@@ -39,7 +41,7 @@ def as_sensors_section(value: Any) -> Any:
 
 class Timing(Strict):
     duration: Period | None = None
-    """Required, unless a trace supplies it."""
+    """Required, unless a trace or a log supplies it."""
     start: Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})] = DEFAULT_START
     """The local time at which the episode begins. It sets the body clock and all timestamps."""
     tick: Annotated[Period, AfterValidator(_divides_a_second)] = 100
@@ -60,6 +62,8 @@ class ScenarioFile(Strict):
     parameters: dict[str, Any] = {}
     """Values for $name: fixed, or ranges that a sweep draws from."""
     setup: dict[str, dict[str, Any] | None] = {}
+    log: Any = None
+    """A real drive's signals, which stand in for the models' own."""
     sensors: Annotated[dict[str, Any], BeforeValidator(as_sensors_section)] = {}
     draws: dict[str, Any] = {}
     """Named draws to fix, each at a quantile between 0 and 1."""
@@ -75,35 +79,7 @@ class ScenarioFile(Strict):
         return self
 
 
-def _name_or_position(value: Any) -> Any:
-    if type(value) not in (str, int):
-        raise InputError("expected a column's name, or its position from 1")
-    return value
-
-
-LogColumn = Annotated[str | int, BeforeValidator(_name_or_position)]
-
-
-class TraceEntry(Strict):
-    file: str
-    """A CSV file, relative to the scenario's."""
-    time: LogColumn
-    """The column of times: its name, or its position from 1."""
-    speed: LogColumn
-    """The column of speeds: its name, or its position from 1."""
-    unit: str
-    """m/s, km/h or mph."""
-    where: dict[str, Annotated[str, BeforeValidator(str)]] = {}
-    """Read only the rows that have these values."""
-    time_unit: str | None = None
-    date_order: str | None = None
-    max_gap: Period | None = None
-    """The longest time between two rows across which the car is taken to drive on."""
-    encoding: Annotated[str, Field(pattern=r"^[\w -]+$")] | None = None
-    """Of a log that is in neither Unicode nor a Korean or Western code page, such as cp1251."""
-
-
-SETTABLE = ("duration", "start", "tick", "setup", "sensors", "draws")
+SETTABLE = ("duration", "start", "tick", "setup", "log", "sensors", "draws")
 
 
 def can_set(data: Any, name: str) -> bool:
@@ -117,7 +93,13 @@ def is_varied(name: str, value: Any, data: Any) -> bool:
 
 def parameter_names(data: Any) -> list[str]:
     parameters = data.get("parameters") if isinstance(data, dict) else None
-    return list(parameters) if isinstance(parameters, dict) else []
+    names = list(parameters) if isinstance(parameters, dict) else []
+    return [*names, DRIVE] if has_drives(data) and DRIVE not in names else names
+
+
+def has_drives(data: Any) -> bool:
+    """Whether a scenario's log is of several drives."""
+    return isinstance(data, dict) and isinstance(data.get("log"), dict) and "drives" in data["log"]
 
 
 def with_settings(data: dict[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:

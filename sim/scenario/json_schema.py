@@ -16,7 +16,8 @@ from sim.files.validation import Period, Strict
 from sim.policy.rule_file import RuleEntry, RuleFile
 from sim.scenario.distributions import KINDS, DistributionEntry
 from sim.scenario.expectations import CLAIMS, OCCURRENCES, ExpectationEntry, OccurrenceEntry
-from sim.scenario.file import ScenarioFile, Timing, TraceEntry
+from sim.scenario.file import ScenarioFile, Timing
+from sim.scenario.log import LogEntry, SignalEntry, TraceEntry
 from sim.scenario.scenario import TRACEABLE
 from sim.scenario.steps import StepEntry
 from sim.tools import Registry, Tool, load_registry
@@ -53,6 +54,7 @@ def _scenario(registry: Registry, models: ModelSet) -> Schema:
         **_open(_of(Timing))["properties"],
         parameters={"type": "object", "additionalProperties": {"if": {"type": "object"}, "then": _ref("draw")}},
         setup=_closed(sections),
+        log=_log(registry, models),
         sensors={"if": {"type": "string"}, "then": preset, "else": _closed(sensors)},
         draws={"type": "object", "additionalProperties": _or(_QUANTILE, "parameter")},
         timeline={"type": "array", "items": _step(registry, models.effects)},
@@ -61,15 +63,26 @@ def _scenario(registry: Registry, models: ModelSet) -> Schema:
     traced = [_requires("setup", name, "trace") for name in TRACEABLE]
     return schema | {
         "description": "A drive to simulate: how it begins, what happens in it, and what is expected of it.",
-        "anyOf": [_requires("duration"), *traced],
+        "anyOf": [_requires("duration"), _requires("log"), *traced],
         "definitions": {
             "draw": _open(_of(DistributionEntry)) | _one_of(KINDS),
-            "trace": _open(_with(_of(TraceEntry), where={"type": "object"})),
+            "trace": _open(_with(_of(TraceEntry), where={"type": "object"}, absent={"type": "array"})),
+            "signal": _open(
+                _with(_of(SignalEntry), where={"type": "object"}, values={"type": "object"}, absent={"type": "array"})
+            ),
             "sensor": _open(_of(SettingsEntry)),
             "occurrence": _occurrence(OccurrenceEntry, registry) | _one_of(OCCURRENCES),
             **{name: _open(tool.json_schema) | {"required": []} for name, tool in registry.tools.items()},
         },
     }
+
+
+def _log(registry: Registry, models: ModelSet) -> Schema:
+    names = [*(column.name for column in models.truth), *models.named_truth, *registry.columns]
+    signal = _or({"type": ["string", "integer"]}, "signal")
+    signals = {"type": "object", "propertyNames": {"enum": names}, "additionalProperties": signal, "minProperties": 1}
+    schema = _with(_open(_with(_of(LogEntry), where={"type": "object"})), signals=signals)
+    return {key: value for key, value in schema.items() if key != "$defs"}
 
 
 def _section(name: str, hook: Hook) -> Schema:

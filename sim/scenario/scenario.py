@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -10,8 +10,6 @@ from math import ceil
 from pathlib import Path
 from typing import Any, TypeVar
 from unicodedata import normalize
-
-import numpy as np
 
 from sim.errors import InputError, inside, unknown
 from sim.files import bundled
@@ -22,8 +20,8 @@ from sim.files.validation import validate
 from sim.runtime.randomness import quantile
 from sim.scenario.distributions import Distribution, read_range
 from sim.scenario.expectations import Expectation, label_of, read_expectation
-from sim.scenario.file import ScenarioFile, Timing, TraceEntry, blame, is_varied, with_settings
-from sim.scenario.speed_log import column_names, read_speed_log
+from sim.scenario.file import DRIVE, ScenarioFile, Timing, blame, has_drives, is_varied, with_settings
+from sim.scenario.log import GAP, LEAD_SPEED, SPEED, Log, Logged, LoggedDrive, read_trace
 from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
 from sim.tools.sensors import Settings
@@ -47,6 +45,7 @@ class Script:
     start: datetime
     setup: dict[str, Payload]
     traces: dict[str, Trace]
+    logged: dict[str, Logged]
     sensors: tuple[Settings, ...]
     draws: dict[str, float]
     steps: list[Step]
@@ -64,8 +63,14 @@ def find_scenario(source: str | Path | Mapping[str, Any] | Document) -> Document
 
 class Scenario:
     def __init__(
-        self, document: Document, registry: Registry, settings: Mapping[str, Any] = {}, models: ModelSet = BUILT_IN
+        self,
+        document: Document,
+        registry: Registry,
+        settings: Mapping[str, Any] = {},
+        models: ModelSet = BUILT_IN,
+        like: "Scenario | None" = None,
     ) -> None:
+        """It shares the logs that a scenario `like` it has read."""
         with document.blame():
             validate(ScenarioFile, document.data)
         self._original = document
@@ -95,12 +100,35 @@ class Scenario:
         self.labels = [label_of(entry) for entry in self._file.expect]
         """What its expectations are called."""
         self._fixed_parts: dict[tuple[str | int, ...], Any] = {}
-        self._traces: dict[str, Trace] = {}
+        self._traces: dict[str, Trace] = like._traces if like else {}
+        self._logs: dict[str, Log] = like._logs if like else {}
+        if has_drives(document.data) and DRIVE not in self.parameters() and (log := self._log(self.parameters())):
+            self.ranges[DRIVE] = Distribution.each(log.drives)
+
+    @property
+    def drives(self) -> int:
+        """How many of its log's drives a sweep goes round. 0 unless the log is of several."""
+        if not has_drives(self.document.data):
+            return 0
+        return len(self.ranges[DRIVE].values) if DRIVE in self.ranges else 1
+
+    @property
+    def logged(self) -> list[str]:
+        """The true quantities and Context fields that its traces and its log give, as conditions name them."""
+        traced = [name for section, name in (("car", SPEED), ("lead", LEAD_SPEED)) if section in self.usual.traces]
+        log = self._log(self.parameters())
+        return list(dict.fromkeys([*traced, *(log.names if log else ())]))
+
+    def _log(self, parameters: Payload) -> Log | None:
+        if self._file.log is None:
+            return None
+        with self._blame("log"):
+            if (key := repr(data := fill(self._file.log, parameters))) not in self._logs:
+                self._logs[key] = Log(data, self.document.folder, self.registry, self.columns)
+        return self._logs[key]
 
     def with_settings(self, settings: Mapping[str, Any], registry: Registry) -> "Scenario":
-        changed = Scenario(self._original, registry, self._settings | dict(settings), self._models)
-        changed._traces = self._traces
-        return changed
+        return Scenario(self._original, registry, self._settings | dict(settings), self._models, like=self)
 
     def parameters(self, seed: int = 0, replicate: int | None = None) -> Payload:
         """The defaults or, for a replicate of a sweep, its draws. Several `each` lists cross, the last fastest."""
@@ -155,9 +183,11 @@ class Scenario:
         given = {key: value for key in Timing.model_fields if (value := getattr(file, key)) is not None}
         timing = part(given, partial(validate, Timing))
         setup, traces = self._setup(parameters)
+        drive = self._logged_drive(parameters, setup, traces)
+        traces |= drive.traces
         step = partial(read_step, registry=registry, models=self._models, parameters=parameters)
         steps = [part(data, partial(step, position=at), "timeline", at) for at, data in enumerate(file.timeline)]
-        duration_ms = timing.duration or self._logged_duration_ms(traces, timing.tick)
+        duration_ms = timing.duration or self._logged_duration_ms(drive, traces, timing.tick)
         with self._blame("timeline"):
             check_links(steps)
             check_pace(steps, duration_ms)
@@ -171,6 +201,7 @@ class Scenario:
             start=timing.start,
             setup=setup,
             traces=traces,
+            logged=drive.signals,
             sensors=part(file.sensors, registry.sensors.settings, "sensors"),
             draws=part(file.draws, partial(self._draws, steps), "draws"),
             steps=steps,
@@ -226,37 +257,39 @@ class Scenario:
         if "speed_kph" in data:
             raise InputError("a trace sets the speed; give one or the other", place=("speed_kph",))
         with inside("trace"):
-            self._ask_for_columns(data["trace"])
-            trace = self._trace(validate(TraceEntry, data["trace"]))
+            if (entry := repr(data["trace"])) not in self._traces:
+                self._traces[entry] = read_trace(data["trace"], self.document.folder)
+        trace = self._traces[entry]
         return self._models.sections[name].check({key: value for key, value in data.items() if key != "trace"}), trace
 
-    def _ask_for_columns(self, given: Any) -> None:
-        """Name at once all that a trace lacks, with the columns of its log to choose from."""
-        given = {"file": given} if isinstance(given, str) else given
-        if not (isinstance(given, dict) and "file" in given and given.keys() <= TraceEntry.model_fields.keys()):
-            return
-        if missing := [key for key in ("time", "speed", "unit") if key not in given]:
-            problem = f"a trace lacks required fields: {', '.join(missing)}"
-            with suppress(InputError):
-                if names := column_names(self.document.folder / str(given["file"])):
-                    problem += f". The columns of {given['file']} are: {', '.join(names[:100])}"
-            raise InputError(problem, place=(missing[0],))
+    def _logged_drive(self, parameters: Payload, setup: dict[str, Payload], traces: Mapping[str, Trace]) -> LoggedDrive:
+        """Also adds to `setup` the lead whose speed is logged."""
+        if not (log := self._log(parameters)):
+            return LoggedDrive(0, {}, {})
+        displaced = {
+            SPEED: "car" in traces or setup["car"]["speed_kph"] is not None,
+            LEAD_SPEED: "lead" in traces or setup.get("lead", {}).get("speed_kph") is not None,
+            GAP: "lead" in setup,
+        }
+        for name in filter(displaced.get, log.names):
+            with self._blame("setup", "car" if name == SPEED else "lead"):
+                raise InputError(f"the log gives {name.removeprefix('truth.')}; give one or the other")
+        with self._blame("log"):
+            drive = log.drive(parameters.get(DRIVE))
+            if drive.signals:
+                raise InputError("the world takes only speed_kph and lead_speed_kph from a log", place=("signals",))
+        if "lead" in drive.traces or GAP in log.names:
+            sections = self._models.sections
+            given = {"lead": sections["lead"].check({})} | setup
+            setup.clear()
+            setup.update((name, given[name]) for name in sections if name in given)
+        return drive
 
-    def _trace(self, entry: TraceEntry) -> Trace:
-        if repr(entry) not in self._traces:
-            try:
-                log = read_speed_log(self.document.folder / entry.file, **entry.model_dump(exclude={"file"}))
-            except InputError as error:
-                if error.file or not error.field:
-                    raise
-                raise InputError(error.problem, place=(error.field,)) from None
-            self._traces[repr(entry)] = np.array([log.t_s, log.speed_mps])
-        return self._traces[repr(entry)]
-
-    def _logged_duration_ms(self, traces: Mapping[str, Trace], tick_ms: int) -> int:
+    def _logged_duration_ms(self, drive: LoggedDrive, traces: Mapping[str, Trace], tick_ms: int) -> int:
+        lengths_s = [float(trace[0, -1]) for name, trace in traces.items() if name not in drive.traces]
         with self.document.blame("duration"):
-            if not traces:
-                raise InputError("this field is required, unless a trace supplies it")
-            if (logged_ms := max(float(trace[0, -1]) for trace in traces.values()) * 1000) > LONGEST_MS:
+            if not (logged_ms := round(max([drive.duration_s, *lengths_s]) * 1000, 3)):
+                raise InputError("this field is required, unless a trace or a log supplies it")
+            if logged_ms > LONGEST_MS:
                 raise InputError(f"the trace is longer than the limit of {format_duration(LONGEST_MS)}")
-        return ceil(round(logged_ms) / tick_ms) * tick_ms
+        return max(ceil(round(logged_ms) / tick_ms), 1) * tick_ms

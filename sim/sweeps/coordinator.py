@@ -32,7 +32,7 @@ FEWEST_RERUNS, MOST_RERUNS, EPISODES_FOR_A_RERUN = 8, 64, 50
 
 def sweep(
     scenarios: ScenarioSource | Iterable[ScenarioSource],
-    episodes: int,
+    episodes: int | None,
     out: str | Path,
     *,
     workers: int | None = None,
@@ -43,6 +43,8 @@ def sweep(
     **options: Any,
 ) -> Recording:
     """Simulate `episodes` replicates of each scenario, and record them all to `out`.
+
+    With None for `episodes`, a scenario whose log holds several drives has an episode for each.
 
     The work is shared among `workers` processes, one for each core by default, or given to the Dask cluster at
     `scheduler`. `resume` finishes a sweep that was stopped. The other options are those of `sim.run`: seed, duration,
@@ -55,7 +57,7 @@ def sweep(
     check_workers(workers, scheduler)
     plan = make_plan(listed_scenarios(scenarios), **options)
     check_scenarios(plan)
-    episodes = checked_count(episodes, "episodes", MOST_EPISODES)
+    episodes = checked_count(_drives(plan) if episodes is None else episodes, "episodes", MOST_EPISODES)
     if (total := episodes * len(plan.scenarios)) > MOST_EPISODES:
         raise InputError(f"that makes {total:,} in all, and the limit is {MOST_EPISODES:,}", field="episodes")
     manifest, chunks, job = _sweep_manifest(plan, episodes), cut(plan, episodes), Job.of(plan)
@@ -74,6 +76,15 @@ def sweep(
         if not folder.manifest["complete"]:
             folder.complete()
     return Recording(out)
+
+
+def _drives(plan: Plan) -> int:
+    counts = {scenario.drives for scenario in plan.scenarios}
+    if len(counts) > 1 or not all(counts):
+        raise InputError(
+            "say how many, unless each scenario has a log of the same number of `drives`", field="--episodes"
+        )
+    return counts.pop()
 
 
 def _commit(folder: Folder, chunks: Sequence[Chunk], results: Iterable[Staged], progress: Progress | None) -> None:

@@ -28,6 +28,7 @@ def view(
     recording: Recording | Path | str,
     *,
     episode: int = 0,
+    from_ms: int = 0,
     host: str = "127.0.0.1",
     port: int = 0,
     open_browser: bool = True,
@@ -36,7 +37,9 @@ def view(
     """Serve the viewer until interrupted. Port 0 picks a free one, and `say` is told the address."""
     server = viewer_server(recording, episode=episode, host=host, port=port)
     name = server.address.rpartition(":")[0]
-    url = f"http://{_EVERY_ADDRESS.get(name, name)}:{server.port}/"
+    url = f"http://{_EVERY_ADDRESS.get(name, name)}:{server.port}/" + (
+        f"#episode={episode}&t={from_ms / 1000}" if from_ms else ""
+    )
     say(f"The viewer is at {url} (Ctrl+C ends it)")
     if open_browser:
         # Some browsers return only when they are closed.

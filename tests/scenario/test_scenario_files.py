@@ -53,7 +53,7 @@ def scenario_of(text, **settings):
         ("car: {speed_kph: 90}", "car: {speed_kph: .nan}", r":8: setup.car.speed_kph: expected"),
         ("car: {speed_kph: 90}", "car: {speed_kph: -1}", r":8: .*expected greater than or equal to 0, got -1"),
         ("car: {speed_kph: 90}", "car: {trace: {file: no.csv, time: t, speed: v, unit: mph}}", r"no.csv"),
-        ("car: {speed_kph: 90}", "car: {trace: {file: no.csv, time: t}}", r":8: setup.car.trace.speed: .*required"),
+        ("car: {speed_kph: 90}", "car: {trace: {time: t}}", r":8: setup.car.trace.file: .*required"),
         ("$gap", "$gapp", r":9: setup.lead.gap_m: unknown parameter 'gapp'.*Did you mean 'gap'"),
         ("driver.look", "driver.lok", r":11: timeline\[0\].do: .*Did you mean 'driver.look'"),
         ("direction: down", "direction: dwn", r":11: timeline\[0\].with.direction: .*Did you mean 'down'"),

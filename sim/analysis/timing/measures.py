@@ -11,6 +11,7 @@ import polars as pl
 from polars import col
 
 from sim.analysis.commands import plot_command
+from sim.analysis.summary import origin_notes
 from sim.analysis.timing.blocks import Counts, count_blocks
 from sim.analysis.timing.chain import COLLISION, LINKS
 from sim.analysis.timing.detection import detectors_of
@@ -92,6 +93,7 @@ class TriggerTiming:
             )
         elif lost := [tool for tool in with_hazard if tool not in self._detectors]:
             notes.append(f"Hazards are left out for tools whose schema lacks the usual field: {', '.join(lost)}.")
+        notes += origin_notes(self.recording)
         if not self.recording.complete:
             notes.append("The recording is incomplete: its run was stopped, or is still going.")
         if count := self.episodes["outcome"].is_in(UNFINISHED).sum():

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 from unicodedata import normalize
 
 import numpy as np
@@ -8,7 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim.errors import InputError
-from sim.scenario.speed_log import read_speed_log
+from sim.scenario.log import read_trace
+
+
+def read_speed_log(path, **options):
+    t_s, speed_mps = read_trace({"file": path.name, **options}, path.parent)
+    return SimpleNamespace(t_s=t_s, speed_mps=speed_mps)
 
 
 @pytest.fixture(scope="module")
@@ -83,10 +89,10 @@ def test_a_code_page_is_asked_for_where_a_guess_at_it_may_be_wrong(read):
         read("t,Скорость\n0,1\n1,2\n", speed="other")
 
 
-@pytest.mark.parametrize(("saved_as", "encoding"), [("shift_jis", None), ("cp1252", "utf-8")])
-def test_a_log_in_another_encoding_is_refused(read, saved_as, encoding):
-    with pytest.raises(InputError, match=r"expected text in .*give its `encoding`"):
-        read("At 25 °C\nt,v\n0,1\n2,3\n", saved_as, encoding=encoding)
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+@pytest.mark.parametrize(("note", "saved_as"), [("雨、渋滞", "shift_jis"), ("Ťažký dážď", "cp1250"), ("下雨", "gbk")])
+def test_a_note_may_be_in_any_code_page(read, note, saved_as, encoding):
+    assert read(f"t,note,v\n0,{note},1\n2,,3\n", saved_as, encoding=encoding).speed_mps.tolist() == [1, 3]
 
 
 @pytest.mark.parametrize(
@@ -218,10 +224,10 @@ def test_any_time_cell_is_read_or_refused(read, cells):
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("table.MOST_MEGABYTES", "at most 0 MB"), ("table.MOST_ROWS", "at most 0 rows")]
+    ("limit", "message"), [("source.MOST_MEGABYTES", "at most 0 MB"), ("table.MOST_ROWS", "at most 0 rows")]
 )
 def test_limits(read, monkeypatch, limit, message):
-    monkeypatch.setattr(f"sim.scenario.speed_log.{limit}", 0)
+    monkeypatch.setattr(f"sim.logs.{limit}", 0)
     with pytest.raises(InputError, match=message):
         read(at(0, 1))
 
@@ -233,7 +239,7 @@ def test_a_missing_file_names_its_nearest_neighbour(tmp_path):
 
 
 def test_importing_loads_no_table_library():
-    code = "import sys, sim.scenario.speed_log; sys.exit('polars' in sys.modules)"
+    code = "import sys, sim.scenario.log; sys.exit('polars' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -1,27 +1,16 @@
-"""Read a speed log, and refuse one that no single car could have driven, naming the likely cause."""
+"""A logged speed as one that a single car could have driven, or a refusal that names the likely cause."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 
-from sim.errors import InputError, unknown
+from sim.errors import InputError
 from sim.files.durations import format_duration
-from sim.scenario.speed_log.table import (
-    SPEED_SPELLINGS,
-    TIME_UNITS,
-    UNITS,
-    Floats,
-    LogColumn,
-    check_labels,
-    open_text,
-    read_columns,
-    strip_units,
-)
-from sim.scenario.speed_log.times import DATE_ORDERS, HHMMSS, read_times, spread_repeats, without_spikes
+from sim.logs.column import Floats, LogColumn, Signal
+from sim.logs.times import spread_repeats, without_spikes
+from sim.logs.units import SPEED
 
 TOP_SPEED_MPS = 100.0
 TOP_ACCEL_MPS2 = 15.0  # Road tyres give about 1 g.
@@ -32,90 +21,60 @@ FEWEST_LOGGED_ROWS = 20  # A shorter table may be typed, with a row only where t
 VEHICLE = re.compile(r"(veh|vehicle|car|track|object)[ _]?id|vehicle", re.IGNORECASE)
 
 
-@dataclass(frozen=True, eq=False)
-class SpeedLog:
-    """Two or more speeds. `t_s` rises strictly from 0."""
-
-    t_s: Floats
-    speed_mps: Floats
+def check_count(signal: Signal, drive: str = "") -> None:
+    if (count := len(signal.values.cells)) < 2:
+        problem = f"expected at least 2 rows with a time and a speed{drive and f' in drive {drive}'}, found {count}"
+        raise InputError(problem, signal.values.path, field=signal.values.name)
 
 
-def read_speed_log(
-    path: Path,
-    *,
-    time: str | int,
-    speed: str | int,
-    unit: str,
-    where: Mapping[str, str] = {},
-    time_unit: str | None = None,
-    date_order: str | None = None,
-    encoding: str | None = None,
-    max_gap: int | None = None,
-) -> SpeedLog:
-    """Read the columns `time` and `speed` of the rows that have both and match `where`.
-
-    A column is given by its name, or by its position from 1. `max_gap` is in milliseconds.
-    Raises `InputError` for whatever could be misread. The error names no file if an option itself is wrong.
-    """
-    unit = _choice("unit", unit, UNITS)
-    time_unit = None if time_unit is None else _choice("time_unit", time_unit, [*TIME_UNITS, HHMMSS])
-    date_order = None if date_order is None else _choice("date_order", date_order, DATE_ORDERS)
-
-    with open_text(path, encoding) as text:
-        times, speeds, *tags = read_columns(path, text, time, speed, where)
-    if len(speeds.cells) < 2:
-        problem = f"expected at least 2 rows with a time and a speed, found {len(speeds.cells)}"
-        raise InputError(problem, path, field=speeds.name)
-    speeds = strip_units(speeds, SPEED_SPELLINGS)
-    speed_mps = speeds.numbers() * UNITS[unit]
-    t_s = read_times(times, time_unit, date_order, speed_mps)
-    _check_single_series(speeds, tags, t_s, speed_mps)
-    _check_speeds(speeds, speed_mps, unit)
-    _check_order(times, t_s, tags)
-
+def driven(signal: Signal, t_s: Floats, speed_mps: Floats, unit: str, max_gap_ms: int | None) -> tuple[Floats, Floats]:
+    """Times that rise strictly from 0, and their speeds, with the car at rest through each pause."""
+    speeds, times, t_s = signal.values, signal.times, np.round(t_s - t_s[0], 6)
+    _check_single_series(speeds, signal.tags, t_s, speed_mps)
+    check_speeds(speeds, speed_mps, unit)
+    check_order(signal, t_s)
+    if t_s[-1] == 0:
+        raise times.error(-1, "expected at least 2 different times")
     t_s, rows = spread_repeats(t_s, speed_mps)
-    _check_acceleration(speeds.take(rows), t_s, speed_mps[rows])
-    return SpeedLog(*_fill_pauses(times.take(rows), t_s, speed_mps[rows], max_gap and max_gap / 1000))
+    speed_mps = speed_mps[rows]
+    if not signal.spans_pauses:
+        _check_acceleration(speeds.take(rows), t_s, speed_mps)
+        t_s, speed_mps = _fill_pauses(times.take(rows), t_s, speed_mps, max_gap_ms and max_gap_ms / 1000)
+    return t_s, speed_mps
 
 
-def _choice(option: str, value: str, valid: Collection[str]) -> str:
-    """Return the entry of `valid` that `value` spells in any letter case."""
-    if (chosen := value.strip().lower()) not in valid:
-        raise InputError(unknown(option, value, valid), field=option)
-    return chosen
-
-
-def _check_speeds(column: LogColumn, speed_mps: Floats, unit: str) -> None:
-    check_labels(column, "unit", unit, UNITS, SPEED_SPELLINGS)
-    column.refuse(speed_mps < 0, "expected a speed of 0 or more")
-    top_speed = f"{TOP_SPEED_MPS / UNITS[unit]:.0f} {unit}"
-    advice = f"Is `unit: {unit}` right? {_where_advice(None)}"
+def check_speeds(column: LogColumn, speed_mps: Floats, unit: str) -> None:
+    no_reading = 'If that marks "no reading", list it under `absent`'
+    column.refuse(speed_mps < 0, "expected a speed of 0 or more", no_reading)
+    top_speed = f"{TOP_SPEED_MPS / SPEED[unit].size:.0f} {unit}"
+    advice = f"Is `unit: {unit}` right? {no_reading}. {_where_advice(column)}"
     column.refuse(speed_mps > TOP_SPEED_MPS, f"expected at most {top_speed}", advice)
 
 
-def _check_order(column: LogColumn, t_s: Floats, tags: list[LogColumn]) -> None:
+def check_order(signal: Signal, t_s: Floats) -> None:
     if (falls := np.flatnonzero(np.diff(t_s) < 0)).size:
-        row = int(falls[0])
-        advice = _where_advice(next((tag for tag in tags if tag.cells[row] != tag.cells[row + 1]), None))
+        row, column = int(falls[0]), signal.times
+        advice = _where_advice(column, next((it for it in signal.tags if it.cells[row] != it.cells[row + 1]), None))
         if 3540 <= t_s[row] - t_s[row + 1] <= 3600:
             advice += ". If the clock changed to winter time, give the times in UTC or with their offsets"
         raise column.error(row + 1, f"time goes backwards: expected {column.cells[row]!r} or later", advice)
-    if t_s[-1] == 0:
-        raise column.error(-1, "expected at least 2 different times")
 
 
-def _where_advice(tag: LogColumn | None) -> str:
+def _where_advice(column: LogColumn, tag: LogColumn | None = None) -> str:
+    if not column.has_lines:
+        return "Is it the right signal and, for CAN frames, the right `dbc` and `bus`?"
     example = f", such as `where: {{{tag.name}: {tag.cells[0][:60]}}}`" if tag else ""
-    return f"If the log holds several vehicles, signals or drives, pick one with `where`{example}"
+    every = f". Under `log`, `drives: {tag.name}` takes each in turn" if tag else ""
+    return f"If the log holds several vehicles, signals or drives, pick one with `where`{example}{every}"
 
 
-def _check_single_series(speeds: LogColumn, tags: list[LogColumn], t_s: Floats, speed_mps: Floats) -> None:
+def _check_single_series(speeds: LogColumn, tags: Sequence[LogColumn], t_s: Floats, speed_mps: Floats) -> None:
     """Refuse rows that a tag, or the speeds at each time, show to be of different vehicles or signals."""
     for tag in tags:
         series = tag.cells.rank("dense").to_numpy()
         if VEHICLE.fullmatch(tag.name) or _are_interleaved(series, t_s, speed_mps):
             other = (tag.cells != tag.cells[0]) & (tag.cells != "")
-            tag.refuse(other, f"expected rows of {tag.cells[0][:60]!r} only", _where_advice(tag))
+            tag.refuse(other, f"expected rows of {tag.cells[0][:60]!r} only", _where_advice(speeds, tag))
 
     # Of rows that share a time, one car's speed is nearest to the row above. With several it is to the time before.
     sharing = np.flatnonzero(np.diff(t_s) == 0) + 1
@@ -124,7 +83,7 @@ def _check_single_series(speeds: LogColumn, tags: list[LogColumn], t_s: Floats, 
     from_above = abs(speed_mps[rows] - speed_mps[rows - 1])
     from_before = abs(speed_mps[rows] - speed_mps[np.maximum(rows - counts[stamp[rows]], 0)])
     if len(rows) >= FEWEST_LOGGED_ROWS and from_before.sum() < from_above.sum() / 3:
-        raise speeds.error(int(rows[from_above.argmax()]), "expected one speed at each time", _where_advice(None))
+        raise speeds.error(int(rows[from_above.argmax()]), "expected one speed at each time", _where_advice(speeds))
 
 
 def _are_interleaved(series: Floats, t_s: Floats, speed_mps: Floats) -> bool:
@@ -148,7 +107,7 @@ def _check_acceleration(speeds: LogColumn, t_s: Floats, speed_mps: Floats) -> No
         return (abs(np.diff(speed_mps)) > TOP_ACCEL_MPS2 * np.diff(t_s) + NOISE_MPS).astype(float)
 
     expected = f"expected speeds that a car can drive, but they keep changing by over {TOP_ACCEL_MPS2:.0f} m/s²"
-    advice = f"{_where_advice(None)}. Otherwise check `unit` and `time_unit`"
+    advice = f"{_where_advice(speeds)}" + ". Otherwise check `unit` and `time_unit`" * speeds.has_lines
     jumps = too_fast(t_s, speed_mps)
     bursts = np.convolve(jumps, np.ones(40))[: len(jumps)] >= 24
     if bursts.any() or jumps.sum() >= max(5, len(jumps) / 3):

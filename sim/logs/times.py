@@ -7,9 +7,12 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.scenario.speed_log.table import TIME_SPELLINGS, TIME_UNITS, Floats, LogColumn, check_labels, strip_units
+from sim.logs.column import Floats, LogColumn
+from sim.logs.units import TIME, check_labels, strip_units
 
 DAY_S = 86_400
+INSTANT_S = 1e-6
+"""Times are rounded to this."""
 HHMMSS = "hhmmss"
 EARLIEST_UNIX_S, LATEST_S = 1e9, 5e9  # 2001 and 2128
 LIKELY_STEPS_S = (0.0009, 90.0)  # Outside these, numbers without a unit are more likely days or milliseconds.
@@ -39,7 +42,7 @@ class Day:
 
 def read_times(column: LogColumn, time_unit: str | None, date_order: str | None, speed_mps: Floats) -> Floats:
     """Return seconds since the first row. The speeds help to tell whether bare numbers can be seconds."""
-    column = strip_units(column, TIME_SPELLINGS)
+    column = strip_units(column, TIME)
     if re.fullmatch(r"[+-]?[\d.,\s]+([eE][+-]?\d+)?", column.cells[0]) and not re.match(COMPACT_STAMP, column.cells[0]):
         seconds = _read_hhmmss(column) if time_unit == HHMMSS else _read_numbers(column, time_unit, speed_mps)
     else:
@@ -67,10 +70,10 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp
 
 
 def _read_numbers(column: LogColumn, time_unit: str | None, speed_mps: Floats) -> Floats:
-    labelled = check_labels(column, "time_unit", time_unit or "s", TIME_UNITS, TIME_SPELLINGS)
+    labelled = check_labels(column, "time_unit", time_unit or "s", TIME)
     _refuse_doubtful_thousands(column)
-    seconds = column.numbers() * TIME_UNITS[time_unit or "s"]
-    advice = f"Set `time_unit` to one of: {', '.join(TIME_UNITS)}"
+    seconds = column.numbers() * TIME[time_unit or "s"].size
+    advice = f"Set `time_unit` to one of: {', '.join(TIME)}"
     column.refuse(abs(seconds) > LATEST_S, f"expected a time in {time_unit or 's'}, and a smaller one", advice)
     if time_unit != "s" and (row := _first_skip_to_a_full_minute(seconds)):
         expected = f"the times look like HHMMSS: expected no jump from {column.cells[row - 1]!r}"

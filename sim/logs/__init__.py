@@ -1,0 +1,1 @@
+"""Logs of real drives: CSV, workbooks, GPX, MDF and CAN, each read as signals over time."""
