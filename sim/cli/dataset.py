@@ -1,4 +1,4 @@
-"""sim dataset build, audit, predict and score."""
+"""sim dataset build, audit, predict, score, relabel and windows."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ from sim.cli.output import plural, print_json, print_table, progress_bar, say
 
 MISTAKES_SHOWN = 5
 
-dataset = Typer(no_args_is_help=True, rich_markup_mode=None, help="Build, audit and score function-calling data.")
+dataset = Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, audit and score training data.")
 app.add_typer(dataset, name="dataset")
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A dataset's folder.")]
@@ -164,3 +164,53 @@ def score(
         print(f"  {mistake.id}: {mistake.detail}")
     if len(result.mistakes) > MISTAKES_SHOWN:
         print(f"  and {len(result.mistakes) - MISTAKES_SHOWN:,} more, which --json lists")
+
+
+@dataset.command()
+def windows(
+    recordings: Annotated[list[Path], Argument(metavar="REC...", help="Recordings, such as those of `sim sweep`.")],
+    signals: Annotated[
+        list[str], Option(metavar="NAMES", help="Such as get_vehicle_speed.value,truth.gap_m. May be repeated.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
+    label: Annotated[
+        str | None, Option(metavar="TEXT", help="A name, such as truth.kss, or a condition: 'truth.accel_mps2 < -3'.")
+    ] = None,
+    hazard: Annotated[str | None, Option(metavar="KIND", help="In place of a label, such as lane_departure.")] = None,
+    ahead: Annotated[str, Option(metavar="TIME", help="How far the label looks past the window's end.")] = "0",
+    length: Annotated[str, Option(metavar="TIME", help="Of a window.")] = "3s",
+    stride: Annotated[str, Option(metavar="TIME", help="From one window to the next.")] = "1s",
+    step: Annotated[str, Option(metavar="TIME", help="From one value to the next.")] = "100ms",
+    layout: Annotated[str, Option("--format", metavar="NAME", help="npy or parquet.")] = "npy",
+    driver: Annotated[
+        str | None, Option(metavar="NAME", help="A parameter that tells drivers apart. [default: the replicate]")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Deals the drivers to the splits.")] = 0,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Cut recorded signals into labelled windows for a time-series model. No driver is in two splits."""
+    with progress_bar("Cutting") as progress:
+        cut = sim.dataset.windows(
+            recordings,
+            out,
+            signals=options.names_of(signals) or (),
+            label=label,
+            hazard=hazard,
+            length=length,
+            stride=stride,
+            ahead=ahead,
+            step=step,
+            format=layout,
+            driver=driver,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if as_json:
+        print_json(cut.to_data())
+    else:
+        means = {split: mean and round(mean, 3) for split, mean in cut.mean_label.items()}
+        rows = [(split, count, cut.drivers[split], means[split]) for split, count in cut.windows.items()]
+        print_table(rows, ("split", "windows", "drivers", "mean label"))
+    say(*(f"warning: {it}" for it in cut.warnings), f"Wrote {plural(sum(cut.windows.values()), 'window')} to {out}")

@@ -1,4 +1,4 @@
-"""Function-calling datasets from simulated drives.
+"""Training data from simulated drives: function-calling rows, and windows of signals.
 
 Each name is imported when it is first used, so that `sim.dataset.prompt` loads without the simulator.
 """
@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from sim.dataset.auditor import audit as audit
     from sim.dataset.builder import build as build
     from sim.dataset.scorer import score as score
+    from sim.dataset.time_series import windows as windows
 
-_HOMES = {"audit": "auditor", "build": "builder", "score": "scorer"}
+_HOMES = {"audit": "auditor", "build": "builder", "score": "scorer", "windows": "time_series"}
 __all__ = list(_HOMES)
 
 

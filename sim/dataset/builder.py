@@ -9,13 +9,15 @@ from typing import Any
 
 from sim import __version__
 from sim.analysis.commands import command_line
+from sim.dataset.folder import new_folder
 from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, card, rules_of
 from sim.dataset.prompt import WORDING, Choice, Prompter, PromptOptions
 from sim.dataset.rows import KINDS, NO_CALL_REASONS
 from sim.dataset.selection import EVALUATION_SHARE, RowSelector
 from sim.dataset.sources import Sources, open_sources
-from sim.dataset.storage import CARD, check_free, layout_named, new_folder
+from sim.dataset.storage import CARD, files_in, files_of, layout_named
 from sim.errors import InputError, unknown
+from sim.files.outputs import check_folder
 from sim.recording import Recording
 from sim.runtime.garbage import collecting_only_new_garbage
 
@@ -83,7 +85,7 @@ def build(
         if not isinstance(path, str | Path | None):
             raise InputError("expected a name or a path, which the card's command can repeat", field=field)
     actions, readings = _as_typed(actions), _as_typed(readings)
-    check_free(out, overwrite)
+    check_folder(out, "dataset", files_in, overwrite)
     simulation = {"policy": policy, "settings": settings, "tools": tools, "models": model_files}
     simulation = {key: it for key, it in simulation.items() if it}
     found = open_sources(named, hold_out=hold_out, languages=languages, seed=seed, simulation=simulation)
@@ -95,7 +97,7 @@ def build(
     given: dict[str, Any] = {"rows": rows, "format": format, "hold-out": hold_out, "language": language, "turns": turns}
     given |= {"actions": actions, "readings": readings, "seed": seed, "policy": policy, "tools": tools}
 
-    with new_folder(out, layout, overwrite) as folder:
+    with new_folder(out, "dataset", files_in, files_of(layout), overwrite) as folder:
         with collecting_only_new_garbage(), ExitStack() as stack:
             writers = {split: stack.enter_context(layout.writer(folder, split)) for split in SPLITS}
             for written, (split, row) in enumerate(selector.select(rows), 1):

@@ -76,6 +76,12 @@ def episode_name(scenario: str, seed: int, replicate: int) -> str:
     return f"{scenario}/{seed}/{replicate}"
 
 
+def recorded_name(recording: Recording, row: EpisodeRow) -> str:
+    if row.seed is None or row.replicate is None:
+        return f"{recording.manifest.get('imported_from')}/{_fingerprint(recording)}"
+    return episode_name(row.scenario, row.seed, row.replicate)
+
+
 class NoCallSampler:
     """Chooses the times of one scenario's moments with no call, and learns where the instructive ones lie.
 
@@ -123,10 +129,7 @@ class RecordedEpisode(NamedTuple):
 
     @property
     def name(self) -> str:
-        row = self.row
-        if row.seed is None or row.replicate is None:
-            return f"{self.recording.manifest.get('imported_from')}/{_fingerprint(self.recording)}"
-        return episode_name(row.scenario, row.seed, row.replicate)
+        return recorded_name(self.recording, self.row)
 
 
 class RecordedSource:

@@ -184,13 +184,17 @@ def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
         raise InputError("every scenario is held out, so none is left to train on", field="hold_out")
 
 
+def deal_splits(names: Iterable[str], seed: int, split_cycle: Sequence[str] = SPLIT_CYCLE) -> dict[str, str]:
+    """The split of each name. They are dealt scenario by scenario, which is the part before the first slash."""
+    in_order = sorted(set(names), key=lambda it: (it.partition("/")[0] if "/" in it else "", stream_key(seed, it)))
+    return dict(zip(in_order, cycle(split_cycle)))
+
+
 def _assign_splits(
     episodes: list[RecordedEpisode], split_cycle: Sequence[str], hold_out: Sequence[str], seed: int
 ) -> dict[str, dict[str, list[RecordedEpisode]]]:
     """The episodes by scenario and split. Those of one name go to one split."""
-    in_order = sorted(episodes, key=lambda it: (it.row.scenario, stream_key(seed, it.name)))
-    names = dict.fromkeys(episode.name for episode in in_order if episode.row.scenario not in hold_out)
-    split_of = dict(zip(names, cycle(split_cycle)))
+    split_of = deal_splits((it.name for it in episodes if it.row.scenario not in hold_out), seed, split_cycle)
     assigned: dict[str, dict[str, list[RecordedEpisode]]] = defaultdict(lambda: defaultdict(list))
     for episode in episodes:
         scenario = episode.row.scenario

@@ -1,10 +1,9 @@
 """A dataset's folder: the three layouts of its files, reading it, and replacing it safely."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from os.path import lexists
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +14,7 @@ from sim.dataset.manifest import FILE, SPLITS, read_manifest
 from sim.dataset.prompt import STATUS_TOOL, Prompt, call_message, declarations, tool_turn
 from sim.dataset.rows import NotJson, Row, StoredRow, read_row
 from sim.errors import InputError, unknown
-from sim.files.outputs import check_folder, claim_folder, file_version
+from sim.files.outputs import file_version
 from sim.tools import Call, Payload, Registry, to_json
 
 CARD = "README.md"
@@ -204,33 +203,10 @@ class Dataset:
             raise InputError("this split has no rows", file)
 
 
-def check_free(path: Path, overwrite: bool) -> None:
-    """Refuse a path that cannot take a dataset, before any work is done."""
-    check_folder(path, "dataset", read_manifest, overwrite)
+def files_of(layout: Layout) -> list[str]:
+    return [FILE, *map(layout.file, SPLITS), CARD]
 
 
-@contextmanager
-def new_folder(path: Path, layout: Layout, overwrite: bool) -> Iterator[Path]:
-    """Gives a folder to write a dataset in, whose files move to `path` if the block ends well."""
-    with claim_folder(path, "dataset", read_manifest, overwrite) as (staging, existed):
-        old, new = _files(Dataset(path).layout) if existed else [], _files(layout)
-        _refuse_taken(path, new, old)
-        yield staging
-        _refuse_taken(path, new, old)
-        # In this order the manifest accounts for every file of ours, wherever a kill falls.
-        for name in old:
-            (path / name).unlink(missing_ok=True)
-        for name in (FILE, *new):
-            (staging / name).replace(path / name)
-
-
-def _files(layout: Layout) -> list[str]:
-    return [*map(layout.file, SPLITS), CARD]
-
-
-def _refuse_taken(path: Path, new: Collection[str], old: Collection[str]) -> None:
-    for name in new:
-        if name not in old and lexists(path / name):
-            raise InputError(
-                "the new dataset needs this name, and the file is not ours to replace; move it", path / name
-            )
+def files_in(folder: Path) -> list[str]:
+    """Those that belong to the dataset there. Raises InputError if there is none."""
+    return files_of(Dataset(folder).layout)
