@@ -12,15 +12,18 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import numpy as np
+
 from sim.analysis.expectations import LiveJudge, Verdict
 from sim.animation.animator import stands_down
 from sim.animation.journal import CallRecord, Rows
 from sim.conditions import Column
+from sim.conditions.series import Floats
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.episode import stepwise_columns
 from sim.engine.plan import CALLER, ScenarioSource
 from sim.engine.recorder import Listener, recording_to
-from sim.errors import InputError, inside, storable
+from sim.errors import InputError, inside, storable, unknown
 from sim.files.documents import Document
 from sim.files.durations import parse_duration
 from sim.policy import Observation, Policy, RulePolicy
@@ -253,6 +256,28 @@ class Drive:
     def truth(self) -> dict[str, Any]:
         """Every true quantity as of the last sample, as a row of the truth table holds it."""
         return {column.name: self._episode.kernel.truth(column.name) for column in self._plan.models.truth}
+
+    def reader(self, names: Sequence[str]) -> Callable[[], tuple[Floats, Floats]]:
+        """A function that gives some columns as numbers, many times quicker than `observe` and `truth` do.
+
+        They are named and coded as in conditions, with NaN for a missing value and its length for a list. Its second
+        array has the `held_ms` of those that are enums or booleans of the Context.
+        """
+        episode, columns = self._episode, self._scenario.columns
+        if stray := [name for name in names if name not in columns]:
+            raise InputError(unknown("name", stray[0], columns))
+        kernel, cell_of = episode.kernel, episode.kernel.layout.cell_of
+        cells, wanted = np.asarray(kernel.cells), np.array([cell_of[name] for name in names])
+        held = np.array([cell_of[it] for it in names if it in self.registry.columns and columns[it].discrete], int)
+        lists = [(at, name) for at, name in enumerate(names) if columns[name].kind == "list"]
+
+        def read() -> tuple[Floats, Floats]:
+            codes = cells[wanted]
+            for at, name in lists:
+                codes[at] = episode.decider.watcher.length(name)
+            return codes, episode.clock.now_ms - kernel.changed_ms[held]
+
+        return read
 
     def changes_since(self, before: Observation) -> dict[str, Payload]:
         """The state of each Context tool in which an enum, boolean or list is not what it was."""

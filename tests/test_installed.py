@@ -69,11 +69,12 @@ def use_of(extra, folder=None):
         "mcp": (["mcp", "sudden_braking"], 0, ""),
         "mqtt": (["replay", EXAMPLE, "--to", f"mqtt://{nowhere}/car"], None, nowhere),
         "model": (["run", "sudden_braking", "--policy", f"http://{nowhere}/v1", "--model", "any"], None, nowhere),
+        "tokenizer": (["dataset", "audit", ROOT / "tests/dataset/format_1", "--tokenizer", "a.json"], 2, "cannot load"),
         "cluster": ([*sweep, "--scheduler", f"tcp://{nowhere}"], None, nowhere),
     }[extra]
 
 
-EXTRAS = ["mcap", "rerun", "mcp", "mqtt", "model", "cluster"]
+EXTRAS = ["mcap", "rerun", "mcp", "mqtt", "model", "cluster", "tokenizer"]
 LOG_EXTRAS = {"can": "log.blf", "excel": "log.xlsx", "gpx": "log.gpx", "mdf": "log.mf4"}
 
 

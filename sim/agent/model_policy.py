@@ -16,7 +16,7 @@ from sim.errors import InputError, inside, unknown
 from sim.files.durations import parse_duration
 from sim.policy import Decision, Observation, OutsidePolicy, Rejected
 from sim.policy.rule_file import DEFAULT_LANGUAGE
-from sim.tools import Call, Payload, Registry
+from sim.tools import Call, Registry
 
 MOST_TURNS = 32
 """Enough to fetch every reading one by one."""
@@ -60,7 +60,7 @@ class ModelPolicy(OutsidePolicy):
         if self.prompt_of is None:
             fitted.prompter = Prompter(registry, PromptOptions(language=language))
             return fitted
-        if _schemas(registry) != _schemas(self.prompter.registry):
+        if not registry.has_schemas_of(self.prompter.registry):
             raise InputError("this dataset has other tools than the run; give the same --tools", self.prompt_of)
         if language in (languages := read_manifest(self.prompt_of)["languages"]):
             fitted.prompter = Prompter.of_dataset(self.prompt_of, language=language)
@@ -106,7 +106,3 @@ class ModelPolicy(OutsidePolicy):
             rejected.append(Rejected(Call(UNREADABLE, ""), f"the model was still reading after {MOST_TURNS} turns"))
         latency_ms = ceil(spent_s * 1000) if self.latency_ms is None else self.latency_ms
         return Decision(calls, latency_ms, rejected=rejected)
-
-
-def _schemas(registry: Registry) -> dict[str, Payload]:
-    return {name: tool.parameters for name, tool in registry.tools.items()}

@@ -1,7 +1,7 @@
 """sim dataset build, audit, predict, score, relabel and windows."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
@@ -10,12 +10,16 @@ from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
 
+if TYPE_CHECKING:
+    from sim.dataset.builder import Built
+
 MISTAKES_SHOWN = 5
 
 dataset = Typer(no_args_is_help=True, rich_markup_mode=None, help="Make, audit and score training data.")
 app.add_typer(dataset, name="dataset")
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="A dataset's folder.")]
+Twins = Annotated[bool, Option(help="Follow each row with one that differs in one value, and has the other answer.")]
 
 
 @dataset.command()
@@ -39,11 +43,20 @@ def build(
         str, Option(metavar="KIND", help="single; multi, where the model fetches the readings; or both.")
     ] = "single",
     actions: Annotated[
-        str | None, Option(metavar="WHICH", help="A row's Actions: a number, all, or names and groups. [default: 10]")
+        str | None, Option(metavar="WHICH", help="A row's Actions: all, names and groups, or a number. [default: all]")
     ] = None,
     readings: Annotated[
-        str | None, Option(metavar="WHICH", help="A row's Context tools, in the same way. [default: 10]")
+        str | None, Option(metavar="WHICH", help="A row's Context tools, in the same way. [default: all]")
     ] = None,
+    prompt: Annotated[
+        str, Option(metavar="FORM", help="The user's message: json, compact, sensor_context or a Jinja file.")
+    ] = "json",
+    speech: Annotated[float, Option(metavar="SHARE", help="Of rows in which the driver speaks, such as 0.2.")] = 0.0,
+    twins: Twins = True,
+    decide_every: Annotated[
+        str | None, Option(metavar="TIME", help="How often your model looks when nothing changes. [default: 1s]")
+    ] = None,
+    latency: Annotated[str | None, Option(metavar="TIME", help="How long it takes to answer. [default: 300ms]")] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 0,
     policy: Annotated[
         str | None, Option(metavar="P", help="The rules that label scenarios: default, cautious, relaxed or a file.")
@@ -66,6 +79,11 @@ def build(
             turns=turns,
             actions=actions,
             readings=readings,
+            prompt=prompt,
+            speech=speech,
+            twins=twins,
+            decide_every=decide_every,
+            latency=latency,
             seed=seed,
             policy=policy,
             settings=options.settings_of(settings),
@@ -74,15 +92,47 @@ def build(
             overwrite=overwrite,
             progress=progress,
         )
+    _report(built, as_json)
+
+
+@dataset.command()
+def relabel(
+    recordings: Annotated[list[Path], Argument(metavar="REC...", help="Drives with your model as the policy.")],
+    like: Annotated[Path, Option(metavar="DIR", help="The dataset whose rules, prompt and format to use.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The new dataset's folder.")],
+    language: Annotated[str | None, Option(metavar="CODE", help="The drives'. [default: the dataset's first]")] = None,
+    twins: Twins = True,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 0,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Label the states that a model reached with the rules' calls, and pair its mistakes with the right answers."""
+    with progress_bar("Relabelling") as progress:
+        built = sim.dataset.relabel(
+            recordings,
+            out,
+            like=like,
+            language=language,
+            twins=twins,
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    _report(built, as_json)
+
+
+def _report(built: "Built", as_json: bool) -> None:
     if as_json:
         print_json(built.to_data())
     else:
         print_table(
             [(it, count, built.episodes[it]) for it, count in built.rows.items()], ("split", "rows", "episodes")
         )
+    pairs = f" and {plural(sum(built.pairs.values()), 'preference pair')}" if built.pairs else ""
     say(
         *(f"warning: {warning}" for warning in built.warnings),
-        f"Wrote {plural(sum(built.rows.values()), 'row')} to {out}",
+        f"Wrote {plural(sum(built.rows.values()), 'row')}{pairs} to {built.path}",
+        f"Set your trainer's max_length to {built.max_length}.",
     )
 
 
@@ -91,10 +141,18 @@ def audit(
     folder: Folder,
     min_rows: Annotated[int | None, Option(min=1, metavar="N", help="Fail if a tool is in fewer rows.")] = None,
     max_bytes: Annotated[int | None, Option(min=1, metavar="N", help="Fail if a row is longer.")] = None,
+    max_tokens: Annotated[
+        int | None, Option(min=1, metavar="N", help="Your trainer's max_length. [default: the card's]")
+    ] = None,
+    tokenizer: Annotated[
+        str | None, Option(metavar="MODEL", help="A model's name or folder, or a tokenizer.json. [default: estimate]")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check schemas, labels, duplicates, leakage, coverage, balance and length. Exit status 1 if any fails."""
-    report = sim.dataset.audit(folder, min_rows=min_rows, max_bytes=max_bytes)
+    """Check schemas, labels, leakage, balance, shortcuts, tokens and more. Exit status 1 if any fails."""
+    report = sim.dataset.audit(
+        folder, min_rows=min_rows, max_bytes=max_bytes, max_tokens=max_tokens, tokenizer=tokenizer
+    )
     if as_json:
         print_json(report.to_data())
     else:

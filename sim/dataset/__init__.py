@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sim.dataset.auditor import audit as audit
     from sim.dataset.builder import build as build
+    from sim.dataset.mistakes import relabel as relabel
     from sim.dataset.scorer import score as score
     from sim.dataset.time_series import windows as windows
 
-_HOMES = {"audit": "auditor", "build": "builder", "score": "scorer", "windows": "time_series"}
+_HOMES = {"audit": "auditor", "build": "builder", "relabel": "mistakes", "score": "scorer", "windows": "time_series"}
 __all__ = list(_HOMES)
 
 

@@ -4,24 +4,26 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any, Literal
 
-from sim.dataset.explanation import Explainer, Explanation
-from sim.dataset.manifest import SPLITS, rules_of
-from sim.dataset.prompt import WORDING
+from sim.dataset.explanation import Explanation
+from sim.dataset.manifest import SPLITS
+from sim.dataset.prompt import Prompter
 from sim.dataset.rows import (
     KINDS,
     NO_CALL_REASONS,
     RowCounts,
     StoredRow,
-    prompt_key,
+    digest,
     read_row,
     readings_key,
     reason_for_no_call,
 )
+from sim.dataset.shortcuts import BlindRows
 from sim.dataset.storage import Dataset
+from sim.dataset.tokens import TRAINERS_DEFAULT, RowTokens, counter, length_to_set
 from sim.errors import InputError, inside
 from sim.policy import Observation
 from sim.tools import Call, to_json
@@ -31,6 +33,8 @@ MOST_SHARED = 0.2
 MOST_UNEVEN = 50
 """How many times the rarest Action's rows the commonest may have."""
 NO_CALL_SHARES = (0.1, 0.6)
+MOST_AUC = 0.75
+"""For telling call from no call with the readings' values hidden."""
 MOST_EXAMPLES = 5
 
 Status = Literal["passed", "warning", "failed", "not checked"]
@@ -67,9 +71,19 @@ class Audit:
         return {"ok": self.ok, **asdict(self)}
 
 
-def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | None = None) -> Audit:
-    """Check a dataset. Gaps in coverage only warn, unless `min_rows` says how many rows each tool must be in."""
-    auditor = _Auditor(Dataset(folder), max_bytes)
+def audit(
+    folder: str | Path,
+    *,
+    min_rows: int | None = None,
+    max_bytes: int | None = None,
+    max_tokens: int | None = None,
+    tokenizer: str | Path | None = None,
+) -> Audit:
+    """Check a dataset. Gaps in coverage only warn, unless `min_rows` says how many rows each tool must be in.
+
+    A row may have `max_tokens`, or else as many as the card says. They are estimated, unless a `tokenizer` is named.
+    """
+    auditor = _Auditor(Dataset(folder), max_bytes, max_tokens, tokenizer)
     for split in SPLITS:
         auditor.read(split)
     auditor.sum_up(min_rows)
@@ -77,20 +91,21 @@ def audit(folder: str | Path, *, min_rows: int | None = None, max_bytes: int | N
 
 
 class _Auditor:
-    def __init__(self, dataset: Dataset, max_bytes: int | None) -> None:
+    def __init__(
+        self, dataset: Dataset, max_bytes: int | None, max_tokens: int | None, tokenizer: str | Path | None
+    ) -> None:
         self._dataset, self._max_bytes = dataset, max_bytes
         self._manifest, self._registry, self._layout = dataset.manifest, dataset.registry, dataset.layout
-        self._explainer = cache(self._explainer_for)
-        names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "length")
+        self._blind, self._tokens = BlindRows(self._manifest["rows"]), RowTokens(counter(tokenizer))
+        self._is_estimate, self._max_tokens = tokenizer is None, max_tokens or self._manifest.get("max_length")
+        self._most_tokens, self._varying, self._prefixes = 0, Counter[int](), Counter[tuple[int, ...]]()
+        names = ("schema", "labels", "duplicates", "leakage", "coverage", "balance", "shortcuts", "tokens", "length")
         self.checks, self.rows = {name: Check(name) for name in names}, dict.fromkeys(SPLITS, 0)
         self._counts, self._lengths, self._ids = RowCounts(), Counter[int](), set[str]()
         self._splits: dict[str | bytes, str] = {}
         """The split in which each prompt and each episode was first seen."""
         self._trained: set[object] = set()
         self._shared = {"same_readings": Counter[str](), "same_rules_and_calls": Counter[str]()}
-
-    def _explainer_for(self, language: str) -> Explainer | None:
-        return Explainer(rules) if (rules := rules_of(self._manifest["policy"], self._registry, language)) else None
 
     def read(self, split: str) -> None:
         file = self._layout.file(split)
@@ -100,15 +115,21 @@ class _Auditor:
             try:
                 row = read_row(record)
                 self._check_schemas(row)
-                explainer = self._explainer(row.language)
+                prompter = self._dataset.prompter(row.language)
+                told = prompter.told(row.shown, row.messages[1].get("content") or "")
             except InputError as error:
                 self.checks["schema"].fail(f"{where}: {error}")
                 continue
-            explanation = explainer.explain(row.shown) if explainer else None
-            if explainer:
-                self._check_label(row, explainer, explanation, where)
-            self._counts.add(row.shown, row.label.calls, explanation)
-            self._check_repeats(row, explanation, split, where)
+            explanation = as_told = prompter.explainer.explain(row.shown) if prompter.explainer else None
+            if prompter.explainer:
+                as_told = explanation if told is row.shown else prompter.explainer.explain(told)
+                self._check_label(row, prompter, told, as_told, where)
+            if not prompter.is_json and prompter(row.shown, inquiry=row.inquiry).text != row.messages[1]["content"]:
+                self.checks["labels"].fail(f"{where}: the user's message is not the one that its observation gives")
+            self._counts.add(row.shown, row.label.calls, as_told)
+            self._check_repeats(row, prompter, explanation, split, where)
+            self._blind.add(row, split)
+            self._count_tokens(row, where)
             self._lengths[size := len(to_json([row.messages, row.tools]).encode(errors="replace"))] += 1
             if self._max_bytes and size > self._max_bytes:
                 self.checks["length"].fail(f"{where}: {size:,} bytes, over the limit of {self._max_bytes:,}")
@@ -134,18 +155,42 @@ class _Auditor:
             with inside(name):
                 self._registry.context_tool(name).check(state, partial=True)
 
-    def _check_label(self, row: StoredRow, explainer: Explainer, explanation: Explanation | None, where: str) -> None:
-        made, label = _as_text(explainer.policy(row.shown)), _as_text(row.label.calls)
-        if made == label and not row.label.calls:
-            made, label = repr(WORDING[row.language].replies[reason_for_no_call(explanation)]), repr(row.label.text)
+    def _check_label(
+        self, row: StoredRow, prompter: Prompter, told: Observation, explanation: Explanation | None, where: str
+    ) -> None:
+        assert prompter.rules
+        calls = prompter.rules(told)
+        reply = None if calls else prompter.wording.replies[reason_for_no_call(explanation)]
+        if row.inquiry:
+            speech = self._dataset.speech
+            if not (exchange := speech and speech.exchange(row.inquiry, told, row.language, calls)):
+                self.checks["labels"].fail(f"{where}: no answer is known to {row.inquiry!r} with these readings")
+                return
+            calls, reply = calls + exchange.calls, exchange.reply
+        made, label = _as_text(calls), _as_text(row.label.calls)
+        if made == label and reply:
+            made, label = repr(reply), repr(row.label.text)
         if made != label:
             self.checks["labels"].fail(f"{where}: the label is {label}, and the policy gives {made}")
 
-    def _check_repeats(self, row: StoredRow, explanation: Explanation | None, split: str, where: str) -> None:
+    def _count_tokens(self, row: StoredRow, where: str) -> None:
+        instructions = row.messages[0].get("content") or ""
+        fixed, varying = self._tokens.fixed(instructions, row.tools), self._tokens.varying(row.messages)
+        self._prefixes[fixed, hash((instructions, *(it["function"]["name"] for it in row.tools)))] += 1
+        self._varying[varying] += 1
+        self._most_tokens = max(self._most_tokens, tokens := fixed + varying + self._tokens.around(row.messages))
+        if self._max_tokens and tokens > self._max_tokens:
+            self.checks["tokens"].fail(f"{where}: {tokens:,} tokens, so a length of {self._max_tokens:,} cuts it off")
+
+    def _check_repeats(
+        self, row: StoredRow, prompter: Prompter, explanation: Explanation | None, split: str, where: str
+    ) -> None:
         leakage, duplicates = self.checks["leakage"], self.checks["duplicates"]
         # Sorted, so that a copy with its keys in another order is still found.
-        shown = Observation(**json.loads(json.dumps(row.shown.to_dict(), sort_keys=True)))
-        if (first := self._splits.get(key := prompt_key(shown))) not in (None, split):
+        text = json.dumps(row.shown.to_dict(), sort_keys=True)
+        shown = Observation(**json.loads(text))
+        key = digest(f"{text}{row.inquiry}" if prompter.is_json else row.messages[1].get("content") or "")
+        if (first := self._splits.get(key)) not in (None, split):
             leakage.fail(f"{where}: its prompt is also in {first}")
         elif first:
             duplicates.fail(f"{where}: an earlier row has the same prompt")
@@ -175,11 +220,42 @@ class _Auditor:
             checks["labels"].summary = "the policy is no rule file, so its labels cannot be derived again"
         self._sum_up_leakage(checks["leakage"])
         self._sum_up_coverage(checks["coverage"], min_rows)
+        self._sum_up_shortcuts(checks["shortcuts"])
         if self._lengths:
+            self._sum_up_tokens(checks["tokens"])
             self._sum_up_balance(checks["balance"])
             mean = round(sum(size * rows for size, rows in self._lengths.items()) / self._lengths.total())
             checks["length"].figures = {"mean_bytes": mean, "longest_bytes": max(self._lengths)}
             checks["length"].summary = f"{mean:,} bytes a row on average, {max(self._lengths):,} at most"
+
+    def _sum_up_shortcuts(self, check: Check) -> None:
+        if not (shortcut := self._blind.measure()):
+            check.status, check.summary = "not checked", "too few rows with calls, or without, to learn from"
+            return
+        check.figures = shortcut._asdict()
+        check.summary = f"with the readings' values hidden, call is told from no call with an AUC of {shortcut.auc:.2f}"
+        if shortcut.auc - 2 * shortcut.standard_error > MOST_AUC:
+            check.fail(f"the limit is {MOST_AUC}: a model can learn when to call from timers and earlier calls alone")
+        elif shortcut.auc > MOST_AUC:
+            check.status = "warning"
+
+    def _sum_up_tokens(self, check: Check) -> None:
+        fixed, varying = max(tokens for tokens, _ in self._prefixes), round(median(self._varying.elements()))
+        check.figures = {
+            "longest": self._most_tokens,
+            "max_length": self._max_tokens or length_to_set(self._most_tokens),
+            "prefixes": len(self._prefixes),
+            "longest_prefix": fixed,
+            "median_varying": varying,
+            "estimated": self._is_estimate,
+        }
+        check.summary = (
+            f"{'about ' * self._is_estimate}{self._most_tokens:,} at most, for a length of "
+            f"{check.figures['max_length']:,}; a median of {varying:,} after the instructions and tools, "
+            f"which come in {len(self._prefixes):,} form{'s' * (len(self._prefixes) > 1)}"
+        )
+        if not self._max_tokens and self._most_tokens > TRAINERS_DEFAULT:
+            check.status = "warning"  # The card of format 1 names no length.
 
     def _sum_up_leakage(self, check: Check) -> None:
         for name, counts in self._shared.items():

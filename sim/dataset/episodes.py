@@ -20,6 +20,7 @@ from sim.tools import Call
 
 if TYPE_CHECKING:  # A build from recordings does without the engine, which is slow to import.
     from sim.engine import Episode, Plan, Recorder
+    from sim.engine.served import Cadence
     from sim.scenario.scenario import Scenario
 
 STEP_MS = 100
@@ -30,6 +31,8 @@ SAMPLES_FOR_A_CALL = 0.6
 """At least, so that a scenario of many calls still has its share of rows with none."""
 OFTEN_DOUBTFUL, DOUBTFUL_WANTED = 0.1, 3
 """Where this share of the samples has a reading of low confidence, each episode should give so many such."""
+LOOKS_AFTER_CALLS = 0.15
+"""The share of the looks right after a decision's calls that are sampled. They teach not to call twice."""
 
 BLOCK_MS, MOST_IN_A_BLOCK = 600_000, 60
 MOST_MOMENTS_AHEAD = 500
@@ -48,6 +51,8 @@ class Moment(NamedTuple):
     calls: Sequence[Call]
     explanation: Explanation | None = None
     """It takes time to work out, so a moment with calls gets one only when it is about to be a row."""
+    rejected: Sequence[Call] | None = None
+    """What a student answered, if that was wrong."""
 
 
 class SampledEpisode(NamedTuple):
@@ -110,14 +115,14 @@ class NoCallSampler:
         samples = {int((at + random.random()) * steps / count) * STEP_MS: None for at in range(count)} | aimed
         return {t_ms: aim for t_ms, aim in samples.items() if 0 <= t_ms <= duration_ms}
 
-    def moment(self, t_ms: int, observation: Observation, aim: str | None, language: str) -> Moment:
-        """The sample as a Moment. Whether it hit its aim bears on the `times` of later episodes."""
+    def moment(self, t_ms: int, observation: Observation, aim: str | None, language: str) -> list[Moment]:
+        """The sample, unless a call is due at it. Whether it hit its aim bears on the `times` of later episodes."""
         if not (explainer := self._explainers[language]):
-            return Moment(t_ms, observation, ())
+            return [Moment(t_ms, observation, ())]
         explanation = explainer.explain(observation)
         self._tries[aim] += 1
         self._hits[aim] += explanation.low_confidence if aim is None else explanation.near_miss
-        return Moment(t_ms, observation, (), explanation)
+        return [] if explanation.calls else [Moment(t_ms, observation, (), explanation)]
 
 
 class RecordedEpisode(NamedTuple):
@@ -184,7 +189,7 @@ class RecordedSource:
             if t_ms in decisions:
                 yield Moment(t_ms, observation, decisions[t_ms])
             else:
-                yield self._sampler.moment(t_ms, observation, samples[t_ms], language)
+                yield from self._sampler.moment(t_ms, observation, samples[t_ms], language)
 
 
 def read_ahead(episodes: Iterable[SampledEpisode]) -> Iterator[SampledEpisode]:
@@ -225,11 +230,12 @@ class SimulatedSource:
         sampler: NoCallSampler,
         splits: Container[str],
         recorded: Container[str],
+        cadence: "Cadence",
     ) -> None:
         """`plans` has one for each language. Episodes named in `recorded` are left to their recordings."""
         self.scenario = scenario.name
         self._scenario, self._plans, self._recorder = scenario, plans, recorder
-        self._sampler, self._splits = sampler, splits
+        self._sampler, self._splits, self._cadence = sampler, splits, cadence
         seed = next(iter(plans.values())).seed
         names = ((episode_name(scenario.name, seed, replicate), replicate) for replicate in itertools.count())
         self._unused = enumerate(it for it in names if it[0] not in recorded)
@@ -241,18 +247,20 @@ class SimulatedSource:
         return inf if split in self._splits else 0
 
     def take(self, split: str) -> SampledEpisode:
-        from sim.engine import Episode
+        from sim.engine.served import ServedEpisode
 
         taken, (name, replicate) = next(self._unused)
         random = stream("samples", name)
         language = random.choice([*self._plans])
-        episode = Episode(self._plans[language], self._scenario, self._recorder, replicate=replicate)
+        episode = ServedEpisode(self._plans[language], self._scenario, self._recorder, replicate, self._cadence)
         duration_ms = episode.script.duration_ms
         if taken % WHOLE_EVERY and self._latest_call_ms >= 0:
             duration_ms = min(duration_ms, self._latest_call_ms + AFTER_LATEST_CALL_MS)
         return SampledEpisode(name, language, duration_ms, self._moments(episode, language, duration_ms, random))
 
     def _moments(self, episode: "Episode", language: str, duration_ms: int, random: Random) -> Iterator[Moment]:
+        from sim.engine.served import ServedDecider
+
         samples = self._sampler.times(duration_ms, self._causes, random)
         decisions: list[Moment] = []
         self._causes = causes = {}
@@ -261,12 +269,18 @@ class SimulatedSource:
             decisions.append(Moment(episode.clock.now_ms, episode.observe(), calls))
             causes[episode.clock.now_ms] = calls[0].cause or ""
 
+        def on_free() -> None:
+            if random.random() < LOOKS_AFTER_CALLS:
+                decisions.extend(self._sampler.moment(episode.clock.now_ms, episode.observe(), None, language))
+
         episode.decider.on_calls = on_calls
+        if isinstance(episode.decider, ServedDecider):
+            episode.decider.on_free = on_free
         for t_ms in sorted({*samples, *range(STRIDE_MS, duration_ms, STRIDE_MS), duration_ms}):
             episode.run_until(t_ms)
             yield from decisions
             decisions.clear()
             if t_ms in samples and t_ms not in causes:
-                yield self._sampler.moment(t_ms, episode.observe(), samples[t_ms], language)
+                yield from self._sampler.moment(t_ms, episode.observe(), samples[t_ms], language)
         episode.close()
         self._latest_call_ms = max([self._latest_call_ms, *causes])

@@ -1,6 +1,7 @@
 """Why a rule file answers an Observation as it does: which rules hold, which nearly do, and what they read."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from sim.conditions.tree import OPERATORS, All, Compare, Condition, Either, Not,
 from sim.policy import Observation, RulePolicy
 from sim.policy.rules import STAND_DOWN, ObservedFacts, Rule
 from sim.policy.timers import is_told_by_held_ms, tools_of
-from sim.tools import Registry
+from sim.tools import Call, Registry
 
 NEAR, NEAR_IN_TIME = 0.15, 0.4
 """A number is near its threshold, and a time near its `for`, within this share of it."""
@@ -18,10 +19,15 @@ CACHE_SIZE = 4096
 """Sensors round their readings, so the same values and patterns recur."""
 
 
-class Explanation(NamedTuple):
-    """What the rules' answer to one Observation depends on."""
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What the rules' answer to one Observation depends on. Alike Observations share one, so it can key a cache."""
 
+    passed: int
+    """The predicates that pass."""
     holding: tuple[Rule, ...]
+    calls: tuple[Call, ...]
+    """Shared between Explanations: do not change their arguments."""
     actions: frozenset[str]
     """The Actions that are called, held back or nearly wanted."""
     readings: frozenset[str]
@@ -48,6 +54,16 @@ class _RuleResults(NamedTuple):
     """For each tool whose state meets a part of some rules, all the tools that those rules read."""
 
 
+class _RuleResult(NamedTuple):
+    holds: bool
+    leaves: list[Condition]
+    """Those that would each switch it on or off alone."""
+    pivots: int
+    """Those of them that are on a number or a time."""
+    tools_met: set[str]
+    """The tools whose enums and booleans meet a part of it."""
+
+
 class Explainer:
     """Explains one rule file's answers."""
 
@@ -63,6 +79,8 @@ class Explainer:
             it.compare.name: it.compare.name.partition(".")[0] for it in predicates.bits if it.compare and it.for_ms
         }
         """The fields whose `held_ms` some rule asks for, with their tools."""
+        self._arguments = {(it.call.tool.name, it.cause): it.call.arguments for it in policy.possible_calls()}
+        self._pivots = lru_cache(CACHE_SIZE)(self._pivots_afresh)
         self._explain = lru_cache(CACHE_SIZE)(self._explain_afresh)
         self._check_rules = lru_cache(CACHE_SIZE)(self._check_rules_afresh)
         self._check_rule = lru_cache(CACHE_SIZE)(self._check_rule_afresh)
@@ -72,6 +90,14 @@ class Explainer:
         holding, _, all_pivots, _ = self._check_rules(passed)
         calls = [(each.call.tool.name, each.cause) for each in self.policy.answer(holding, observation.actions).calls]
         return self._explain(passed, near & all_pivots, running & all_pivots, tuple(calls))
+
+    def pivots(self, explanation: Explanation) -> list[tuple[Rule, bool, list[Condition]]]:
+        """Each rule that one of its leaves could switch alone, with whether it holds, and those leaves."""
+        return self._pivots(explanation.passed)
+
+    def _pivots_afresh(self, passed: int) -> list[tuple[Rule, bool, list[Condition]]]:
+        results = [self._check_rule(at, passed & mask) for at, mask in enumerate(self._masks.values())]
+        return [(rule, it.holds, it.leaves) for rule, it in zip(self.policy.rules, results, strict=True) if it.leaves]
 
     def _explain_afresh(self, passed: int, near: int, running: int, calls: tuple[tuple[str, str], ...]) -> Explanation:
         """`calls` are the Actions that are called, each with its cause."""
@@ -88,7 +114,9 @@ class Explainer:
         readings = _union(self.reads, held | switched_by(self._predicates.numeric | running) | could_have_kept)
         needed = readings | self._predicates.met_by_absence
         return Explanation(
+            passed=passed,
             holding=holding,
+            calls=tuple(Call(tool, self._arguments[tool, cause], cause) for tool, cause in calls),
             actions=_union(self.calls, held | close | doubted) | stood_down,
             readings=needed | _union(read_together, needed),
             decisive=tuple(sorted(_union(self.reads, causes) or readings)),
@@ -102,7 +130,7 @@ class Explainer:
         holding, pivots = [], {}
         read_together: dict[str, set[str]] = {}
         for position, rule in enumerate(self.policy.rules):
-            holds, own_pivots, tools_met = self._check_rule(position, passed & self._masks[rule.name])
+            holds, _, own_pivots, tools_met = self._check_rule(position, passed & self._masks[rule.name])
             if holds:
                 holding.append(rule)
             if own_pivots:
@@ -111,14 +139,13 @@ class Explainer:
                 read_together.setdefault(tool, set()).update(self.reads[rule.name])
         return _RuleResults(tuple(holding), pivots, reduce(or_, pivots.values(), 0), read_together)
 
-    def _check_rule_afresh(self, position: int, passed: int) -> tuple[bool, int, set[str]]:
-        """Whether a rule holds, its pivots, and the tools whose enums and booleans meet a part of it."""
+    def _check_rule_afresh(self, position: int, passed: int) -> _RuleResult:
         rule, predicates = self.policy.rules[position], self._predicates
-        holds, graded = partial(predicates.holds, rule.when), predicates.numeric | predicates.timed
-        candidates = [bit for bit in predicates.bits.values() if bit & graded & self._masks[rule.name]]
-        result = holds(passed)
-        pivots = sum(bit for bit in candidates if holds(passed ^ bit) != result)
-        return result, pivots, predicates.tools(passed & ~predicates.numeric)
+        holds = predicates.holds(rule.when, passed)
+        bits = {predicates.bit(leaf): leaf for leaf in rule.when.leaves()}
+        leaves = {bit: leaf for bit, leaf in bits.items() if predicates.holds(rule.when, passed ^ bit) != holds}
+        pivots = sum(leaves) & (predicates.numeric | predicates.timed)
+        return _RuleResult(holds, [*leaves.values()], pivots, predicates.tools(passed & ~predicates.numeric))
 
 
 class Predicate(NamedTuple):
@@ -168,6 +195,9 @@ class Predicates:
             for tool, field in [name.split(".")]
         ]
 
+    def bit(self, leaf: Condition) -> int:
+        return self.bits[_predicate(leaf)]
+
     def mask(self, condition: Condition) -> int:
         return sum({self.bits[it] for it in _predicates_of(condition)})
 
@@ -180,7 +210,7 @@ class Predicates:
             return not self.holds(condition.parts[0], passed)
         if isinstance(condition, All | Either):
             return (all if isinstance(condition, All) else any)(self.holds(part, passed) for part in condition.parts)
-        return bool(self.mask(condition) & passed)
+        return bool(self.bit(condition) & passed)
 
     def evaluate(self, observation: Observation) -> tuple[int, int, int]:
         """The predicates that pass, those near their number or time, and the timed ones whose comparison holds."""

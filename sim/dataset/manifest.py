@@ -1,7 +1,7 @@
 """A dataset's description of itself: dataset.json for programs, and its card for people."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -17,7 +17,7 @@ from sim.tools.registry import check_stored_schemas
 
 FILE = "dataset.json"
 KIND = "das-sim dataset"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLITS = ("train", "validation", "test")
 IMPORTED = "an imported log's"
 """In place of a policy's name."""
@@ -46,6 +46,8 @@ class _RequiredFields(Strict):
     prompt: dict[str, Any]
     policy: _Policy
     tools: _Tools
+    max_length: int | None = None
+    speech: dict[str, Any] | None = None
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -59,7 +61,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(f"not valid JSON: {error}", path) from None
     if not isinstance(manifest, dict) or manifest.get("kind") != KIND:
         raise InputError("not the manifest of a dataset", path)
-    if (version := manifest.get("format_version")) != FORMAT_VERSION:
+    if (version := manifest.get("format_version")) not in (1, FORMAT_VERSION):
         problem = f"the dataset has format_version {version}, and das-sim {__version__} reads up to {FORMAT_VERSION}"
         raise InputError(problem, path)
     with Document(manifest, path).blame():
@@ -87,6 +89,13 @@ Each row is what a car's assistance saw at one instant, and the calls to make or
 
 A model that learns these rows learns to imitate what made the calls. Its score says nothing certain about safety
 on the road.
+
+## Training
+
+**Set your trainer's greatest length to {max_length:,} tokens**: `max_length={max_length}` in TRL. A shorter one cuts
+off answers silently. This is an estimate; `sim dataset audit DIR --tokenizer MODEL` counts with your model's.
+
+{made}
 
 ## Splits
 
@@ -119,17 +128,22 @@ def card(manifest: Manifest, files: Mapping[str, str]) -> str:
         origin = f"Labels {labels} {_code(policy['name'])} on simulated drives."
         tags, origin = ["synthetic"], f"{origin} No label comes from a person or a real car."
     data_files = [{"split": it, "path": files[it]} for it in rows if rows[it]]
+    configs = [{"config_name": "default", "data_files": data_files}]
+    if pairs := manifest["pairs"]:
+        data_files = [{"split": it, "path": pairs_file(it)} for it in pairs if pairs[it]]
+        configs += [{"config_name": "preferences", "data_files": data_files}] if data_files else []
     header = {
         "language": manifest["languages"],
         "task_categories": ["text-generation"],
         "tags": ["function-calling", *tags],
-        "configs": [{"config_name": "default", "data_files": data_files}],
+        "configs": configs,
     }
     titles = {"kinds": "Kinds of row", "actions": "Actions", "readings": "Context tools"}
     return _CARD.format(
         **manifest,
         header="\n".join(f"{key}: {to_json(value)}" for key, value in header.items()),
         origin=origin,
+        made="\n".join(_how_made(manifest)),
         held_out="".join(f"\n{_code(name)} is held out for the test." for name in manifest["hold_out"]),
         splits="\n".join(
             f"| {it} | {rows[it]:,} | {manifest['episodes'][it]:,} | {shared.get(it, '')} |" for it in rows
@@ -138,6 +152,28 @@ def card(manifest: Manifest, files: Mapping[str, str]) -> str:
         counts="\n\n".join(_table(title, manifest[key]) for key, title in titles.items()),
         repeat=indent(manifest["command"], "    ", lambda _: True),
     )
+
+
+def pairs_file(split: str) -> str:
+    return f"{split}.preferences.jsonl"
+
+
+def _how_made(manifest: Manifest) -> Iterator[str]:
+    yield "Shuffle the rows: they come episode by episode."
+    if cadence := manifest["cadence"]:
+        yield (
+            f"Simulated rows are as a model meets them that looks every {cadence['decide_every_ms']} ms and whenever a "
+            f"state changes, and answers in {cadence['latency_ms']} ms."
+        )
+    if twins := manifest["twins"]:
+        yield (
+            f"{twins:,} rows are twins of the row before them, with its `episode` and `t_ms`. One reading or timer was "
+            "changed to give the other answer, so no drive had exactly their values."
+        )
+    if spoken := manifest["spoken"]:
+        yield f"In {spoken:,} rows the driver speaks. Those words and their replies are model-written, not a person's."
+    if pairs := manifest["pairs"]:
+        yield f"`preferences` has {sum(pairs.values()):,} pairs, each a student's mistake beside the rules' answer."
 
 
 def _table(title: str, counts: Mapping[str, int]) -> str:

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict
 
+from sim.dataset.compact import Compact, usual_values
 from sim.dataset.explanation import Explainer, Explanation
-from sim.dataset.manifest import FILE, read_manifest, rules_of
+from sim.dataset.manifest import FILE, Manifest, read_manifest, rules_of
+from sim.dataset.templates import Template
 from sim.errors import InputError, unknown
 from sim.files.documents import Document
 from sim.files.validation import Strict, validate
@@ -22,8 +24,10 @@ from sim.policy import Observation, RulePolicy, policy_to_data
 from sim.runtime.randomness import stream_key
 from sim.tools import Call, Payload, Registry, Tool, load_registry, to_json
 
-DEFAULT_TOOLS = 10
-"""How many Actions a prompt carries, and how many readings, where there is a rule file to choose them by."""
+FORMAT_1_TOOLS = 10
+"""How many Actions and readings a dataset of format 1 has in a prompt, where its manifest says null."""
+SPOKEN = "driver_says"
+"""The key under which the driver's words join the Observation."""
 FEWEST_DISTRACTORS = 2
 ORDERS = 1021
 """Distractors come in one of so many orders, since to shuffle them for each prompt is slow. A prime."""
@@ -45,6 +49,7 @@ class Wording(NamedTuple):
     """What the user says where the model has to fetch the readings itself."""
     replies: dict[str, str]
     """By the reason why no call is made."""
+    on_speech: str
 
 
 WORDING = {
@@ -59,6 +64,7 @@ WORDING = {
             "low_confidence": "No action: the reading is too uncertain.",
             "already_handled": "No new action: this has been responded to.",
         },
+        " If the driver speaks, also answer from the readings, do as asked if that is safe, and ask if unclear.",
     ),
     "ko": Wording(
         "당신은 차량의 운전자 보조 시스템입니다. 측정값에 따라 지금 필요한 동작을 호출하고, 작동 중이지만 더 이상 "
@@ -71,6 +77,7 @@ WORDING = {
             "low_confidence": "측정값의 신뢰도가 낮아 조치하지 않습니다.",
             "already_handled": "이미 대응했으므로 추가 조치는 없습니다.",
         },
+        " 운전자가 말하면 측정값을 근거로 답하고, 안전한 요청은 실행하고, 불분명하면 되물으세요.",
     ),
 }
 
@@ -82,9 +89,9 @@ Choice = int | str | Sequence[str] | None
 @dataclass(frozen=True)
 class PromptOptions:
     actions: Choice = None
-    """The Action tools on offer. None is 10 where there is a rule file to choose them by, and else all."""
+    """The Action tools on offer. None is all."""
     readings: Choice = None
-    """The Context tools. None is 10 where there is a rule file, and else all."""
+    """The Context tools. None is all."""
     language: str = "en"
     multi_turn: bool = False
     """Whether the model fetches the readings by calling tools, and does not find them in the user's message."""
@@ -92,6 +99,14 @@ class PromptOptions:
     """Of the distractors."""
     function_gemma: bool = False
     """Whether the instructions end in the sentence that turns on FunctionGemma's function calling."""
+    compact: bool = False
+    """Whether the user's message is in the compact form, and not the Observation as JSON."""
+    usual: dict[str, bool | str] | None = None
+    """The enums' and booleans' values that a compact prompt leaves out. None takes them from the sensors."""
+    template: str | None = None
+    """The text of a Jinja template that writes the user's message."""
+    speech: bool = False
+    """Whether the instructions say how to answer the driver."""
 
 
 class ToolSubset(NamedTuple):
@@ -103,19 +118,19 @@ class ToolSubset(NamedTuple):
     """How many of them a prompt carries. None is all."""
 
     @classmethod
-    def parse(cls, choice: Choice, tools: Mapping[str, Tool], default: int | None, field: str) -> "ToolSubset":
+    def parse(cls, choice: Choice, tools: Mapping[str, Tool], has_rules: bool, field: str) -> "ToolSubset":
         if isinstance(choice, str):
             words = [word.strip() for word in choice.lower().split(",") if word.strip()]
             if words == ["all"]:
                 return cls(tuple(tools), None)
             choice = int(choice) if choice.strip().removeprefix("-").isdecimal() else words
         if choice is None:
-            return cls(tuple(tools), default)
+            return cls(tuple(tools), None)
         are_names = isinstance(choice, Collection) and choice and all(isinstance(word, str) for word in choice)
         if not (are_names or (type(choice) is int and choice > 0)):
             raise InputError("expected a number from 1, `all`, or names of tools and groups", field=field)
         if isinstance(choice, int):
-            if default is None:
+            if not has_rules:
                 problem = "only a rule file tells what a label depends on, so a number needs one; give `all`"
                 raise InputError(problem, field=field)
             return cls(tuple(tools), choice)
@@ -147,7 +162,11 @@ class Prompt:
     tools: list[Payload]
     """Shared between prompts: do not change them."""
     shown: Observation
-    """As much of the Observation as the model can learn."""
+    """As much of the Observation as the prompt was made from."""
+    inquiry: str | None = None
+    """What the driver says."""
+    text: str = ""
+    """The user's message, or what it would be in a single turn."""
 
     def result(self, tool: str) -> str | None:
         """The content of the message that answers a call of a Context tool or the status tool. None for any other."""
@@ -164,8 +183,8 @@ class _StoredOptions(Strict):
 class Prompter:
     """`prompter(observation)` gives the Prompt, which depends on nothing else.
 
-    With `rules`, it may carry only some tools and readings: those that the rules' answer depends on, among
-    distractors. With none, it carries all that the options allow.
+    It carries all the tools and readings that the options allow. Where they give a number, the `rules` choose: those
+    that their answer depends on, among distractors.
     """
 
     def __init__(
@@ -176,14 +195,28 @@ class Prompter:
         if options.language not in WORDING:
             raise InputError(unknown("language", options.language, WORDING), field="language")
         self.wording = WORDING[options.language]
-        self._instructions = self.wording.instructions + (f"\n{FUNCTION_GEMMA_CUE}" if options.function_gemma else "")
         self.rules, self.explainer = rules, Explainer(rules) if rules else None
-        self.actions = ToolSubset.parse(options.actions, registry.actions, DEFAULT_TOOLS if rules else None, "actions")
-        self.readings = ToolSubset.parse(
-            options.readings, registry.context, DEFAULT_TOOLS if rules else None, "readings"
-        )
+        self.actions = ToolSubset.parse(options.actions, registry.actions, bool(rules), "actions")
+        self.readings = ToolSubset.parse(options.readings, registry.context, bool(rules), "readings")
         self._declarations = declarations(registry)
-        self._distractors = self.explainer and _Distractors(self.explainer, self.actions, self.readings, options.seed)
+        self._tools = [self._declarations[name] for name in self.actions.names]
+        self._distractors = None
+        if self.explainer and (self.actions.size or self.readings.size):
+            self._distractors = _Distractors(self.explainer, self.actions, self.readings, options.seed)
+        self.is_json = not options.compact and options.template is None
+        """Whether the messages hold the Observation as it is."""
+        if not self.is_json and (options.multi_turn or self._distractors):
+            raise InputError("this needs single turns, and tools by name or `all`, not by number", field="prompt")
+        if options.compact and not rules:
+            raise InputError("only a rule file tells what a compact prompt may leave out", field="prompt")
+        self._compact = None
+        if rules and options.compact:
+            self.options = replace(options, usual=(usual := options.usual or usual_values(registry)))
+            self._compact = Compact(rules, self.readings.names, usual)
+        self._template = None if options.template is None else Template(options.template)
+        self._instructions = self.wording.instructions + self.wording.on_speech * options.speech
+        self._instructions += f"\n{self._compact.legend(options.language)}" if self._compact else ""
+        self._cue = f"\n{FUNCTION_GEMMA_CUE}" * options.function_gemma
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Neither its caches nor parsed rules can be pickled, so it is made again from the rule file."""
@@ -193,40 +226,60 @@ class Prompter:
     def of_dataset(cls, folder: Path | str, **changes: Any) -> "Prompter":
         """The one that made a dataset's rows. `changes` are PromptOptions: `language="ko"` picks one of two."""
         manifest = read_manifest(Path(folder))
-        registry = Registry.from_data(manifest["tools"])
         with Document(manifest, Path(folder, FILE)).blame():
-            options = replace(validate(_StoredOptions, {"prompt": manifest["prompt"]}).prompt, **changes)
+            return cls.of_manifest(manifest, Registry.from_data(manifest["tools"]), **changes)
+
+    @classmethod
+    def of_manifest(cls, manifest: Manifest, registry: Registry, **changes: Any) -> "Prompter":
+        options = validate(_StoredOptions, {"prompt": manifest["prompt"]}).prompt
+        if manifest["format_version"] == 1 and "file" in manifest["policy"]:
+            sizes: dict[str, Any] = {it: getattr(options, it) or FORMAT_1_TOOLS for it in ("actions", "readings")}
+            changes = sizes | changes
+        options = replace(options, **changes)
         return cls(registry, options, rules_of(manifest["policy"], registry, options.language))
 
     def narrowed(self, observation: Observation) -> Observation:
         """The Observation with only the readings that the options allow."""
-        context = {name: observation.context[name] for name in self.readings.names if name in observation.context}
-        return Observation(context, observation.held_ms, observation.actions, timers_within(observation, context))
+        return _with_only(observation, self.readings.names)
 
-    def __call__(self, observation: Observation, explanation: Explanation | None = None) -> Prompt:
-        """Give the Observation's `explanation` if it is at hand, to save working it out again."""
-        actions: Sequence[str] = self.actions.names
-        readings: Sequence[str] = self.readings.names
-        if self._distractors:
-            if len(readings) < len(observation.context):
-                observation, explanation = self.narrowed(observation), None
+    def __call__(
+        self, observation: Observation, explanation: Explanation | None = None, *, inquiry: str | None = None
+    ) -> Prompt:
+        """`inquiry` is what the driver says. Give the Observation's `explanation` if it is at hand, to save time."""
+        if len(self.readings.names) < len(self.registry.context):
+            observation, explanation = self.narrowed(observation), None
+        tools, held_ms = self._tools, observation.held_ms
+        if self._distractors and self.explainer:
             actions, readings = self._distractors.around(observation, explanation)
-        context = {name: observation.context[name] for name in readings if name in observation.context}
-        timed = (
-            self.explainer.timed_fields
-            if self.explainer
-            else {name: name.partition(".")[0] for name in observation.held_ms}
-        )
-        held_ms = {it: observation.held_ms[it] for it in timed if timed[it] in context and it in observation.held_ms}
+            tools, observation = [self._declarations[name] for name in actions], _with_only(observation, readings)
+            held_ms = {it: observation.held_ms[it] for it in self.explainer.timed_fields if it in observation.held_ms}
         # In the registry's order, whichever was called first.
         statuses = {name: observation.actions[name] for name in self.registry.actions if name in observation.actions}
-        shown = Observation(context, held_ms, statuses, timers_within(observation, context))
-        if self.options.multi_turn:
-            request, actions = self.wording.request, (*context, STATUS_TOOL, *actions)
+        shown = Observation(observation.context, held_ms, statuses, observation.timers)
+        instructions = self._instructions
+        if self._template:
+            system, text = self._template.write(shown, inquiry, self.options.language)
+            instructions = system or instructions
+        elif self._compact:
+            text = self._compact.write(shown, inquiry)
         else:
-            request = to_json(shown.to_dict())
-        messages = [{"role": "system", "content": self._instructions}, {"role": "user", "content": request}]
-        return Prompt(messages, [self._declarations[name] for name in actions], shown)
+            text = to_json(shown.to_dict() | ({SPOKEN: inquiry} if inquiry else {}))
+        request = text
+        if self.options.multi_turn:
+            request = self.wording.request + (f"\n{to_json({SPOKEN: inquiry})}" if inquiry else "")
+            tools = [*(self._declarations[name] for name in (*shown.context, STATUS_TOOL)), *tools]
+        messages = [{"role": "system", "content": instructions + self._cue}, {"role": "user", "content": request}]
+        return Prompt(messages, tools, shown, inquiry, text)
+
+    def told(self, shown: Observation, text: str) -> Observation:
+        """What a model can learn from a prompt's text. Of a template, that is taken to be all that it was shown."""
+        return self._compact.read(text) if self._compact else shown
+
+
+def _with_only(observation: Observation, readings: Sequence[str]) -> Observation:
+    context = {name: observation.context[name] for name in readings if name in observation.context}
+    held_ms = {name: ms for name, ms in observation.held_ms.items() if name.partition(".")[0] in context}
+    return Observation(context, held_ms, observation.actions, timers_within(observation, context))
 
 
 def _unpickled(registry: Registry, options: PromptOptions, policy: Payload) -> Prompter:

@@ -4,14 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from pydantic import Field
+from xxhash import xxh3_64_digest
 
 from sim.dataset.answers import ModelAnswer, parse_answer
 from sim.dataset.explanation import Explanation
-from sim.dataset.prompt import STATUS_TOOL, Prompt
+from sim.dataset.prompt import SPOKEN, STATUS_TOOL, Prompt
 from sim.errors import InputError, inside
 from sim.files.validation import Strict, validate
 from sim.policy import Observation
@@ -39,7 +39,11 @@ class Row(NamedTuple):
     multi_turn: bool
     calls: Sequence[Call]
     reply: str
-    """Empty where there are calls."""
+    """Empty where there are calls, unless the driver has spoken."""
+    columns: Payload
+    """What the messages do not give back: the `observation` and the `inquiry`, unless they are JSON."""
+    rejected: Sequence[Call] | None = None
+    """What a student wrongly answered."""
 
 
 def reason_for_no_call(explanation: Explanation | None) -> str:
@@ -51,20 +55,15 @@ def reason_for_no_call(explanation: Explanation | None) -> str:
     return "already_handled" if explanation and explanation.holding else "quiet"
 
 
-def prompt_key(shown: Observation) -> bytes:
-    """Equal for rows that show the same, in whatever words and turns and with whatever tools."""
-    return _digest(shown.to_dict())
-
-
 def readings_key(shown: Observation, explanation: Explanation | None) -> bytes:
     """Equal for rows whose decisive readings are equal, whatever their timers, history and distractors."""
     context = shown.context
     decisive = [name for name in explanation.decisive if name in context] if explanation else []
-    return _digest([(name, context[name]) for name in decisive or sorted(context)])
+    return digest(to_json([(name, context[name]) for name in decisive or sorted(context)]))
 
 
-def _digest(data: object) -> bytes:
-    return blake2b(to_json(data).encode(), digest_size=8).digest()
+def digest(text: str) -> bytes:
+    return xxh3_64_digest(text.encode(errors="replace"))
 
 
 @dataclass
@@ -106,6 +105,8 @@ class _Record(Strict):
     t_ms: int
     language: str
     metadata: str = ""
+    observation: str | None = None
+    inquiry: str = ""
     messages: list[_Message] = Field(min_length=3)
     tools: list[dict[str, Any]] | str
 
@@ -140,6 +141,7 @@ class StoredRow(NamedTuple):
     """The tools that a multi-turn row calls before it acts."""
     shown: Observation
     label: ModelAnswer
+    inquiry: str | None
 
 
 def read_row(record: Any) -> StoredRow:
@@ -148,17 +150,19 @@ def read_row(record: Any) -> StoredRow:
         raise InputError("not valid JSON")
     row = validate(_Record, record)
     with inside("messages"):
-        fetched, shown = _prompt_of(record["messages"])
+        fetched, shown = _prompt_of(record["messages"], row.observation)
+        if not isinstance(inquiry := shown.pop(SPOKEN, row.inquiry), str):
+            raise InputError("expected text", field=SPOKEN)
         validate(_ShownObservation, shown)
         if (label := parse_answer(record["messages"][-1])).problem:
             raise InputError(label.problem)
     with inside("tools"):
         tools = _loads(row.tools, list) if isinstance(row.tools, str) else row.tools
     origin = row.id, row.scenario, row.episode, row.language
-    return StoredRow(*origin, record["messages"], tools, fetched, Observation(**shown), label)
+    return StoredRow(*origin, record["messages"], tools, fetched, Observation(**shown), label, inquiry or None)
 
 
-def _prompt_of(messages: list[Payload]) -> tuple[list[str], Payload]:
+def _prompt_of(messages: list[Payload], observation: str | None) -> tuple[list[str], Payload]:
     """The tools that the messages fetch, and the Observation that they show."""
     fetches = parse_answer(messages[2]).calls if len(messages) > 3 else []
     between = ["assistant", *["tool"] * len(fetches)] if fetches else []
@@ -166,14 +170,16 @@ def _prompt_of(messages: list[Payload]) -> tuple[list[str], Payload]:
     if roles[0] not in ("system", "developer") or roles[1:] != ["user", *between, "assistant"]:
         raise InputError(f"expected the instructions, the user, any calls with their results, and the answer: {roles}")
     if not fetches:
-        return [], _loads(messages[1].get("content"), dict)
+        return [], _loads(observation or messages[1].get("content"), dict)
     results = {}
     for call, made, result in zip(fetches, messages[2].get("tool_calls") or (), messages[3:], strict=False):
         if result.get("tool_call_id") != made.get("id") or (result.get("name") or call.tool) != call.tool:
             raise InputError(f"the result after {call.tool} belongs to another call")
         results[call.tool] = _loads(result.get("content"), dict)
     status = results.pop(STATUS_TOOL, {})
-    return [call.tool for call in fetches], {"context": results, **status}
+    last_line = (messages[1].get("content") or "").rpartition("\n")[2]
+    spoken = _loads(last_line, dict) if last_line.startswith(f'{{"{SPOKEN}"') else {}
+    return [call.tool for call in fetches], {"context": results, **status, **spoken}
 
 
 def _loads(text: str | None, expected: type) -> Any:

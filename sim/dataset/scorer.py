@@ -5,15 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sim.dataset.answers import WRAPPERS, ModelAnswer, parse_answer
-from sim.dataset.manifest import SPLITS
+from sim.dataset.manifest import SPLITS, rules_of
+from sim.dataset.meanings import meant
 from sim.dataset.rows import ROW_KEYS, NotJson, StoredRow
 from sim.dataset.storage import Dataset, json_lines
 from sim.errors import InputError
+from sim.policy import RulePolicy
 from sim.tools import Call, Payload, Registry, Tool, to_json
 
 OUTCOMES = (
@@ -24,6 +26,7 @@ OUTCOMES = (
     "wrong_tool",
     "wrong_argument",
     "unparsable",
+    "wrong_reply",
 )
 TOOL_COUNTS = ("expected", "right_call", "missed_call", "needless_call", "wrong_argument", "unparsable")
 
@@ -60,67 +63,106 @@ class _Finding(NamedTuple):
     detail: str = ""
 
 
+class _Expected(NamedTuple):
+    label: ModelAnswer
+    replies: list[str]
+    """All that could have answered the driver. Empty where the reply is not judged."""
+
+
 def score(folder: str | Path, predictions: str | Path | Iterable[Any], *, split: str = "test") -> Score:
     """Score a JSON Lines file of answers, or the answers themselves, against the last message of each row."""
     dataset = Dataset(folder)
-    registry, labels = dataset.registry, dict(dataset.by_id(split, partial(_label, dataset.registry)))
+    registry, expected = dataset.registry, dict(dataset.by_id(split, partial(_expected, dataset)))
+    labels = {row_id: it.label for row_id, it in expected.items()}
+    judge = CallJudge(registry, _rules(dataset), (call for label in labels.values() for call in label.calls))
     answers = _answers_by_row(predictions, labels, split, registry.actions)
     outcomes, mistakes = dict.fromkeys(OUTCOMES, 0), []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for row_id, label in labels.items():
         answer = answers[row_id]
-        findings = list(_compare(label.calls, answer, registry))
+        findings = list(judge.compare(label.calls, answer))
         for finding in findings:
             tools[finding.tool].update([finding.outcome] + ["expected"] * (finding.outcome != "needless_call"))
-        outcomes[outcome := "unparsable" if answer.problem else _outcome(findings)] += 1
+        outcome = "unparsable" if answer.problem else _outcome(findings)
+        detail = answer.problem or "; ".join(f"{it.tool}: {it.detail}" for it in findings if it.detail)
+        replies = expected[row_id].replies
+        if outcome.startswith("right") and replies and label.text not in meant(answer.text.strip(), replies):
+            outcome, detail = "wrong_reply", f"expected {to_json(label.text)}, got {to_json(answer.text)}"
+        outcomes[outcome] += 1
         if not outcome.startswith("right"):
-            detail = answer.problem or "; ".join(f"{it.tool}: {it.detail}" for it in findings if it.detail)
             mistakes.append(Mistake(row_id, outcome, detail))
     by_tool = {name: {key: counts[key] for key in TOOL_COUNTS} for name, counts in sorted(tools.items())}
     return Score(len(labels), (len(labels) - len(mistakes)) / len(labels), outcomes, by_tool, mistakes)
 
 
-def _label(registry: Registry, row: StoredRow) -> ModelAnswer:
-    calls = [Call(call.tool, registry.action(call.tool).check(call.arguments)) for call in row.label.calls]
-    return row.label._replace(calls=calls)
+def _expected(dataset: Dataset, row: StoredRow) -> _Expected:
+    calls = [Call(call.tool, dataset.registry.action(call.tool).check(call.arguments)) for call in row.label.calls]
+    replies = dataset.speech.replies(row.inquiry, row.shown, row.language) if dataset.speech and row.inquiry else []
+    return _Expected(row.label._replace(calls=calls), replies)
 
 
-def _compare(label: Sequence[Call], answer: ModelAnswer, registry: Registry) -> Iterator[_Finding]:
-    """A finding for each call that is expected or made, in any order. A repeated call is needless."""
-    if answer.problem:
-        yield from (_Finding(call.tool, "unparsable") for call in label)
-        return
-    unmatched = list(answer.calls)
-    for expected in label:
-        tool = registry.action(expected.tool)
-        faults = {
-            at: _fault(tool, expected.arguments, it.arguments)
-            for at, it in enumerate(unmatched)
-            if it.tool == tool.name
-        }
-        if not faults:
-            yield _Finding(tool.name, "missed_call", "not called")
-            continue
-        best = min(faults, key=lambda at: bool(faults[at]))
-        del unmatched[best]
-        yield _Finding(tool.name, "wrong_argument" if faults[best] else "right_call", faults[best])
-    for call in unmatched:
-        yield _Finding(call.tool, "needless_call", "not needed" if call.tool in registry.tools else "no such tool")
+def _rules(dataset: Dataset) -> list[RulePolicy]:
+    languages = dataset.manifest["languages"]
+    return [rules for it in languages if (rules := rules_of(dataset.manifest["policy"], dataset.registry, it))]
 
 
-def _fault(tool: Tool, expected: Payload, given: Any) -> str:
-    """What is wrong with the arguments, or nothing. Any free text will do, unless it is required and empty."""
-    try:
-        given = tool.trigger.rest | tool.check(given)
-    except InputError as error:
-        return str(error)
-    expected = tool.trigger.rest | expected
-    for name, column in tool.fields.items():
-        if column.kind != "text" and given.get(name) != expected.get(name):
-            return f"{name}: expected {to_json(expected.get(name))}, got {to_json(given.get(name))}"
-        if column.kind == "text" and name in tool.parameters.get("required", ()) and not given[name].strip():
-            return f"{name}: the text is empty"
-    return ""
+class CallJudge:
+    """Compares calls with a label. A text is right if it is nearer to the label's than to the policy's others."""
+
+    def __init__(self, registry: Registry, rules: Iterable[RulePolicy], labels: Iterable[Call] = ()) -> None:
+        """The policy's texts are those of its `rules`, in each language, and those in the `labels`."""
+        self._registry = registry
+        self._texts: dict[tuple[str, str], set[str]] = defaultdict(set)
+        of_rules = (Call(it.call.tool.name, it.call.arguments) for each in rules for it in each.possible_calls())
+        for tool, arguments, _ in chain(of_rules, labels):
+            for name, value in arguments.items():
+                if registry.actions[tool].fields[name].kind == "text":
+                    self._texts[tool, name].add(value)
+
+    def is_right(self, label: Sequence[Call], calls: Sequence[Call]) -> bool:
+        return all(it.outcome == "right_call" for it in self.compare(label, ModelAnswer(list(calls))))
+
+    def compare(self, label: Sequence[Call], answer: ModelAnswer) -> Iterator[_Finding]:
+        """A finding for each call that is expected or made, in any order. A repeated call is needless."""
+        if answer.problem:
+            yield from (_Finding(call.tool, "unparsable") for call in label)
+            return
+        unmatched = list(answer.calls)
+        for expected in label:
+            tool = self._registry.action(expected.tool)
+            faults = {
+                at: self._fault(tool, expected.arguments, it.arguments)
+                for at, it in enumerate(unmatched)
+                if it.tool == tool.name
+            }
+            if not faults:
+                yield _Finding(tool.name, "missed_call", "not called")
+                continue
+            best = min(faults, key=lambda at: bool(faults[at]))
+            del unmatched[best]
+            yield _Finding(tool.name, "wrong_argument" if faults[best] else "right_call", faults[best])
+        for call in unmatched:
+            is_known = call.tool in self._registry.tools
+            yield _Finding(call.tool, "needless_call", "not needed" if is_known else "no such tool")
+
+    def _fault(self, tool: Tool, expected: Payload, given: Any) -> str:
+        """What is wrong with the arguments, or nothing. A text that is optional may be added or left out."""
+        try:
+            given = tool.trigger.rest | tool.check(given)
+        except InputError as error:
+            return str(error)
+        expected = tool.trigger.rest | expected
+        for name, column in tool.fields.items():
+            wanted, got = expected.get(name), given.get(name)
+            if column.kind != "text":
+                is_right = got == wanted
+            elif not wanted or (not got and name not in tool.parameters.get("required", ())):
+                is_right = True
+            else:
+                is_right = wanted in meant(got or "", self._texts[tool.name, name])
+            if not is_right:
+                return f"{name}: expected {to_json(wanted)}, got {to_json(got)}"
+        return ""
 
 
 def _outcome(findings: list[_Finding]) -> str:

@@ -7,15 +7,19 @@ supply them most cheaply, and `RowSelector` takes rows from their episodes while
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil, inf, sqrt
 from random import Random
 
 from sim.dataset.episodes import Moment, SampledEpisode, Source
 from sim.dataset.manifest import SPLITS
-from sim.dataset.prompt import Prompter
-from sim.dataset.rows import Origin, Row, RowCounts, prompt_key, readings_key, reason_for_no_call
+from sim.dataset.prompt import Prompt, Prompter
+from sim.dataset.rows import Origin, Row, RowCounts, digest, readings_key, reason_for_no_call
+from sim.dataset.speech import Exchange, Speech
+from sim.dataset.twins import TwinMaker
 from sim.policy.rules import STAND_DOWN
 from sim.runtime.randomness import stream_key
+from sim.tools import to_json
 
 Stratum = tuple[str, str]
 """A key of WEIGHTS, with the name of an Action, a rule or a reason for no call."""
@@ -47,6 +51,8 @@ class Balance:
 
     def __init__(self) -> None:
         self.rows = self._with_no_call = 0
+        self.twins = 0
+        """They count among the rows, and in no stratum."""
         self.counts: Counter[Stratum] = Counter()
         self._weighted: dict[Stratum, float] = {}
         self._weighted_total = 0.0
@@ -61,7 +67,7 @@ class Balance:
 
     def need(self, strata: Strata) -> float:
         """Above 1 if the emptiest of these strata is below the mean, and 0 if no such row may be added."""
-        if strata[0][0] == NO_CALL and self._with_no_call >= MOST_WITH_NO_CALL * self.rows + 1:
+        if strata[0][0] == NO_CALL and self._with_no_call >= MOST_WITH_NO_CALL * (self.rows - self.twins) + 1:
             return MOST_NEED if self.counts[strata[0]] < RARE * self._with_no_call else 0.0
         mean = self._weighted_total / max(len(self._weighted), 1)
         return (mean + 1) / (min([self._weighted.get(stratum, 0.0) for stratum in strata]) + 1)
@@ -156,6 +162,8 @@ EVALUATION_SHARE = 0.1
 MOST_SHARED = 0.1
 """The share of an evaluation split whose decisive readings may equal a training row's. Some rules read only enums
 and booleans, and with none allowed their Actions could never be tested."""
+TWINS_ALLOWANCE = 0.6
+"""How much of that share twins may use."""
 HEAD_START, SHORTEST_HEAD_START = 0.25, 4000
 """The share and the least number of training rows that are selected before the other splits. After fewer, those
 could take the only readings that some rule has."""
@@ -165,6 +173,8 @@ MOST_FROM_AN_EPISODE = 0.02
 PATIENCE, FEWEST_ROWS = 200, 20
 """A split is given up when PATIENCE simulated episodes in a row bring fewer than FEWEST_ROWS."""
 
+HIDDEN = "has the prompt of a row with the other answer"
+
 
 class RowSelector:
     """Fills the splits so that each is balanced, and keeps clear of the decisive readings that another has.
@@ -172,8 +182,15 @@ class RowSelector:
     Training goes first, so that the common readings are its own. It also goes last, since by its end few would be left.
     """
 
-    def __init__(self, sources: Sequence[Source], prompters: Mapping[str, Sequence[Prompter]], seed: int) -> None:
-        """`prompters` gives, for each language, the Prompters among which each row draws one."""
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        prompters: Mapping[str, Sequence[Prompter]],
+        seed: int,
+        twins: bool = True,
+        speech: tuple[Speech, float] | None = None,
+    ) -> None:
+        """`prompters` gives, for each language, those among which each row draws. `speech` comes with its share."""
         self._sources, self._prompters, self._random = sources, prompters, Random(stream_key("rows", seed))
         self.balances = {split: Balance() for split in SPLITS}
         self.episodes: dict[str, set[str]] = {split: set() for split in SPLITS}
@@ -183,7 +200,15 @@ class RowSelector:
         """How many moments could not be rows, by reason."""
         self.counts = RowCounts()
         self._schedulers = {split: Scheduler(sources, split, self.balances[split], self._random) for split in SPLITS}
-        self._prompts: set[bytes] = set()
+        self.spoken, self._speech = 0, speech
+        self._twin_makers = {
+            (split, language): TwinMaker(explainer, self._random)
+            for split in SPLITS
+            for language, [first, *_] in prompters.items()
+            if twins and (explainer := first.explainer)
+        }
+        self._prompts: dict[bytes, bool] = {}
+        """Whether each has calls."""
         self._in_training: dict[bytes, bool] = {}
         """By decisive readings: whether the first row that had them is a training row."""
 
@@ -234,8 +259,13 @@ class RowSelector:
                 if lacking:
                     self.left_out[f"needs {min(lacking)}, which was not chosen"] += 1
                     continue
-                if row := self._admit(split, source.scenario, episode, strata, explained, prompter):
+                admit = partial(self._admit, split, source.scenario, episode, prompter, self._inquiry(split, episode))
+                if row := admit(explained, strata):
                     yield row
+                    maker = self._twin_makers.get((split, episode.language)) if balance.rows < quota else None
+                    twin = maker and maker.twin(explained)
+                    if twin and not _explained(twin, prompter)[1] and (row := admit(twin, None)):
+                        yield row
                 elif all(balance.counts[stratum] for stratum in strata):
                     continue  # No reason to come back to this source, unless the split has nothing like it.
             usable[strata] += 1
@@ -263,33 +293,69 @@ class RowSelector:
             if not sample:
                 del samples[strata]
 
+    def _inquiry(self, split: str, episode: SampledEpisode) -> str | None:
+        if not self._speech or self._random.random() >= self._speech[1]:
+            return None
+        return self._speech[0].inquiry(episode.language, split == "train", self._random)
+
     def _admit(
-        self, split: str, scenario: str, episode: SampledEpisode, strata: Strata, moment: Moment, prompter: Prompter
+        self,
+        split: str,
+        scenario: str,
+        episode: SampledEpisode,
+        prompter: Prompter,
+        inquiry: str | None,
+        moment: Moment,
+        strata: Strata | None,
     ) -> Row | None:
-        """Count the moment in and give its row, or None if it would repeat a prompt or leak between splits."""
+        """Count the moment in and give its row, or None if it would repeat a prompt or leak between splits.
+
+        A twin has no `strata`.
+        """
         balance, explanation, training = self.balances[split], moment.explanation, split == "train"
         # Where a rule file tells the decisive readings, most refusals come before the cost of a prompt.
-        prompt = None if explanation and explanation.decisive else prompter(moment.observation, explanation)
-        readings = readings_key(prompt.shown if prompt else moment.observation, explanation)
+        is_told = explanation and explanation.decisive
+        readings = readings_key(moment.observation if is_told else prompter(moment.observation).shown, explanation)
         if shared := self._in_training.get(readings, training) != training:
             # The scarcer such rows are, the more of the allowance they may use.
-            allowance = MOST_SHARED * min((balance.need(strata) - 1) / 4, 1)
+            allowance = MOST_SHARED * (min((balance.need(strata) - 1) / 4, 1) if strata else TWINS_ALLOWANCE)
             if training or self.shared[split] + 1 > allowance * (balance.rows + 1):
                 self.left_out["repeats the decisive readings of another split"] += 1
                 return None
-        prompt = prompt or prompter(moment.observation, explanation)
-        if (key := prompt_key(prompt.shown)) in self._prompts:
-            self.left_out["repeats a prompt"] += 1
+        prompt, exchange = self._prompt(prompter, moment, inquiry)
+        calls = [*moment.calls, *exchange.calls] if exchange else moment.calls
+        if (key := digest(prompt.text)) in self._prompts:
+            self.left_out["repeats a prompt" if self._prompts[key] == bool(calls) else HIDDEN] += 1
             return None
         self._in_training.setdefault(readings, training)
         self.shared[split] += shared
-        self._prompts.add(key)
+        self.spoken += bool(exchange)
+        self._prompts[key] = bool(calls)
         self.episodes[split].add(episode.name)
-        self.counts.add(prompt.shown, moment.calls, explanation)
-        balance.add(strata)
+        if prompter.options.compact and prompter.explainer and not calls:
+            explanation = prompter.explainer.explain(prompter.told(prompt.shown, prompt.text))
+        self.counts.add(prompt.shown, calls, explanation)
+        if strata:
+            balance.add(strata)
+        else:
+            balance.rows, balance.twins = balance.rows + 1, balance.twins + 1
         origin = Origin(f"{split}-{balance.rows}", scenario, episode.name, moment.t_ms, episode.language)
-        reply = "" if moment.calls else prompter.wording.replies[reason_for_no_call(explanation)]
-        return Row(origin, prompt, prompter.options.multi_turn, moment.calls, reply)
+        reply = (
+            exchange.reply if exchange else "" if calls else prompter.wording.replies[reason_for_no_call(explanation)]
+        )
+        columns = {}
+        if not prompter.is_json:
+            columns = {"observation": to_json(prompt.shown.to_dict()), "inquiry": prompt.inquiry or ""}
+        return Row(origin, prompt, prompter.options.multi_turn, calls, reply, columns, moment.rejected)
+
+    def _prompt(self, prompter: Prompter, moment: Moment, inquiry: str | None) -> tuple[Prompt, Exchange | None]:
+        """With the inquiry, if the prompt has all that it takes to answer that."""
+        if inquiry and self._speech:
+            prompt = prompter(moment.observation, moment.explanation, inquiry=inquiry)
+            exchange = self._speech[0].exchange(inquiry, prompt.shown, prompter.options.language, moment.calls)
+            if exchange:
+                return prompt, exchange
+        return prompter(moment.observation, moment.explanation), None
 
 
 def _explained(moment: Moment, prompter: Prompter) -> tuple[Moment, Collection[str]]:

@@ -24,6 +24,8 @@ from sim.tools import Registry
 if TYPE_CHECKING:
     from sim.engine import Plan
 
+DEFAULT_CADENCE_MS = {"decide_every": 1000, "latency": 300}
+
 SPLIT_CYCLE = ("train", "test", "validation", *["train"] * 7)
 """Recorded episodes go to the splits in this order, so that even two of them give a test."""
 
@@ -36,6 +38,8 @@ class Sources(NamedTuple):
     policy: dict[str, Any]
     """Its `name` and, for a rule file, the `file`."""
     languages: list[str]
+    cadence: dict[str, int] | None = None
+    """Of the simulated episodes, unless their rules answer at once."""
 
 
 def open_sources(
@@ -45,14 +49,17 @@ def open_sources(
     languages: Sequence[str] | None,
     seed: int,
     simulation: Mapping[str, Any],
+    cadence_ms: Mapping[str, int] = {},
 ) -> Sources:
     """A source for each scenario. `simulation` holds the options of `make_plan` that the user gave.
+
+    `cadence_ms` holds those of `decide_every` and `latency`.
 
     Raises InputError if the sources differ in their policy or tools, or lack a language or a held-out scenario.
     """
     recordings, scenarios = _recordings_and_scenarios(named)
-    if simulation and not scenarios:
-        raise InputError("this is for scenarios; a recording keeps what it was run with", field=next(iter(simulation)))
+    if (given := [*simulation, *cadence_ms]) and not scenarios:
+        raise InputError("this is for scenarios; a recording keeps what it was run with", field=given[0])
     plan = _plan(scenarios, seed, simulation) if scenarios else None
     registry = plan.registry if plan else recordings[0].registry
     policy = _identity(policy_to_data(plan.policy)) if plan and plan.policy else _policy_of(recordings[0])
@@ -70,19 +77,23 @@ def open_sources(
     split_cycle = tuple("train" if split == "test" and hold_out else split for split in SPLIT_CYCLE)
     rules = {language: rules_of(policy, registry, language) for language in sorted(used)}
     explainers = {language: Explainer(it) if it else None for language, it in rules.items()}
-    assigned = _assign_splits(episodes, split_cycle, hold_out, seed)
+    assigned = assign_splits(episodes, split_cycle, hold_out, seed)
     sources: list[Source] = [
         RecordedSource(name, assigned[name], NoCallSampler(explainers), seed) for name in sorted(assigned)
     ]
+    cadence = None
     if plan:
         from sim.engine import Recorder
+        from sim.engine.served import Cadence
 
+        cadence = Cadence(*(DEFAULT_CADENCE_MS | dict(cadence_ms)).values())
         plans = {it: replace(plan, policy=own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
         recorder, recorded = Recorder(plan, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
             splits = ("test",) if scenario.name in hold_out else split_cycle
-            sources.append(SimulatedSource(scenario, plans, recorder, NoCallSampler(explainers), splits, recorded))
-    return Sources(sources, registry, policy, sorted(used))
+            sampler = NoCallSampler(explainers)
+            sources.append(SimulatedSource(scenario, plans, recorder, sampler, splits, recorded, cadence))
+    return Sources(sources, registry, policy, sorted(used), cadence._asdict() if cadence and any(cadence) else None)
 
 
 def _recordings_and_scenarios(named: Sequence[str | Path | Recording]) -> tuple[list[Recording], list[str]]:
@@ -190,7 +201,7 @@ def deal_splits(names: Iterable[str], seed: int, split_cycle: Sequence[str] = SP
     return dict(zip(in_order, cycle(split_cycle)))
 
 
-def _assign_splits(
+def assign_splits(
     episodes: list[RecordedEpisode], split_cycle: Sequence[str], hold_out: Sequence[str], seed: int
 ) -> dict[str, dict[str, list[RecordedEpisode]]]:
     """The episodes by scenario and split. Those of one name go to one split."""

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,10 +11,12 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sim.dataset.manifest import FILE, SPLITS, read_manifest
-from sim.dataset.prompt import STATUS_TOOL, Prompt, call_message, declarations, tool_turn
+from sim.dataset.manifest import FILE, SPLITS, pairs_file, read_manifest
+from sim.dataset.prompt import STATUS_TOOL, WORDING, Prompt, Prompter, call_message, declarations, tool_turn
 from sim.dataset.rows import NotJson, Row, StoredRow, read_row
+from sim.dataset.speech import Speech
 from sim.errors import InputError, unknown
+from sim.files.documents import Document
 from sim.files.outputs import file_version
 from sim.tools import Call, Payload, Registry, to_json
 
@@ -30,7 +33,6 @@ _MESSAGE = pa.struct(
     {"role": _TEXT, "content": _TEXT, "tool_calls": pa.list_(_CALL), "tool_call_id": _TEXT, "name": _TEXT}
 )
 _ORIGIN = {"id": _TEXT, "scenario": _TEXT, "episode": _TEXT, "t_ms": pa.int64(), "language": _TEXT}
-_SCHEMA = pa.schema({**_ORIGIN, "messages": pa.list_(_MESSAGE), "tools": _TEXT})
 
 
 class Layout:
@@ -42,18 +44,28 @@ class Layout:
         self.registry = registry
         self.declarations = {name: self._declare(it) for name, it in declarations(registry).items()}
         self._encoded = {name: to_json(it).encode() for name, it in self.declarations.items()}
+        self._last_tools: tuple[Sequence[Payload], bytes] = (), b"[]"
 
     def file(self, split: str) -> str:
         return f"{split}.{self.ending}"
 
     @contextmanager
-    def writer(self, folder: Path, split: str) -> Iterator[Write]:
-        with (folder / self.file(split)).open("wb", buffering=BUFFER_BYTES) as file:
+    def writer(self, folder: Path, split: str, columns: Sequence[str] = ()) -> Iterator[Write]:
+        """`columns` are the names of the rows' own."""
+        with self._lines(folder / self.file(split), lambda row: self._record(row, split)) as write:
+            yield write
+
+    def pair_writer(self, folder: Path, split: str) -> AbstractContextManager[Write]:
+        """For rows with a rejected answer, in TRL's conversational layout of preferences."""
+        return self._lines(folder / pairs_file(split), self._pair)
+
+    @contextmanager
+    def _lines(self, path: Path, record: Callable[[Row], Payload]) -> Iterator[Write]:
+        with path.open("wb", buffering=BUFFER_BYTES) as file:
 
             def write(row: Row) -> None:
                 # The tools are most of a row, and are encoded once for all rows.
-                head = to_json(self._record(row, split)).encode()
-                file.write(b'%b,"tools":%b}\n' % (head[:-1], self._tools(row)))
+                file.writelines((to_json(record(row))[:-1].encode(), b',"tools":', self._tools(row), b"}\n"))
 
             yield write
 
@@ -66,12 +78,26 @@ class Layout:
         fetches = [Call(name, {}) for name in (*row.prompt.shown.context, STATUS_TOOL)] if row.multi_turn else []
         if fetches:
             messages += self._tool_turn(fetches, row.prompt)
-        reply = {"role": "assistant", "content": row.reply}
-        messages.append(self._call_message(row.calls, len(fetches)) if row.calls else reply)
-        return {**row.origin._asdict(), "messages": messages}
+        messages.append(self._answer(row.calls, row.reply, len(fetches)))
+        return {**row.origin._asdict(), "messages": messages, **row.columns}
+
+    def _answer(self, calls: Sequence[Call], reply: str, first: int) -> Payload:
+        return (self._call_message(calls, first) if calls else {"role": "assistant"}) | {"content": reply}
+
+    def _pair(self, row: Row) -> Payload:
+        *prompt, chosen = self._record(row, "")["messages"]
+        silence = "" if row.rejected else WORDING[row.origin.language].replies["quiet"]
+        rejected = self._answer(row.rejected or (), silence, sum(it["role"] == "tool" for it in prompt))
+        return {**row.origin._asdict(), "prompt": prompt, "chosen": [chosen], "rejected": [rejected]}
 
     def _tools(self, row: Row) -> bytes:
-        return b"[%b]" % b",".join([self._encoded[tool["function"]["name"]] for tool in row.prompt.tools])
+        if (tools := row.prompt.tools) is not self._last_tools[0]:
+            self._last_tools = tools, b"[%b]" % b",".join([self._encoded[it["function"]["name"]] for it in tools])
+        return self._last_tools[1]
+
+    def chat(self, row: Row) -> tuple[list[Payload], list[Payload]]:
+        """A row's messages and tools, as they are stored."""
+        return self._record(row, "")["messages"], json.loads(self._tools(row))
 
     def _declare(self, standard: Payload) -> Payload:
         return standard
@@ -111,16 +137,27 @@ class ParquetLayout(Layout):
     ending = "parquet"
 
     @contextmanager
-    def writer(self, folder: Path, split: str) -> Iterator[Write]:
+    def writer(self, folder: Path, split: str, columns: Sequence[str] = ()) -> Iterator[Write]:
         pending: list[Payload] = []
-        with pq.ParquetWriter(folder / self.file(split), _SCHEMA, compression="zstd", write_statistics=False) as file:
+        tools: list[bytes] = []
+        schema = pa.schema({**_ORIGIN, "messages": pa.list_(_MESSAGE), **dict.fromkeys(columns, _TEXT)})
+        # Rows share their tools, which are most of their bytes. As a dictionary they are neither copied nor hashed
+        # for each row, and without Arrow's own schema in the file they are read back as plain text.
+        stored = schema.append(pa.field("tools", pa.dictionary(pa.int32(), _TEXT)))
+        options = {"compression": "zstd", "write_statistics": False, "store_schema": False}
+        with pq.ParquetWriter(folder / self.file(split), stored, **options) as file:
 
             def flush() -> None:
-                file.write_table(pa.Table.from_pylist(pending, _SCHEMA))
+                distinct = {text: at for at, text in enumerate(dict.fromkeys(tools))}
+                coded = pa.array([distinct[it] for it in tools], pa.int32()), pa.array([*distinct], _TEXT)
+                table = pa.Table.from_pylist(pending, schema)
+                file.write_table(table.append_column("tools", pa.DictionaryArray.from_arrays(*coded)))
                 pending.clear()
+                tools.clear()
 
             def write(row: Row) -> None:
-                pending.append({**self._record(row, split), "tools": self._tools(row)})
+                pending.append(self._record(row, split))
+                tools.append(self._tools(row))
                 if len(pending) == ROW_GROUP_ROWS:
                     flush()
 
@@ -185,6 +222,23 @@ class Dataset:
         yield from first
         yield from records
 
+    @cached_property
+    def prompter(self) -> Callable[[str], Prompter]:
+        """Gives the Prompter of a language."""
+
+        def of(language: str) -> Prompter:
+            with Document(self.manifest, self.folder / FILE).blame():
+                return Prompter.of_manifest(self.manifest, self.registry, language=language)
+
+        return cache(of)
+
+    @cached_property
+    def speech(self) -> Speech | None:
+        """What the driver says in these rows, if anything."""
+        if not (table := self.manifest.get("speech")):
+            return None
+        return Speech(table, self.registry, self.registry.context, self.registry.actions)
+
     def by_id(self, split: str, read: Callable[[StoredRow], Result]) -> Iterator[tuple[str, Result]]:
         """Each row's id, with what `read` makes of the row. An InputError, also one of `read`, names the line."""
         if split not in SPLITS:
@@ -203,10 +257,11 @@ class Dataset:
             raise InputError("this split has no rows", file)
 
 
-def files_of(layout: Layout) -> list[str]:
-    return [FILE, *map(layout.file, SPLITS), CARD]
+def files_of(layout: Layout, with_pairs: bool) -> list[str]:
+    return [FILE, *map(layout.file, SPLITS), *map(pairs_file, SPLITS if with_pairs else ()), CARD]
 
 
 def files_in(folder: Path) -> list[str]:
     """Those that belong to the dataset there. Raises InputError if there is none."""
-    return files_of(Dataset(folder).layout)
+    dataset = Dataset(folder)
+    return files_of(dataset.layout, bool(dataset.manifest.get("pairs")))

@@ -11,7 +11,7 @@ from sim.engine.plan import Plan
 from sim.engine.watching import Watcher, Watchlist
 from sim.errors import EpisodeError, failure_of, storable
 from sim.policy import Decision, Observation, Policy, Rejected, RulePolicy, policy_to_data
-from sim.policy.rules import Rule
+from sim.policy.rules import Answer, Rule
 from sim.tools import Call
 from sim.world.hooks import World
 from sim.world.kernel import CellLayout, Kernel
@@ -87,8 +87,12 @@ class RuleDecider(Decider):
         answer = self._policy.answer(holding, calls.statuses())
         if self.on_calls and answer.calls:
             self.on_calls([Call(it.call.tool.name, it.call.arguments, it.cause) for it in answer.calls])
+        self._act(answer, now_ms)
+
+    def _act(self, answer: Answer, observed_ms: int) -> None:
+        now_ms, calls = self._clock.now_ms, self._calls
         for each in answer.calls:
-            calls.make(each.call, each.cause, now_ms)
+            calls.make(each.call, each.cause, observed_ms)
         self._again_ms = {tool: now_ms + repeat_ms for tool, repeat_ms in answer.repeats_ms.items()}
         for tool, again_ms in self._again_ms.items():
             if not calls.is_in_effect(tool):

@@ -242,8 +242,14 @@ def stepwise_columns(registry: Registry) -> list[Column]:
 
 
 @lru_cache(maxsize=8)
+def stepwise_positions(registry: Registry) -> list[int]:
+    """Where those lie among the Context columns."""
+    return list(map(list(registry.columns.values()).index, stepwise_columns(registry)))
+
+
+@lru_cache(maxsize=8)
 def change_watches(registry: Registry) -> Watches:
-    return watches_for_change(map(list(registry.columns.values()).index, stepwise_columns(registry)), armed=False)
+    return watches_for_change(stepwise_positions(registry), armed=False)
 
 
 @lru_cache(maxsize=8)

@@ -63,6 +63,10 @@ class RulePolicy:
         answer = self.answer(self.holding(observation), observation.actions)
         return [Call(each.call.tool.name, dict(each.call.arguments), each.cause) for each in answer.calls]
 
+    def possible_calls(self) -> list[RuleCall]:
+        """Every call of a rule, and every stand-down."""
+        return [*(each for rule in self.rules for each in rule.calls), *self._stand_downs.values()]
+
     def holding(self, observation: Observation) -> list[Rule]:
         """The rules whose `when` holds. A reading that the Observation lacks is a missing value."""
         facts = ObservedFacts(observation, self.registry)

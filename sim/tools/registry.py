@@ -80,6 +80,11 @@ class Registry:
             for field, column in tool.trigger.columns.items()
         }
 
+    def has_schemas_of(self, other: "Registry") -> bool:
+        """Whether it has the same tools with the same fields, whatever their sensors and trigger rules."""
+        own, others = ({name: tool.parameters for name, tool in it.tools.items()} for it in (self, other))
+        return own == others
+
     def to_data(self) -> dict[str, Any]:
         """The schemas and trigger rules, as plain data."""
 

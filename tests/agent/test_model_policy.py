@@ -275,3 +275,17 @@ def test_a_sweep_asks_the_model_from_several_processes(endpoint, tmp_path):
     )
     assert one.table("actions").num_rows
     assert one.table("actions") == two.table("actions")
+
+
+@pytest.mark.parametrize("prompt", ["json", "compact", "sensor_context"])
+def test_a_live_request_is_a_training_row_byte_for_byte(endpoint, tmp_path, prompt):
+    rules = sim.run("sudden_braking", plot=False, out=tmp_path / "by-rules")
+    sim.dataset.build(rules, tmp_path / "data", prompt=prompt, twins=False)
+    server = endpoint(lambda *_: QUIET)
+    policy = ModelPolicy(server.url, "tiny", latency="0", prompt_of=tmp_path / "data")
+    stored = [json.loads(line) for line in (tmp_path / "data/train.jsonl").read_bytes().splitlines()]
+    for row in stored:
+        policy(rules.observation(row["t_ms"]))
+    assert [(it["messages"], it["tools"]) for it in server.requests] == [
+        (it["messages"][:2], it["tools"]) for it in stored
+    ]

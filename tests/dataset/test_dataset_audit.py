@@ -75,7 +75,7 @@ def test_training_rows_with_other_timers_are_still_a_leak(copy, rows_in):
     rows = [row for row in rows_in(copy, "train") if len(row["messages"]) == 3][:15]
     for number, row in enumerate(rows):
         shown = json.loads(row["messages"][1]["content"])
-        shown["held_ms"]["get_lka_status.value"] = number
+        shown["held_ms"]["get_lka_status.value"] = number + 1
         row["messages"][1]["content"] = json.dumps(shown)
         row.update(id=f"test-{number}", episode="another")
     (copy / "test.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -52,8 +52,8 @@ def test_own_models_take_part_and_the_cards_command_names_them(command, tmp_path
     assert files_of(tmp_path / "DIR") == files_of(tmp_path / "first")
 
 
-def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_path, rows_in, label_of):
-    sim.dataset.build("multiple_risks", tmp_path / "data", rows=150)
+def test_rows_with_no_latency_are_what_a_recording_of_the_episode_holds(swept, tmp_path, rows_in, label_of):
+    sim.dataset.build("multiple_risks", tmp_path / "data", rows=150, twins=False, latency="0", decide_every="0")
     prompter = Prompter.of_dataset(tmp_path / "data")
     rows = [(row, episode) for row in rows_in(tmp_path / "data") if (episode := int(row["episode"].split("/")[2])) < 12]
     assert len(rows) > 30
@@ -64,7 +64,8 @@ def test_simulated_rows_are_what_a_recording_of_the_episode_holds(swept, tmp_pat
 
 
 def source_of(scenario):
-    [source] = open_sources([scenario], hold_out=(), languages=None, seed=0, simulation={}).sources
+    at_once = {"decide_every": 0, "latency": 0}
+    [source] = open_sources([scenario], hold_out=(), languages=None, seed=0, simulation={}, cadence_ms=at_once).sources
     return source
 
 
@@ -166,7 +167,7 @@ def test_a_few_rows_do_not_just_come_from_the_start_of_a_sweep(tmp_path, rows_in
 
 
 def test_a_recording_is_split_by_episode_also_when_it_is_named_twice(swept, tmp_path, rows_in, label_of):
-    sim.dataset.build([swept, swept.path], tmp_path / "data")
+    sim.dataset.build([swept, swept.path], tmp_path / "data", twins=False)
     episodes = [{row["episode"] for row in rows_in(tmp_path / "data", it)} for it in ("train", "validation", "test")]
     assert [len(names) for names in episodes] == [9, 1, 2]
     assert len(set().union(*episodes)) == 12
@@ -235,6 +236,13 @@ def test_sources_that_repeat_themselves_give_fewer_rows_and_say_so(command, tmp_
         (["hands_off", "--hold-out", "hands_off"], "none is left to train on"),
         (["hands_off", "--policy", "none"], "this policy has no rules"),
         (["hands_off", "--policy", "os:getcwd"], "record this policy with `sim sweep`"),
+        (["hands_off", "--prompt", "compat"], "Did you mean 'compact'?"),
+        (["hands_off", "--prompt", "mine.jinja"], "there is no such template"),
+        (["hands_off", "--prompt", "compact", "--turns", "multi"], "this needs single turns"),
+        (["hands_off", "--speech", 20], "speech: expected a share from 0 to 1"),
+        (["hands_off", "--speech", 0.2, "--readings", 10], "give tools by name or `all`"),
+        (["hands_off", "--latency", "soon"], "latency: expected a duration"),
+        (["REC", "--latency", "1s"], "a recording keeps what it was run with"),
         (["calm.yaml"], "the sources hold no call by a policy"),
         (["REC", "--language", "ko"], "its calls were made in en"),
         (["REC", "--policy", "cautious"], "a recording keeps what it was run with"),
@@ -274,7 +282,8 @@ def test_the_library_covers_every_tool(tmp_path, rows_in, label_of):
     assert {name for row in rows for name in json.loads(row["messages"][1]["content"])["context"]} == {
         *registry.context
     }
-    assert all(len(row["tools"]) >= len(label_of(row)) + 2 for row in rows)
     report = sim.dataset.audit(tmp_path / "data", min_rows=100)
     assert {check.status for check in report.checks.values()} == {"passed"}
+    assert report.checks["shortcuts"].figures["auc"] <= 0.75
+    assert report.checks["tokens"].figures["prefixes"] == 1
     assert min(report.checks["balance"].figures["kinds"].values()) >= 400

@@ -4,16 +4,31 @@ import sys
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sim
 from sim.dataset.answers import parse_answer
+from sim.dataset.manifest import rules_of
 from sim.dataset.prompt import STATUS_TOOL, Prompter, PromptOptions
 from sim.dataset.rows import reason_for_no_call
 
 RULES = sim.load_policy("default")
 REGISTRY = sim.load_registry()
+
+
+def rules_of_file(file):
+    return rules_of({"name": "mine", "file": file}, REGISTRY, "en")
+
+
+CONDITIONS = [
+    "get_driver_gaze_direction.direction != forward for 2550ms in 30s",
+    "get_forward_collision_risk.score < 0.5 for 3s and get_lka_status.value == true for 1250ms",
+    "get_forward_collision_risk.score > get_driver_stress_index.value",
+    "get_cabin_co2_concentration.value > 0.5 or not get_passenger_seat_occupancy.seats.length > 0",
+]
+OWN = {f"own{at}": {"when": it, "call": {"request_safe_mode": {"enabled": True}}} for at, it in enumerate(CONDITIONS)}
+TIMED = rules_of_file({"extends": "default", "rules": OWN})
 SMALLEST = Prompter(options=PromptOptions(actions=1, readings=1), rules=RULES)
 
 
@@ -33,11 +48,45 @@ def observations(draw):
         else:
             context[tool][field] = [{}] * random.randrange(2)
     actions = {
-        each.call.tool.name: {"arguments": each.call.arguments, "ago_ms": 4000, "in_effect": random.random() < 0.5}
-        for rule in random.sample(RULES.rules, 2)
-        for each in rule.calls
+        each.call.tool.name: {
+            "arguments": each.call.arguments,
+            "ago_ms": int(10 ** random.uniform(2, 6.7)),
+            "in_effect": random.random() < 0.5,
+        }
+        for each in random.sample(RULES.possible_calls(), 5)
     }
-    return sim.Observation(context, held_ms, actions)
+    timers = {name: random.choice([0, int(10 ** random.uniform(2, 5))]) for name in TIMED.timers}
+    return sim.Observation(context, held_ms, actions, timers)
+
+
+@pytest.mark.parametrize("rules", [RULES, TIMED], ids=["default", "timed"])
+def test_the_label_follows_from_a_compact_prompts_text(rules):
+    prompter = Prompter(options=PromptOptions(compact=True), rules=rules)
+
+    @settings(max_examples=150)
+    @given(observations(), st.none() | st.text())
+    def check(observation, inquiry):
+        text = prompter(observation, inquiry=inquiry).messages[1]["content"]
+        told = prompter.told(sim.Observation({}, {}, {}), text)
+        assert rules.holding(told) == rules.holding(observation)
+        assert rules(told) == rules(observation)
+
+    check()
+
+
+def test_a_compact_prompt_has_only_what_is_out_of_the_ordinary():
+    with sim.Drive(
+        {"duration": "20min", "sensors": "perfect", "setup": {"car": {"speed_kph": 0}}}, record=False
+    ) as drive:
+        drive.advance("1s")
+        seen = drive.observe()
+    rule = {"when": "get_steering_grip_status.value == false for 12s", "call": {"request_safe_mode": {"enabled": True}}}
+    prompter = Prompter(options=PromptOptions(compact=True), rules=rules_of_file({"rules": {"mine": rule}}))
+    assert prompter(seen).messages[1]["content"] == "as usual"
+    seen.context["get_steering_grip_status"]["value"], seen.held_ms["get_steering_grip_status.value"] = False, 12_340
+    seen.actions["request_safe_mode"] = {"arguments": {"enabled": True}, "ago_ms": 340, "in_effect": True}
+    assert prompter(seen).messages[1]["content"] == "steering_grip value=false 12.3s\nrequest_safe_mode [true] on"
+    assert prompter(seen).messages[0]["content"].endswith("as usual:\nsteering_grip value=true")
 
 
 @given(observations())

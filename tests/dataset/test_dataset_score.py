@@ -3,6 +3,7 @@ import json
 import pytest
 
 import sim.dataset
+from sim.dataset.meanings import meant
 
 BELTS, HUD = "pre_tension_safety_belts", "trigger_hud_warning"
 TIGHTEN, BRAKE = (BELTS, {"enabled": True, "level": "mid"}), (HUD, {"message": "Brake now", "level": "danger"})
@@ -50,7 +51,7 @@ def test_each_kind_of_mistake_is_kept_apart(command, copy, rows_in, tmp_path):
     result = json.loads(command("dataset", "score", copy, answers, "--json").out)
     assert result["accuracy"] == 3 / 15
     assert [mistake["outcome"] for mistake in result["mistakes"]] == [outcome for _, _, outcome in CASES[3:]]
-    assert list(result["outcomes"].values()) == [2, 1, 2, 2, 1, 3, 4]
+    assert list(result["outcomes"].values()) == [2, 1, 2, 2, 1, 3, 4, 0]
     # expected, right, missed, needless, wrong argument, unparsable
     assert {name: list(counts.values()) for name, counts in result["tools"].items()} == {
         BELTS: [4, 1, 1, 0, 2, 0],
@@ -167,3 +168,39 @@ def test_answers_that_do_not_match_the_rows_are_refused(command, built, rows_in,
     result = command("dataset", "score", built(), answers)
     assert result.status == 2
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("Please reduce your speed.", "Slow down"),
+        ("BRAKE!", "Brake now"),
+        ("Watch the road", "Keep your eyes on the road"),
+        ("Put your hands on the steering wheel", "Hold the wheel"),
+        ("There is a car in the blind spot", "Vehicle in your blind spot"),
+        ("속도를 낮추세요", "Slow down"),
+        ("Speed up, all is clear", None),
+        ("Do not brake now", None),
+        ("Take your hands off the wheel", None),
+        ("제동하지 마세요", None),
+        ("Nice weather today", None),
+    ],
+)
+def test_a_message_means_the_nearest_of_the_policys(text, meaning):
+    messages = ["Slow down", "Brake now", "Keep your eyes on the road", "Hold the wheel", "Vehicle in your blind spot"]
+    assert meant(text, messages) == ({meaning} if meaning else set())
+
+
+def test_answers_with_the_wrong_words_are_wrong(built, rows_in, label_of):
+    rows = rows_in(built(), "train")
+    answers = [
+        calling(
+            *(
+                (name, it | {"message": "Speed up, all is clear"} if "message" in it else it)
+                for name, it in label_of(row)
+            )
+        )
+        for row in rows
+    ]
+    with_message = sum(any("message" in arguments for _, arguments in label_of(row)) for row in rows)
+    assert sim.dataset.score(built(), answers, split="train").outcomes["wrong_argument"] == with_message > 0

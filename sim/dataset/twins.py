@@ -1,0 +1,149 @@
+"""Twins: an Observation with one reading or timer changed, so that the rules give the other answer."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
+from random import Random
+
+from sim.conditions import Compare, Condition, Sustained
+from sim.dataset.episodes import Moment
+from sim.dataset.explanation import CACHE_SIZE, Explainer, Explanation
+from sim.policy import Observation
+from sim.policy.rules import STAND_DOWN, ObservedFacts
+from sim.policy.timers import is_told_by_held_ms, tools_of
+from sim.tools import Payload, to_json
+
+MOST_TRIES, NEAR_TRIES = 4, 2
+"""The first tries go to the rules that hold or nearly do."""
+BY_TIMER = 0.5
+"""How often a `for` is flipped by its count, and not by its reading."""
+STEP_MS = 100
+
+
+class TwinMaker:
+    """One split's. It learns what real readings look like from the moments that it is given."""
+
+    def __init__(self, explainer: Explainer, random: Random) -> None:
+        self._explainer, self._random = explainer, random
+        self._rules, self._registry = explainer.policy, explainer.policy.registry
+        self._states = {
+            name: [field for field, column in tool.fields.items() if column.kind not in ("number", "integer")]
+            for name, tool in self._registry.context.items()
+        }
+        self._seen: dict[str, dict[tuple[object, ...], Payload]] = defaultdict(dict)
+        """For each tool, its latest reading in each state of its enums, booleans and lists."""
+        timers = [(name, it, tools_of(it)) for name, it in self._rules.timed.items()]
+        self._timers = {tool: [(name, it) for name, it, read in timers if tool in read] for tool in self._states}
+        self._deciding = lru_cache(CACHE_SIZE)(self._deciding_afresh)
+
+    def twin(self, moment: Moment) -> Moment | None:
+        """A moment with calls where this has none, or the reverse. None if no one change was found to do that."""
+        observation, explanation = moment.observation, moment.explanation
+        assert explanation
+        self._learn(observation, explanation)
+        ended = (it.tool for it in moment.calls if it.cause == STAND_DOWN)
+        near, leaves = self._deciding(
+            explanation, tuple((it, to_json(observation.actions[it]["arguments"])) for it in ended)
+        )
+        for tried in range(MOST_TRIES if leaves else 0):
+            if changed := self._flipped(
+                observation, self._random.choice(near if near and tried < NEAR_TRIES else leaves)
+            ):
+                explained = self._explainer.explain(changed)
+                if bool(explained.calls) != bool(moment.calls):
+                    return Moment(moment.t_ms, changed, explained.calls, explained)
+        return None
+
+    def _learn(self, observation: Observation, explanation: Explanation) -> None:
+        for tool in observation.context.keys() & explanation.readings if self._seen else observation.context:
+            reading = observation.context[tool]
+            state = tuple(
+                bool(it) if isinstance(it, list | dict) else it for it in map(reading.get, self._states[tool])
+            )
+            self._seen[tool][state] = reading
+
+    def _deciding_afresh(
+        self, explanation: Explanation, ended: tuple[tuple[str, str], ...]
+    ) -> tuple[list[Condition], list[Condition]]:
+        """The leaves that might each turn the answer: those of the rules at stake, and all.
+
+        `ended` are the Actions that are stood down, each with the arguments that a rule would have to want still.
+        """
+        causes, near, leaves = {call.cause for call in explanation.calls}, [], []
+        for rule, holds, pivots in self._explainer.pivots(explanation):
+            keeps = not holds and any((it.call.tool.name, it.call.text) in ended for it in rule.calls)
+            if not causes or keeps or rule.name in causes:
+                leaves += pivots
+                near += pivots if self._explainer.calls[rule.name] <= explanation.actions else []
+        return near, leaves
+
+    def _flipped(self, observation: Observation, leaf: Condition) -> Observation | None:
+        if len(observation.context) < len(self._states) and not tools_of(leaf) <= observation.context.keys():
+            return None
+        facts = ObservedFacts(observation, self._registry)
+        if isinstance(leaf, Sustained):
+            counts = leaf.inner.holds(facts)
+            if leaf.window_ms or (counts and (not leaf.holds(facts) or self._random.random() < BY_TIMER)):
+                return self._with_other_count(observation, leaf, facts.count_ms(leaf))
+        compare = self._random.choice(leaf.comparisons())
+        tool, _, field = compare.name.partition(".")
+        # A number that has a level beside it cannot change alone.
+        is_free = field == "confidence" or not self._states[tool]
+        reading = (self._moved if is_free else self._swapped)(observation, compare, tool, field)
+        return self._with_reading(observation, tool, reading) if reading else None
+
+    def _moved(self, observation: Observation, compare: Compare, tool: str, field: str) -> Payload | None:
+        """The reading with its number on the threshold's other side, more often near it than far."""
+        reading, threshold, share = observation.context[tool], compare.number, self._random.random() ** 2
+        if field not in reading or compare.other:
+            return None
+        is_a_share, holds = field == "confidence", compare.holds(ObservedFacts(observation, self._registry))
+        if holds == compare.operator.startswith(">"):
+            moved = threshold - share * abs(threshold)
+        else:
+            moved = threshold + share * (1 - threshold if is_a_share else abs(threshold))
+        digits = None if type(reading[field]) is int else 2 if abs(threshold) < 1 else 1
+        return reading | {field: round(moved, digits)}
+
+    def _swapped(self, observation: Observation, compare: Compare, tool: str, field: str) -> Payload | None:
+        """A reading from another moment, for which the comparison comes out the other way."""
+        own = observation.context[tool]
+
+        def holds(reading: Payload) -> bool:
+            context = observation.context | {tool: reading} if compare.other else {tool: reading}
+            return bool(compare.holds(ObservedFacts(Observation(context, {}, {}), self._registry)))
+
+        before = holds(own)
+        if not (others := [it for it in self._seen[tool].values() if holds(it) != before]):
+            return None
+        return self._random.choice(others) | {key: own[key] for key in own.keys() & {"confidence"}}
+
+    def _with_reading(self, observation: Observation, tool: str, reading: Payload) -> Observation:
+        """`held_ms` stays, so that it tells nothing of the answer. A timer whose condition has flipped follows it."""
+        context, timers = observation.context | {tool: reading}, dict(observation.timers)
+        before, after = (
+            ObservedFacts(Observation(it, observation.held_ms, {}), self._registry)
+            for it in (observation.context, context)
+        )
+        for name, timed in self._timers[tool]:
+            if name in timers and timed.inner.holds(before) != timed.inner.holds(after):
+                count_ms = after.count_ms(timed)
+                timers[name] = max(timers[name], min(count_ms, timed.window_ms)) if timed.window_ms else count_ms
+        return Observation(context, observation.held_ms, observation.actions, timers)
+
+    def _with_other_count(self, observation: Observation, leaf: Sustained, count_ms: int) -> Observation:
+        """The count on the other side of its length. Clocks of the same fields that began with it move with it."""
+        offset_ms = int(self._random.random() ** 2 * leaf.for_ms) // STEP_MS * STEP_MS
+        other_ms = max(leaf.for_ms - STEP_MS - offset_ms, 0) if count_ms >= leaf.for_ms else leaf.for_ms + offset_ms
+        other_ms, names = min(other_ms, leaf.window_ms or other_ms), leaf.names()
+        held_ms, timers = dict(observation.held_ms), dict(observation.timers)
+        if is_told_by_held_ms(leaf):
+            held_ms |= dict.fromkeys(names, other_ms)
+        else:
+            timers[leaf.counts] = other_ms
+        if not leaf.window_ms:
+            held_ms |= {it: other_ms for it in names if held_ms.get(it) == count_ms}
+            for name, timed in self._rules.timed.items():
+                if count_ms and timers.get(name) == count_ms and timed.names() & names:
+                    timers[name] = min(other_ms, timed.window_ms or other_ms)
+        return replace(observation, held_ms=held_ms, timers=timers)
