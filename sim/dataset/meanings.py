@@ -10,7 +10,7 @@ LEAST_LIKENESS = 0.5
 # Model-written. Each key stands for the wordings after it, and the first that fits is taken.
 _SYNONYMS = {
     "NOT": r"\b(?:not|no|never|cannot|ignore|without)\b|n't\b|지 ?(?:마|말|않|못)\S*|없\S*|\b[안못] ",
-    "FASTER": r"\b(?:speed up|accelerat\w+|faster|increase (?:your )?speed)\b|가속[^\s지]*|속도를? (?:높|올|내)[^\s지]*",
+    "FASTER": r"\b(?:speed up|accelerat\w+|faster|increase (?:your )?speed)\b|(?:가속|속도를? [높올내])[^\s지]*",
     "CLEAR": r"\b(?:all (?:is )?(?:clear|well|good)|fine|okay|ok)\b|괜찮[^\s지]*",
     "AWAY": r"\b(?:away|off|let go|release|close your)\b|놓으[^\s지]*|떼[^\s지]*",
     "SLOW": r"\b(?:slow(?:er)?(?: down)?|(?:reduce|lower|cut) (?:your )?speed|decelerate)\b"
