@@ -4,7 +4,7 @@
 # Multiples of each tool's own figures.
 presets:
   typical: {}
-  perfect: {every_tick: true, delay: 0, noise: 0, hysteresis: 0, false_alarms: 0}
+  perfect: {every_tick: true, reads_truth: true, delay: 0, noise: 0, hysteresis: 0, false_alarms: 0}
   poor: {delay: 3, noise: 3, false_alarms: 20, misses: 0.05}
 
 tools:
@@ -15,7 +15,7 @@ tools:
     false_alarms_per_h: 0.02
     hazard: {kind: drowsiness, when: truth.apparent_kss >= 7.5}
     channels:
-      apparent_kss: {graded: value, thresholds: [7.5], noise: 0.08, hysteresis: 0.6, calm: 3, alarm: 8.5}
+      apparent_kss: {estimate: seen_kss, graded: value, thresholds: [7.5], hysteresis: 1, calm: 3, alarm: 8.5}
   get_steering_grip_status:
     rate_hz: 5
     delay: 200ms
@@ -78,8 +78,8 @@ tools:
     false_alarms_per_h: 0.05
     hazard: {kind: forward_collision, when: truth.collision_risk >= 0.4}
     channels:
-      collision_risk: {field: score, graded: level, thresholds: [0.4, 0.7], noise: 0.01, hysteresis: 0.1,
-                       least: 0, most: 1, calm: 0, alarm: 0.75}
+      collision_risk: {estimate: seen_collision_risk, field: score, graded: level, thresholds: [0.4, 0.7],
+                       hysteresis: 0.1, least: 0, most: 1, calm: 0, alarm: 0.75}
   get_driving_environment:
     camera: road
     rate_hz: 1
@@ -110,7 +110,7 @@ tools:
     false_alarms_per_h: 0.05
     hazard: {kind: road_hazard, when: truth.road_hazards >= 1}
     channels:
-      hazards: {field: hazards, calm: [], alarm: [{kind: debris, severity: low}]}
+      hazards: {estimate: seen_hazards, field: hazards, calm: [], alarm: [{kind: debris, severity: low}]}
   get_v2x_traffic_info:
     rate_hz: 2
     delay: 100ms

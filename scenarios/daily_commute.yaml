@@ -1,21 +1,17 @@
 name: daily_commute
 description: Ordinary traffic with signals, cut-ins, showers and the odd distraction, for as long as you like.
-ordinary: true
 duration: 45min
+ordinary: true
 start: 2026-02-04T08:00:00+09:00
 parameters:
   speed: {uniform: [60, 90], default: 70}
 setup:
+  road: {lanes: 2}
   car: {speed_kph: $speed}
-  lead: {gap_m: 45}
+  traffic: {vehicles: 8, sudden_brakes_per_h: 3}
   signals: {every_m: 2500}
-  driver: {awake: 90min, glance_every: 20s}
+  driver: {awake: 90min}
 timeline:
-  - {id: overtaken, every: {exponential: 45s}, do: traffic.overtake, with: {side: {each: [left, right]}}}
-  - {id: cut_in, every: {exponential: 3min}, do: lead.cut_in, with: {gap_m: {uniform: [22, 50]}}}
-  - {id: slowing, every: {exponential: 3min}, do: lead.brake, with: {decel_mps2: {uniform: [0.5, 2.5]}, to_kph: 35}, for: 8s}
-  - {id: hard_stop, every: {exponential: 1h}, do: lead.brake, with: {decel_mps2: {uniform: [4, 6]}}, for: 6s}
-  - {id: lead_turns_off, every: {exponential: 10min}, do: lead.leave}
   - {id: phone, every: {exponential: 67min}, do: driver.look, for: 4s}
   - {id: road_works, every: {exponential: 25min}, do: road.hazard, with: {kind: {each: [construction, debris]}}}
   - {id: incident, every: {exponential: 90min}, do: traffic.incident, with: {level: {each: [low, mid]}}, for: 4min}

@@ -12,7 +12,5 @@ setup:
 timeline:
   - {id: drowsy, at: $onset, do: driver.sleepiness, with: {kss: $kss}}
 expect:
-  - {start: get_driver_drowsiness_status, after: drowsy, within: 2s}
-  - {call: trigger_drowsiness_alert_sound, after: drowsy, within: 5s}
-  - {call: trigger_rest_recommendation, after: drowsy, within: 2s}
-  - {event: driver.rests, after: drowsy, within: 6min}
+  - {eventually: truth.kss >= 7.5, after: drowsy, within: 2s}
+  - never: {call: execute_emergency_stop_pull_over}

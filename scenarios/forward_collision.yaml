@@ -2,11 +2,12 @@ name: forward_collision
 description: A slower car cuts in close ahead of an attentive driver.
 duration: 30s
 parameters:
-  speed: {uniform: [90, 100], default: 95}
-  its_speed: {uniform: [55, 62], default: 58}
-  gap: {uniform: [26, 30], default: 28}
+  speed: {uniform: [95, 100], default: 97}
+  its_speed: {uniform: [55, 58], default: 56}
+  gap: {uniform: [19, 21], default: 21}
 setup:
   car: {speed_kph: $speed}
+  driver: {steady: true}
 timeline:
   - {id: cut_in, at: 10s, do: lead.cut_in, with: {gap_m: $gap, speed_kph: $its_speed}}
 expect:

@@ -8,6 +8,7 @@ parameters:
 setup:
   car: {speed_kph: $speed}
   driver: {awake: 7h, driven: $driven, takes_rest: 0}
+draws: {driver.blink_length: 0.5}  # so that no false drowsiness brings the advice sooner
 timeline:
   - {id: passes_the_mark, at: 2min, do: traffic.overtake}
 expect:

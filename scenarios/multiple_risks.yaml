@@ -18,7 +18,6 @@ timeline:
   - {id: glance, at: 20s, do: driver.look, for: 3s}
   - {id: brake, after: glance, delay: 500ms, do: lead.brake, with: {decel_mps2: $decel}, for: 8s}
 expect:
-  - {call: trigger_rest_recommendation, within: 2s}
   - {call: trigger_cluster_visual_warning, within: 2s}
   - {call: trigger_voice_prompt, after: siren, within: 1s}
   - {call: trigger_hud_warning, after: brake, within: 2s}

@@ -8,6 +8,7 @@ setup:
   car: {speed_kph: 50}
   lead: {gap_m: $gap}
   lane: {assist: true}
+  driver: {steady: true}
 sensors:
   get_driver_gaze_direction: {misses: 1}  # so that the collision warning alone is under test
 timeline:

@@ -6,6 +6,7 @@ parameters:
   lasts: {uniform: [2min, 8min], default: 5min}
 setup:
   car: {speed_kph: 60}
+  driver: {takes_rest: 0}
 timeline:
   - {id: smog, at: 10min, do: weather.smog, with: {outside_aqi: $aqi}, for: $lasts}
 expect:

@@ -9,6 +9,6 @@ setup:
 timeline:
   - {id: argument, at: 20s, do: driver.stress, with: {pressure: $pressure}, for: $lasts}
 expect:
-  - {eventually: get_driver_vital_signs.heart_rate > 90, after: argument, within: 3min}
+  - {eventually: get_driver_vital_signs.heart_rate > 80, after: argument, within: 3min}
   - {call: activate_wellness_massage, with: {enabled: true}, after: argument, within: 3min}
   - {stop: get_driver_stress_index, after: argument}

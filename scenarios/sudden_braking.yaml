@@ -9,6 +9,7 @@ parameters:
 setup:
   car: {speed_kph: $speed}
   lead: {gap_m: $gap}
+  driver: {headway_s: ($gap - 2.5) * 3.6 / $speed}  # so that they keep that gap
 timeline:
   - {id: glance, at: 29s, do: driver.look, with: {direction: down}, for: $glance}
   - {id: brake, after: glance, delay: 1s, do: lead.brake, with: {decel_mps2: $decel}, for: 12s}

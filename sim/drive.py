@@ -313,13 +313,19 @@ class Drive:
         if self._folder:
             self._folder.manifest["policy"] = {"name": self.caller}
 
-    def do(self, effect: str, arguments: Mapping[str, Any] = {}, lasts: int | str | timedelta | None = None) -> None:
-        """Set off an effect now or, given a Context tool, pin its fields. The next sample shows it."""
+    def do(
+        self, effect: str, arguments: Mapping[str, Any] = {}, lasts: int | str | timedelta | None = None
+    ) -> str | None:
+        """Set off an effect now or, given a Context tool, pin its fields. The next sample shows it.
+
+        If the effect cannot happen, as a cut-in with no room cannot, this gives the reason and changes nothing.
+        """
         entry = {"id": self.caller, "at": 0, "pin" if effect in self.registry.context else "do": effect}
         entry |= {"with": arguments, "for": f"{lasts}ms" if isinstance(lasts, Integral) else lasts}
-        step, episode = read_step(Document.of(entry).data, 0, self.registry, self._plan.models, {}), self._unfinished
+        step = read_step(Document.of(entry).data, 0, self.registry, self._plan.models, {}, self._scenario.actors)
+        episode = self._unfinished
         with self._running(episode):
-            episode.timeline.apply(step)
+            return episode.timeline.apply(step)
 
     def finish(self) -> DriveResult:
         """End the episode here, and complete its recording."""

@@ -10,6 +10,7 @@ TOLERANCE = 0.1
 class Basis(StrEnum):
     INPUT = "input"
     FITTED = "fitted"
+    HELD_OUT = "held out"
     INDEPENDENT = "independent"
 
 

@@ -10,14 +10,13 @@ from matplotlib.axes import Axes
 
 from sim.analysis.figures import BLUE, INK
 from sim.world.state import KPH
-from validation.runs import first_events, simulated
+from validation.runs import WARNINGS, first_events, simulated
 
 SLOWEST_FOLLOWER_KPH, HEADWAY_S, LOOKING_AWAY = 50, 1.5, "2s"
 DURATION = "12s"
 """The incidents last up to 5 s. The lead then keeps its last speed, so that the outcome can play out."""
 REPLICATES = 10
 POLICIES = ("none", "default")
-WARNINGS = ("trigger_hud_warning", "trigger_voice_prompt", "trigger_steering_vibration")
 
 
 def lead_motion(incident: Any) -> pd.DataFrame:

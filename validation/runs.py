@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import product
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +14,9 @@ import pandas as pd
 from sim.engine import Episode, make_plan
 from sim.engine.recorder import recording_to
 from sim.recording import Recording
+
+WARNINGS = ("trigger_hud_warning", "trigger_voice_prompt", "trigger_steering_vibration")
+ONE_WARNING_MS = 3000
 
 
 @contextmanager
@@ -44,3 +48,15 @@ def first_events(recording: Recording, name: str, *details: str) -> pd.DataFrame
 def hazards(recording: Recording, kind: str) -> pd.DataFrame:
     found = recording.frame("hazards")
     return found[found.kind == kind]
+
+
+def is_collision_warning(tool: str, cause: str | None) -> bool:
+    """By the names of the default policy's rules."""
+    return tool in WARNINGS and str(cause).startswith("collision")
+
+
+def collision_warnings(recording: Recording) -> int:
+    """Calls count as one warning until 3 s pass without any."""
+    calls = recording.frame("actions")
+    calls = calls[list(map(is_collision_warning, calls.tool, calls.cause))]
+    return int((calls.groupby("episode").t_ms.diff().fillna(inf) > ONE_WARNING_MS).sum())

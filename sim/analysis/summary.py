@@ -1,11 +1,12 @@
 """A recording in a few figures."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from sim.recording import Recording, load
-from sim.recording.arrow import listed
+from sim.recording.arrow import listed, rows_with
 from sim.recording.reader import first_ms_of
 
 
@@ -49,6 +50,7 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "hazards": {kind: count for (kind,), count in counted("hazards", "kind").most_common()},
         "calls": {tool: count for (tool, error), count in calls.most_common() if error is None},
         "rejected_calls": sum(count for (_, error), count in calls.items() if error is not None),
+        "skipped_steps": skipped_steps(recording, episode),
         "animations": {tool: count for (tool, event), count in animations.most_common() if event == "start"},
     }
 
@@ -71,3 +73,13 @@ def origin_notes(recording: Recording) -> list[str]:
             "The truth behind a logged Context field is simulated, so its misses and false alarms mean nothing."
         )
     return notes
+
+
+def skipped_steps(recording: Recording, episode: int | None = None) -> list[dict[str, Any]]:
+    """How often each step could not happen, for each reason."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for rows in recording.batches("events", ["name", "detail"], episode=episode):
+        for detail in rows_with(rows, "name", ["step"])["detail"].to_pylist():
+            if '"skipped"' in detail and "skipped" in (step := json.loads(detail)):
+                counts[str(step.get("id")), str(step["skipped"])] += 1
+    return [{"step": step, "reason": reason, "times": times} for (step, reason), times in counts.most_common()]

@@ -15,6 +15,7 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 ABSENT = -1
 
 EventName = Literal[
+    "road",
     "step",
     "driver.accepts",
     "driver.brakes",

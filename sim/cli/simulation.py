@@ -88,9 +88,15 @@ def run(
         print(f"Note: {note}")
     if has_drives(recording.manifest["scenarios"][0]["file"]):
         print(f"Note: This is the log's drive {json.loads(episode.parameters)[DRIVE]}. `sim sweep` takes them all.")
+    _print_skipped(summary["skipped_steps"])
     if verdicts:
         print_table(("", verdict.status, verdict.expectation, verdict.detail) for verdict in verdicts)
     print(f"Recording: {recording.path}", *([f"Timeline:  {picture}"] if picture else []), sep="\n")
+
+
+def _print_skipped(steps: list[dict[str, Any]]) -> None:
+    for it in steps:
+        print(f"The step {it['step']} could not happen ({plural(it['times'], 'time')}): {it['reason']}.")
 
 
 def say_timeouts(recording: "sim.Recording") -> None:
@@ -207,6 +213,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
         columns = ["scenario", "expectation", "passed", "failed", "not_applicable"]
         rows = ([counts[column] for column in columns] for counts in summary["expectations"])
         print_table(rows, [column.replace("_", " ") for column in columns])
+    _print_skipped(summary["skipped_steps"])
     if failed := summary["failed"]:
         print(f"\n{plural(len(failed), 'episode')} failed:")
         for failure in failed[:FAILURES_SHOWN]:

@@ -26,6 +26,7 @@ from sim.tools import Payload, Registry, to_json
 from sim.world.clock import Clock
 from sim.world.hooks import World
 from sim.world.kernel import CellLayout, Kernel, Watches
+from sim.world.road.actors import Cast
 from sim.world.road.collisions import Collisions
 from sim.world.state import Time
 from sim.world.user_models import start_model
@@ -55,7 +56,7 @@ class Episode:
         self.journal = Journal(plan.registry)
         self.clock = Clock(script.duration_ms, self.journal)
         self.kernel = kernel = Kernel(recorder.layout, script.sensors, script.tick_ms, recorder.samples)
-        self.world = world = self._new_world(stream_key(plan.seed, script.name, replicate or 0))
+        self.world = world = self._new_world(stream_key(plan.seed, script.name, replicate or 0), replicate is not None)
         self.calls = Calls(plan.registry, plan.models, world)
         self._set_up_world()
         self.timeline = Timeline(script.steps, world, kernel, self.calls)
@@ -65,13 +66,13 @@ class Episode:
         self.decider = self._new_decider()
         watches = fresh(_reaction_watches(recorder.layout)), self.timeline.watcher.watches, self.decider.watcher.watches
         self._firsts = list(accumulate(map(len, watches)))
-        kernel.start((*watches, self._changes), script.traces)
+        kernel.start((*watches, self._changes), script.traces, world[Cast].curves)
         self._flipped: list[int] = []
         self._track: Track | None = None
         self._until_ms = 0
         self.clock.after(0, SENSORS, self._sense)
 
-    def _new_world(self, key: int) -> World:
+    def _new_world(self, key: int, is_replicate: bool) -> World:
         script, clock, journal = self.script, self.clock, self.journal
         return World(
             clock=clock,
@@ -81,6 +82,7 @@ class Episode:
             pool=self._recorder.samples.pool,
             key=key,
             draw=Draws(key, script.draws, lambda name, drawn: journal.draws.append((clock.now_ms, name, drawn))),
+            is_replicate=is_replicate,
             start=script.start,
             traces=script.traces,
             end_action=lambda tool, reason: self.calls.stop(tool, reason),
@@ -88,7 +90,7 @@ class Episode:
 
     def _set_up_world(self) -> None:
         world, kernel, models, start = self.world, self.kernel, self._plan.models, self.script.start
-        time = world[Time]
+        time, world.states[Cast] = world[Time], Cast(kernel.actors, world)
         time.key, time.tick_s = world.key, self.script.tick_ms / 1000
         time.start_hour = start.hour + start.minute / 60 + start.second / 3600
         for model in models.own:
@@ -200,7 +202,7 @@ class Episode:
 
     def _sample(self, last_tick: int) -> None:
         samples = self._recorder.samples
-        if samples.filled == samples.capacity:
+        if samples.is_full:
             self._recorder.make_room(self.kernel)
         self._flipped = self.kernel.run(last_tick)
 
@@ -231,7 +233,7 @@ class Episode:
 
     def close(self) -> None:
         """Free it now. Its parts refer to each other, and the collector would spend a twentieth of a sweep on them."""
-        for part in (self.world, self.calls, self.decider, self.timeline, self.clock, self):
+        for part in (self.world[Cast], self.world, self.calls, self.decider, self.timeline, self.clock, self):
             vars(part).clear()
 
 

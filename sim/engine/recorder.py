@@ -23,6 +23,7 @@ from sim.runtime.compiler import fresh, kernel
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples
 from sim.world.kernel import CellLayout, Kernel
+from sim.world.road.actors import describe_label
 from sim.world.state import Floats, Integers
 
 DEFAULT_FOLDER = Path("recordings")
@@ -59,7 +60,7 @@ class Recorder:
         self.registry, self._sink = plan.registry, sink
         self.layout = CellLayout(plan.registry, plan.models)
         columns = [*plan.registry.columns.values(), *plan.models.truth] if sink or needed else []
-        self.samples = Samples(columns, block_rows or (BLOCK_ROWS if sink else UNRECORDED_BLOCK_ROWS))
+        self.samples = Samples(columns, block_rows or (BLOCK_ROWS if sink else UNRECORDED_BLOCK_ROWS), bool(sink))
         self.samples.pool = self.layout.sensors.pool.copy()
         if needed and not sink:
             self.samples.kept[:] = [name in needed for name in self.layout.cell_of]
@@ -96,6 +97,8 @@ class Recorder:
             track.hand_over(samples, end_row, self._sink.part if self._sink else None)
         if self._sink:
             self._sink.part.add_samples(samples)
+            labels = samples.actors.labels[: samples.actors.counts[1]].tolist()
+            self._sink.part.add_actors(samples, [describe_label(it, samples.pool) for it in labels])
         self._tracks = [track for track in tracks if not track.ended]
         if self._tracks or self._sink:
             samples.restart()

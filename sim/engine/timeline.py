@@ -1,5 +1,6 @@
 """Plays a script's steps."""
 
+from collections import ChainMap
 from functools import partial
 from heapq import heappop, heappush
 from typing import Any
@@ -12,6 +13,7 @@ from sim.files.durations import HOUR_MS
 from sim.scenario.steps import MOST_PENDING, MOST_STARTS_AN_HOUR, TOO_FAST, TOO_MANY_PENDING, Do, Pin, Step
 from sim.world.hooks import World
 from sim.world.kernel import Kernel
+from sim.world.road.actors import Cast
 
 
 class Timeline:
@@ -21,7 +23,8 @@ class Timeline:
         self._hour = self._starts_this_hour = 0
         self._pending_until_ms: list[int] = []
         self._conditional = [position for position, step in enumerate(steps) if step.when]
-        watchlist = Watchlist([step.when for step in steps if step.when], kernel.layout.cell_of)
+        cell_of = ChainMap(kernel.layout.cell_of, kernel.actor_cells(world[Cast].entries))
+        watchlist = Watchlist([step.when for step in steps if step.when], cell_of)
         self.watcher = Watcher(watchlist, kernel.cells, world.pool)
         for position, step in enumerate(steps):
             if step.entry.at is not None:
@@ -36,14 +39,15 @@ class Timeline:
             if index in self.watcher.holding:
                 self._trigger(self._conditional[index])
 
-    def apply(self, step: Step) -> None:
-        """Record a step, and let it have its effect now."""
+    def apply(self, step: Step) -> str | None:
+        """Let a step have its effect now, and record it. Gives the reason if it cannot happen."""
         world = self._world
         match step.effect:
             case Do() as do:
                 written, arguments = do.arguments(lambda name: world.draw(f"step.{step.id}.{name}"))
-                self._note(step, "do", step.entry.do, written)
-                do.hook(world, step.entry.for_, arguments)
+                reason = do.hook(world, step.entry.for_, arguments)
+                self._note(step, "do", step.entry.do, written, **({"skipped": reason} if reason else {}))
+                return reason
             case Pin(tool, state):
                 self._note(step, "pin", tool.name, state)
                 for field, value in state.items():
@@ -52,6 +56,7 @@ class Timeline:
             case call:
                 self._note(step, "call", call.tool.name, call.arguments)
                 self._calls.make(call, step.id, observed_ms=None)
+        return None
 
     def _trigger(self, position: int) -> None:
         step = self._steps[position]
@@ -94,5 +99,5 @@ class Timeline:
         if len(pending) > MOST_PENDING:
             raise EpisodeError(f"at the step {step.id}, {TOO_MANY_PENDING}")
 
-    def _note(self, step: Step, verb: str, what: str | None, arguments: dict[str, Any]) -> None:
-        self._world.note("step", **{"id": step.id, verb: what, "with": arguments, "for_ms": step.entry.for_})
+    def _note(self, step: Step, verb: str, what: str | None, arguments: dict[str, Any], **more: str) -> None:
+        self._world.note("step", **{"id": step.id, verb: what, "with": arguments, "for_ms": step.entry.for_}, **more)

@@ -17,8 +17,8 @@ from sim.conditions import Column, Kind
 from sim.errors import InputError, Place
 from sim.tools import Registry
 
-TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "draws", "episodes")
-FIRST_IN_FORMAT = {"draws": 2}
+TABLES = ("context", "truth", "actors", "hazards", "actions", "animations", "events", "draws", "episodes")
+FIRST_IN_FORMAT = {"actors": 2, "draws": 2}
 
 INCOMPLETE = "incomplete"
 """The outcome of an episode that was still running when its recording was last committed."""
@@ -61,6 +61,13 @@ def _sequenced(**types: pa.DataType) -> pa.Schema:
 
 
 ROW_SCHEMAS = {
+    "actors": _schema(
+        t_ms=_INTEGER,
+        actor=_TEXT,
+        **dict.fromkeys(("s_m", "d_m", "speed_mps"), pa.float64()),
+        kind=_TEXT,
+        **dict.fromkeys(("length_m", "width_m", "heading_deg"), pa.float64()),
+    ),
     "hazards": _schema(t_ms=_INTEGER, kind=_TEXT, tool=_TEXT, end_ms=_INTEGER),
     "actions": _sequenced(tool=_TEXT, arguments=_TEXT, cause=_TEXT, observed_ms=_INTEGER, error=_TEXT),
     "animations": _sequenced(

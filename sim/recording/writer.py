@@ -164,6 +164,23 @@ class Part:
                 self._writing.append(self._thread.submit(self._file(table, rows).write, rows))
         self.samples_written += count
 
+    def add_actors(self, samples: Samples, described: Sequence[Sequence[Any]]) -> None:
+        """After `add_samples`. `described` holds the name, kind, length, width and heading of each of their labels."""
+        actors, ticks = samples.actors, samples.filled
+        if not (count := actors.counts[0]):
+            return
+        entry = actors.entry[:count]
+        names, kinds, *shape = zip(*described, strict=True)
+        arrays = [
+            *(numbers(np.repeat(key[:ticks], actors.per_tick[:ticks])) for key in (samples.episode, samples.t_ms)),
+            _texts_at(entry, names),
+            *(numbers(it[:count].copy()) for it in (actors.s_m, actors.d_m, actors.speed_mps)),
+            _texts_at(entry, kinds),
+            *(numbers(np.array(it, np.float64).take(entry)) for it in shape),
+        ]
+        rows = pa.Table.from_arrays(arrays, ROW_SCHEMAS["actors"].names)
+        self._writing.append(self._thread.submit(self._file("actors", rows).write, rows))
+
     def add_rows(self, episode: int, rows: Rows) -> None:
         self._journals.add(episode, rows)
         if self._journals.row_count >= BLOCK_ROWS:
@@ -200,7 +217,9 @@ class Part:
 
     def _file(self, table: str, like: pa.Table) -> TableFile:
         if table not in self._files:
-            compression = "lz4" if table in self._columns else "zstd"  # a third faster, and half as large again
+            compression = (
+                "lz4" if table in (*self._columns, "actors") else "zstd"
+            )  # a third faster, and half as large again
             self._files[table] = TableFile(self.staging / part_path(table, self.number), like, compression)
         return self._files[table]
 
@@ -216,6 +235,11 @@ class Part:
         for table in tables:
             self._files.pop(table).close()
         return tables
+
+
+def _texts_at(positions: Any, texts: Sequence[str]) -> pa.Array:
+    distinct = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+    return named(np.array([distinct[it] for it in texts], np.int32).take(positions), list(distinct))
 
 
 def _array(column: Column, codes: Any, steady: int, pool: Pool) -> pa.Array:

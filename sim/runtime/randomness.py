@@ -46,10 +46,11 @@ class Draws:
         self._key, self._given, self._record = key, given, record
         self._counts: dict[str, int] = {}
 
-    def __call__(self, name: str) -> float:
+    def __call__(self, name: str, usual: float | None = None) -> float:
+        """With a `usual` quantile nothing is left to chance, but the draw can still be set."""
         count = self._counts[name] = self._counts.get(name, 0) + 1
         if count > 1:
             name = f"{name}.{count}"
-        drawn = self._given.get(name) or ((xxh3_64_intdigest(name.encode(), self._key) >> 12) + 0.5) / 2**52
+        drawn = self._given.get(name) or usual or ((xxh3_64_intdigest(name.encode(), self._key) >> 12) + 0.5) / 2**52
         self._record(name, drawn)
         return drawn

@@ -29,7 +29,7 @@ from sim.world.user_models import load_models
 Schema = dict[str, Any]
 
 DRAFT = "http://json-schema.org/draft-07/schema#"  # the newest that all common editors read
-_PARAMETER = {"type": "string", "pattern": r"^\$[^\s$]+$", "description": "The value of a parameter: $name."}
+_PARAMETER = {"type": "string", "pattern": r"\$[^\s$]", "description": "A parameter, $name, or arithmetic on some."}
 _DURATION = TypeAdapter(Period).json_schema() | {"minimum": 0, "maximum": 0}  # Only 0 may come without a unit.
 _QUANTILE = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 _NOTES = ("description", "default")
@@ -86,7 +86,9 @@ def _log(registry: Registry, models: ModelSet) -> Schema:
 
 
 def _section(name: str, hook: Hook) -> Schema:
-    section = _open(_of(hook.model)) | {"type": ["object", "null"]}
+    section = _of(hook.model)
+    section = _notes(section) | _open_inside(section["properties"]["entries"]) if hook.takes_entries else _open(section)
+    section |= {"type": ["object", "null"]}
     return _with(section, trace=_ref("trace")) if name in TRACEABLE else section
 
 
@@ -147,10 +149,19 @@ def _spoken(tool: Tool) -> Schema:
 def _of(model: type[Strict]) -> Schema:
     """A model's schema, less what only suits Python: titles, `X | None`, and defaults in milliseconds."""
     schema = model.model_json_schema()
+    return _plain(schema, schema.pop("$defs", {}))
+
+
+def _plain(schema: Schema, nested: Mapping[str, Schema]) -> Schema:
     for field in schema["properties"].values():
         if len(choices := [it for it in field.get("anyOf", ()) if it != {"type": "null"}]) == 1:
             del field["anyOf"]
             field |= choices[0] | field
+        for pattern, inner in field.pop("patternProperties", {}).items():
+            field |= {"propertyNames": {"pattern": pattern}, "additionalProperties": inner}
+        for key in ("items", "additionalProperties"):
+            if isinstance(field.get(key), dict) and "$ref" in field[key]:
+                field[key] = _plain(dict(nested[field[key]["$ref"].rpartition("/")[2]]), nested)
         is_duration = field.get("type") == _DURATION["type"]
         if is_duration:
             field |= _DURATION | _notes(field)

@@ -27,6 +27,7 @@ from sim.tools import Payload, Registry
 from sim.tools.sensors import Settings
 from sim.world.hooks import DRAWS
 from sim.world.models import BUILT_IN, ModelSet
+from sim.world.road.manoeuvres import check_places
 from sim.world.state import Trace
 
 Part = TypeVar("Part")
@@ -90,6 +91,7 @@ class Scenario:
         # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
         self.name = normalize("NFC", self._file.name or (document.path.stem if document.path else "scenario"))
         self.description, self.ordinary = self._file.description, self._file.ordinary
+        self.actors = list(self._file.setup.get("actors") or ())
         self.ranges: dict[str, Distribution] = {}
         for name, value in self._file.parameters.items():
             if isinstance(value, dict):
@@ -185,7 +187,7 @@ class Scenario:
         setup, traces = self._setup(parameters)
         drive = self._logged_drive(parameters, setup, traces)
         traces |= drive.traces
-        step = partial(read_step, registry=registry, models=self._models, parameters=parameters)
+        step = partial(read_step, registry=registry, models=self._models, parameters=parameters, actors=self.actors)
         steps = [part(data, partial(step, position=at), "timeline", at) for at, data in enumerate(file.timeline)]
         duration_ms = timing.duration or self._logged_duration_ms(drive, traces, timing.tick)
         with self._blame("timeline"):
@@ -249,6 +251,8 @@ class Scenario:
                 setup[name], trace = self._part(parameters, given.get(name) or {}, read, "setup", name)
                 if trace is not None:
                     traces[name] = trace
+        with self._blame("setup"):
+            check_places(setup)
         return setup, traces
 
     def _section(self, name: str, data: Payload) -> tuple[Payload, Trace | None]:

@@ -1,6 +1,6 @@
 """The steps of a timeline: one trigger and one effect each, at a pace that keeps memory flat."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from sim.scenario.distributions import Distribution, is_draw
 from sim.tools import CheckedCall, Payload, Registry, Tool
 from sim.world.hooks import Hook
 from sim.world.models import ModelSet
+from sim.world.road.manoeuvres import actor_columns
 
 SHORTEST_PERIOD_MS = 10
 
@@ -83,16 +84,25 @@ class Step:
         return [f"step.{self.id}.{name}" for name in drawn]
 
 
-def read_step(data: Any, position: int, registry: Registry, models: ModelSet, parameters: Mapping[str, Any]) -> Step:
+def read_step(
+    data: Any,
+    position: int,
+    registry: Registry,
+    models: ModelSet,
+    parameters: Mapping[str, Any],
+    actors: Collection[str] = (),
+) -> Step:
     entry = validate(StepEntry, data)
     when = every = None
     if entry.when is not None:
         with inside("when"):
-            when = parse_condition(entry.when, registry.columns | models.named_truth, parameters)
+            when = parse_condition(
+                entry.when, registry.columns | models.named_truth | actor_columns(actors), parameters
+            )
     if entry.every is not None:
         with inside("every"):
             every = _periods(entry.every)
-    return Step(entry.id or f"step_{position + 1}", entry, when, every, _effect(entry, registry, models))
+    return Step(entry.id or f"step_{position + 1}", entry, when, every, _effect(entry, registry, models, actors))
 
 
 def check_links(steps: Sequence[Step]) -> None:
@@ -129,15 +139,13 @@ def _periods(data: Any) -> Distribution:
     return periods
 
 
-def _effect(entry: StepEntry, registry: Registry, models: ModelSet) -> Do | Pin | CheckedCall:
+def _effect(entry: StepEntry, registry: Registry, models: ModelSet, actors: Collection[str]) -> Do | Pin | CheckedCall:
     if entry.do is not None:
         do = _do(entry.do, entry, models.effects)
         if entry.do == "sensor.stick":
-            for tool in do.draws["tool"].values if do.draws else [do.checked["tool"]]:
-                if tool not in registry.sensors.tools:
-                    raise InputError(
-                        unknown("tool with a sensor", tool, registry.sensors.tools), place=("with", "tool")
-                    )
+            _check_named(do, "tool", "tool with a sensor", registry.sensors.tools)
+        elif entry.do.startswith("actor.") and "actor" in do.checked:
+            _check_named(do, "actor", "actor of setup.actors", actors)
         return do
     with inside("pin" if entry.call is None else "call"):
         tool = registry.context_tool(entry.pin or "") if entry.call is None else registry.action(entry.call)
@@ -149,6 +157,12 @@ def _effect(entry: StepEntry, registry: Registry, models: ModelSet) -> Do | Pin 
         if not entry.with_:
             raise InputError(f"expected the fields to pin, of: {', '.join(tool.fields)}")
         return Pin(tool, tool.check(entry.with_, partial=True))
+
+
+def _check_named(do: Do, argument: str, what: str, known: Collection[str]) -> None:
+    for name in do.draws[argument].values if argument in do.draws else [do.checked[argument]]:
+        if name not in known:
+            raise InputError(unknown(what, name, known), place=("with", argument))
 
 
 def _do(name: str, entry: StepEntry, effects: Mapping[str, Hook]) -> Do:

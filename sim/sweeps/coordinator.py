@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 import sim
 from sim.analysis.expectations import judge_expectations, tally
+from sim.analysis.summary import skipped_steps
 from sim.drive import Progress
 from sim.engine import Plan, make_plan
 from sim.engine.plan import ScenarioSource, check_scenarios, listed_scenarios, trace_digests
@@ -219,6 +220,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "duration_ms": duration_ms,
         "outcomes": dict(sum(outcomes.values(), Counter[str]())),
         "outcomes_by_scenario": {name: dict(counts) for name, counts in outcomes.items()},
+        "skipped_steps": skipped_steps(recording),
         "failed": list(failed.values()),
         "expectations": [asdict(it) | {"status": it.status} for it in tally(judge_expectations(recording))],
     }

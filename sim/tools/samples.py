@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim.conditions import MISSING, Column
 from sim.tools.tool import to_json
 
 BLOCK_ROWS = 32_768
 RESTED_ROWS = 2048
+MOST_ACTORS = 52
+"""A float holds one bit for each."""
+ACTOR_ROWS_PER_TICK = 8
+"""A block with more actors than this is full before its last tick."""
 
 
 class Pool:
@@ -64,10 +69,24 @@ class Pool:
         self._codes = {text: code for code, (_, text) in self._entries.items()}
 
 
+class ActorRows(NamedTuple):
+    """A block's rows of the actors table."""
+
+    counts: NDArray[np.int64]
+    """How many rows are filled, and how many labels."""
+    per_tick: NDArray[np.int64]
+    labels: NDArray[np.float64]
+    entry: NDArray[np.int32]
+    """Each row's position in `labels`."""
+    s_m: NDArray[np.float64]
+    d_m: NDArray[np.float64]
+    speed_mps: NDArray[np.float64]
+
+
 class Samples:
     """A block of rows, of which the first `filled` count. `values[i]` is the column `columns[i]`."""
 
-    def __init__(self, columns: Sequence[Column], rows: int = BLOCK_ROWS) -> None:
+    def __init__(self, columns: Sequence[Column], rows: int = BLOCK_ROWS, with_actors: bool = False) -> None:
         self.columns = columns
         self.capacity = rows
         self.filled = 0
@@ -82,6 +101,16 @@ class Samples:
         """All bits set for a column whose every row, filled or not, holds one value. A writer may then leave it be."""
         self.resting = np.zeros(len(columns), np.int64)
         """The bits of that value."""
+        room = with_actors * (rows * ACTOR_ROWS_PER_TICK + MOST_ACTORS)
+        labels, *motion = np.empty((4, room))
+        self.actors = ActorRows(
+            np.zeros(2, np.int64), np.empty(rows, np.int64), labels, np.empty(room, np.int32), *motion
+        )
+
+    @property
+    def is_full(self) -> bool:
+        room = len(self.actors.entry)
+        return self.filled == self.capacity or (room > 0 and self.actors.counts[0] + MOST_ACTORS > room)
 
     def restart(self) -> None:
         """Empty the block for a writer that minds `steady`. Most columns rest for hours, and need not be written."""
@@ -93,4 +122,4 @@ class Samples:
             ):
                 bits[column] = self.resting[column] = latest[column, -1]
                 self.steady[column] = -1
-        self.filled = 0
+        self.filled = self.actors.counts[:] = 0

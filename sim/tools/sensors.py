@@ -32,6 +32,8 @@ class Channel(Strict):
 
     reads: str
     """The true quantity. In a file it is the channel's name unless given."""
+    estimate: str | None = None
+    """What a model makes of that quantity from what the sensor could see. It is read in its place."""
     field: str | None = None
     graded: str | None = None
     thresholds: Thresholds = []
@@ -155,6 +157,8 @@ class Sensor(Strict):
 
 class Preset(Strict):
     every_tick: bool = False
+    reads_truth: bool = False
+    """In place of any estimate."""
     delay: Annotated[int, Field(ge=0, le=100)] = 1
     noise: Factor = 1
     hysteresis: Factor = 1
@@ -195,6 +199,7 @@ class Settings(NamedTuple):
     misses: float
     thresholds: tuple[float, ...]
     """Of its first channel."""
+    reads_truth: bool
     false_alarm_lasts: int = 1000
 
     def period_ticks(self, tick_ms: int) -> float:
@@ -283,4 +288,5 @@ def _typical(sensor: Sensor, preset: Preset) -> Settings:
         false_alarms_per_h=sensor.false_alarms_per_h * preset.false_alarms,
         misses=preset.misses,
         thresholds=tuple(sensor.first.thresholds),
+        reads_truth=preset.reads_truth,
     )

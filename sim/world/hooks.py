@@ -11,6 +11,7 @@ import simpy
 from pydantic import Field, create_model
 
 from sim.animation.journal import MODELS, TIMERS, EventName, EventRecord, Journal, Reason
+from sim.errors import InputError
 from sim.files.validation import Strict, validate
 from sim.runtime.randomness import Draws
 from sim.tools import Payload, to_json
@@ -19,11 +20,12 @@ from sim.world.clock import Clock
 from sim.world.state import Trace
 
 State = TypeVar("State")
-Function = TypeVar("Function", bound=Callable[..., None])
+Function = TypeVar("Function", bound=Callable[..., str | None])
 Process = Generator[simpy.Event, None, None]
 
 Speed = Annotated[float, Field(ge=0, le=360)]
 Distance = Annotated[float, Field(gt=0, le=100_000)]
+LaneNumber = Annotated[int, Field(ge=1, le=12)]
 Acceleration = Annotated[float, Field(gt=0, le=15)]
 
 DRAWS: dict[str, str] = {}
@@ -48,6 +50,8 @@ class World:
     pool: Pool
     key: int
     draw: Draws
+    is_replicate: bool
+    """Whether the driver is drawn from the population, and not the typical one."""
     start: datetime
     traces: Mapping[str, Trace]
     end_action: Callable[[str, Reason], None]
@@ -95,6 +99,11 @@ class World:
                 self._overrides.setdefault((id(target), field), {None: getattr(target, field)})[token] = value
                 self.clock.after(for_ms, TIMERS, partial(self._end_override, target, field, token))
             setattr(target, field, value)
+
+    def forget_overrides(self, target: Any) -> None:
+        """Its fields keep their values, and no earlier override will change them."""
+        for key in [it for it in self._overrides if it[0] == id(target)]:
+            del self._overrides[key]
 
     def _end_override(self, target: Any, field: str, token: object) -> None:
         layers = self._overrides.get((id(target), field), {})
@@ -150,7 +159,10 @@ at_start = _marker(Offer("start", (None,)))
 
 
 def effect(name: str) -> Callable[[Function], Function]:
-    """Offer this to a step's `do`. Its parameters are the step's `with`, and one named `for_ms` gets its `for`."""
+    """Offer this to a step's `do`. Its parameters are the step's `with`, and one named `for_ms` gets its `for`.
+
+    If it cannot happen, it changes nothing and returns the reason.
+    """
     return _marker(Offer("effect", (name,)))
 
 
@@ -165,17 +177,21 @@ def on_change(model: type, field: str) -> Callable[[Function], Function]:
 
 
 class Hook:
-    """A section of `setup` or an effect. Its parameters are what a scenario may give, checked as annotated."""
+    """A section of `setup` or an effect. Its parameters are what a scenario may give, checked as annotated.
 
-    def __init__(self, function: Callable[..., None], optional: bool = False) -> None:
+    A lone parameter `entries` takes a whole section, whose keys the scenario chooses.
+    """
+
+    def __init__(self, function: Callable[..., str | None], optional: bool = False) -> None:
         self.function, self.optional = function, optional
         _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
         self._parameters = [it for it in parameters if it.name != "for_ms"]
         self.can_last = len(self._parameters) < len(parameters)
         """Whether an effect takes a step's `for`."""
+        self.takes_entries = [it.name for it in parameters] == ["entries"]
 
-    def __call__(self, world: World, for_ms: int | None, arguments: Payload) -> None:
-        self.function(world, **arguments, **({"for_ms": for_ms} if self.can_last else {}))
+    def __call__(self, world: World, for_ms: int | None, arguments: Payload) -> str | None:
+        return self.function(world, **arguments, **({"for_ms": for_ms} if self.can_last else {}))
 
     @cached_property
     def model(self) -> type[Strict]:
@@ -189,4 +205,7 @@ class Hook:
         return create_model(self.function.__name__, __base__=Strict, __doc__=inspect.getdoc(self.function), **fields)
 
     def check(self, arguments: Any) -> dict[str, Any]:
-        return vars(validate(self.model, arguments))
+        try:
+            return vars(validate(self.model, {"entries": arguments} if self.takes_entries else arguments))
+        except InputError as error:
+            raise InputError(error.problem, place=error.place[self.takes_entries :]) from None

@@ -1,7 +1,7 @@
 """The compiled loop that runs between two events: advance, sense, record, and stop if something watched has flipped."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from math import isnan
 from typing import Any, NamedTuple
@@ -13,13 +13,16 @@ from sim.conditions import MISSING
 from sim.errors import InputError, unknown
 from sim.runtime.compiler import compiled, kernel
 from sim.tools import Registry
-from sim.tools.samples import Samples
+from sim.tools.samples import MOST_ACTORS, ActorRows, Samples
 from sim.tools.sensors import Settings
 from sim.world.models import STATES, Memory, ModelSet, tick
+from sim.world.road.actors import BLANK, Actor, ActorTable, Road, Scene
+from sim.world.road.manoeuvres import CONDITION_FIELDS
 from sim.world.sensors import SensorLayout, rounded, sense
 from sim.world.state import Floats, Integers, Positions, Trace
 
 _NO_TRACE = np.zeros((2, 1))
+_NO_ACTORS, _ACTOR = np.tile(BLANK, MOST_ACTORS), np.dtype(Actor)
 
 
 class Watch:
@@ -116,8 +119,7 @@ class KernelArrays(NamedTuple):
     pinned: Floats
     """What is reported in place of what is sensed, unless it is missing."""
     changed_ms: Floats
-    car_trace: Trace
-    lead_trace: Trace
+    scene: Scene
     watchlists: tuple[Watches, ...]
     shortlisted: Watches
     flipped: Integers
@@ -128,6 +130,7 @@ class KernelArrays(NamedTuple):
     resting: Integers
     moving: Positions
     """Room for a list of the columns that are not steady."""
+    actor_rows: ActorRows
 
 
 def advance(arrays: KernelArrays, row: int, first_tick: int, ticks: int, tick_ms: int) -> tuple[int, int]:
@@ -140,7 +143,7 @@ def advance(arrays: KernelArrays, row: int, first_tick: int, ticks: int, tick_ms
     for done in range(ticks):
         count = first_tick + done
         time.now_ms, time.elapsed_s = count * tick_ms, time.tick_s if count else 0.0
-        tick(world, arrays.car_trace, arrays.lead_trace)
+        tick(world, arrays.scene)
         _measure(arrays, history[count & (len(history) - 1)])
         sense(state.arrays.sensors, state.arrays.channels, history, world.faults, world.weather, time, count)
         _report(arrays, time.now_ms)
@@ -150,7 +153,10 @@ def advance(arrays: KernelArrays, row: int, first_tick: int, ticks: int, tick_ms
         sample = arrays.values[:, row + done]
         for index in range(moving):
             sample[arrays.moving[index]] = cells[arrays.moving[index]]
-        if any_flips(arrays.shortlisted[:watched], cells):
+        is_full = len(arrays.actor_rows.entry) > 0 and _sample_actors(
+            arrays.actor_rows, row + done, arrays.scene, world.road
+        )
+        if any_flips(arrays.shortlisted[:watched], cells) or is_full:
             return done + 1, list_flips(arrays.watchlists, cells, arrays.flipped)
     return ticks, list_flips(arrays.watchlists, cells, arrays.flipped)
 
@@ -177,6 +183,23 @@ def _report(arrays: KernelArrays, now_ms: float) -> None:
 
 
 @compiled
+def _sample_actors(rows: ActorRows, tick_row: int, scene: Scene, road: Road) -> bool:
+    """Add a row for each actor that is there, and say whether the next tick's might not fit."""
+    first = filled = rows.counts[0]
+    for place in range(int(road.count)):
+        actor = scene.actors[scene.order[place]]
+        if actor.present:
+            if actor.entry >= rows.counts[1] or rows.labels[int(actor.entry)] != actor.label:
+                actor.entry, rows.labels[rows.counts[1]] = rows.counts[1], actor.label
+                rows.counts[1] += 1
+            rows.entry[filled], rows.s_m[filled] = actor.entry, rounded(actor.s_m, 100.0)
+            rows.d_m[filled], rows.speed_mps[filled] = rounded(actor.d_m, 100.0), rounded(actor.speed_mps, 100.0)
+            filled += 1
+    rows.counts[0], rows.per_tick[tick_row] = filled, filled - first
+    return bool(filled + MOST_ACTORS > len(rows.entry))
+
+
+@compiled
 def _any_wakes(arrays: KernelArrays, bits: Integers) -> bool:
     changed = 0
     for index in range(len(arrays.steady)):
@@ -200,7 +223,11 @@ class Kernel:
 
     def __init__(self, layout: "CellLayout", settings: tuple[Settings, ...], tick_ms: int, samples: Samples) -> None:
         self.layout, self.tick_ms, self.next_tick, self._samples = layout, tick_ms, 0, samples
-        self._cells = np.concatenate((layout.initial, layout.sensors.cells(settings, tick_ms)))
+        self._cells = np.concatenate((layout.initial, layout.sensors.cells(settings, tick_ms), _NO_ACTORS))
+        for cell, sensor in layout.noise_cells:
+            self._cells[cell] = settings[sensor].noise
+        self._actors = self._cells[-len(_NO_ACTORS) :]
+        self.actors = ActorTable.from_buffer(self._actors)
         self.cells = self._cells.data
         """As of the last tick: the reported Context columns, then the true quantities, then the models' fields."""
         self._sensed, self._pinned = np.zeros(len(layout.sources)), np.full(len(layout.sources), MISSING)
@@ -215,10 +242,11 @@ class Kernel:
         self.pins = np.frombuffer(self._pinned, layout.by_column, 1)[0]
         """What each Context column is pinned to, as an attribute of that name."""
 
-    def start(self, watchlists: tuple[Watches, ...], traces: Mapping[str, Trace]) -> None:
+    def start(self, watchlists: tuple[Watches, ...], traces: Mapping[str, Trace], curves: Floats) -> None:
         """From now on, `run` stops at each flip of a watch."""
         layout, samples, watches = self.layout, self._samples, sum(map(len, watchlists))
         self._flipped = np.empty(watches, np.int64)
+        logs = traces.get("car", _NO_TRACE), traces.get("lead", _NO_TRACE)
         self._arrays = KernelArrays(
             cells=self._cells,
             measured=layout.measured,
@@ -229,8 +257,7 @@ class Kernel:
             sensed=self._sensed,
             pinned=self._pinned,
             changed_ms=self.changed_ms,
-            car_trace=traces.get("car", _NO_TRACE),
-            lead_trace=traces.get("lead", _NO_TRACE),
+            scene=Scene(np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.int64), curves, *logs),
             watchlists=watchlists,
             shortlisted=np.empty(watches, WATCH),
             flipped=self._flipped,
@@ -239,6 +266,7 @@ class Kernel:
             steady=samples.steady,
             resting=samples.resting,
             moving=np.empty(len(samples.steady), np.uint64),
+            actor_rows=samples.actors,
         )
         self._advance = kernel(advance, "the simulation kernel", self._arrays, 0, 0, 0, 0, variant=layout.variant)
 
@@ -259,10 +287,21 @@ class Kernel:
         code = self.cells[self.layout.cell_of[column.name]]
         return column.value(code) if code == code else None
 
+    def actor_cells(self, names: Iterable[str]) -> dict[str, int]:
+        """Where conditions find the fields of the named actors, which have the rows from 1."""
+        first = len(self._cells) - len(self._actors)
+        return {
+            f"actors.{name}.{field}": first + row * len(BLANK) + getattr(Actor, field).offset // 8
+            for row, name in enumerate(names, 1)
+            for field in CONDITION_FIELDS
+        }
+
     def codes_in_use(self) -> list[float]:
         """Every value that might be a code of the pool."""
         named = self._cells[: len(self.layout.initial)]
-        codes: list[float] = np.unique(np.concatenate((named, self._history.ravel(), self._sensed))).tolist()
+        codes: list[float] = np.unique(
+            np.concatenate((named, self._actors, self._history.ravel(), self._sensed))
+        ).tolist()
         return codes
 
 
@@ -281,6 +320,14 @@ class CellLayout:
         self.measured = models.measured + np.uint64(self.first_field)
         self.sources = (self.sensors.sources + len(self.initial)).astype(np.uint64)
         self.state = np.dtype([("world", np.dtype(Memory)), ("arrays", self.sensors.dtype)])
+        field_cells = {name: self.first_field + at for (model, name), at in models.position_of.items()}
+        self.noise_cells = [
+            (field_cells[f"{channel.estimate}_noise"], at)
+            for at, sensor in enumerate(registry.sensors.tools.values())
+            for channel in sensor.channels.values()
+            if f"{channel.estimate}_noise" in field_cells
+        ]
+        """Where an estimate's model finds its sensor's noise, and that sensor's position."""
         self.variant = str(self.sensors.dtype)
         self.by_sensor, self.by_column = (
             np.dtype((np.record, [(name, "f8") for name in names]))

@@ -268,6 +268,7 @@ class SensorLayout:
         """Ours may not fit a tool that the user has redefined. One of theirs that does not fit is a slip."""
         is_ours = self._table.source_of[tool].folder == bundled.TOOL_SCHEMA
         needed: dict[Place, str] = {("channels", name): it.reads for name, it in sensor.channels.items()}
+        needed |= {("channels", name, "estimate"): it.estimate or "" for name, it in sensor.channels.items()}
         for place, quantity in (needed | {("needs",): sensor.needs or ""}).items():
             if quantity and quantity not in self._quantities:
                 problem = unknown("true quantity", quantity, self._quantities)
@@ -278,6 +279,8 @@ class SensorLayout:
             with inside("channels", name):
                 if not is_ours and (misfit := channel.misfit(tool, self.columns)):
                     raise InputError(misfit)
+                if self._quantities[channel.estimate or channel.reads].kind != self._quantities[channel.reads].kind:
+                    raise InputError(f"{channel.estimate} is not of the type of {channel.reads}", place=("estimate",))
                 self._stand_ins_of(tool, channel, strict=not is_ours)
         if sensor.hazard:
             with inside("hazard", "when"):
@@ -345,7 +348,9 @@ class SensorLayout:
         decimals = self._quantities[channel.reads].decimals if channel.decimals is None else channel.decimals
         return {
             "sensor": list(of_tool).index(tool),
-            "quantity": list(self._quantities).index(channel.reads),
+            "quantity": list(self._quantities).index(
+                channel.reads if settings.reads_truth else channel.estimate or channel.reads
+            ),
             "stream": stream_key(tool, channel.reads),
             "noise": channel.noise * settings.noise,
             "low": -inf if channel.least is None else channel.least,

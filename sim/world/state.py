@@ -29,7 +29,7 @@ UNITS = {"kph": "km/h", "mps2": "m/s²", "m": "m", "s": "s", "c": "°C", "ppm": 
 
 @dataclass(frozen=True)
 class Quantity:
-    """A field that sensors can read and, unless it is a list, a column of the truth table."""
+    """A field that sensors can read and, unless it is a list or an estimate, a column of the truth table."""
 
     meaning: str
     initial: float
@@ -38,6 +38,11 @@ class Quantity:
     choices: tuple[str, ...] = ()
     ordered: bool = False
     unit: str = ""
+    is_estimate: bool = False
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.kind != "list" and not self.is_estimate
 
     def column(self, name: str) -> Column:
         """Only a quantity that begins as NONE may ever be missing."""
@@ -71,6 +76,11 @@ def listed(meaning: str) -> Any:
     return Quantity(meaning, 0.0, "list")
 
 
+def estimated(meaning: str, *, decimals: int = 0, is_list: bool = False) -> Any:
+    """What a sensor makes of a true quantity. A field NAME_noise beside it gets that sensor's `noise` setting."""
+    return Quantity(meaning, 0.0, "list" if is_list else "number", decimals, is_estimate=True)
+
+
 def state(declared: type[Declared]) -> type[Declared]:
     """Turn a class of floats with initial values into a C structure. Booleans and enums are floats too."""
     initial = {name: getattr(declared, name) for name in declared.__annotations__}
@@ -89,12 +99,17 @@ class Time:
     tick_s: float = 0.1
     elapsed_s: float = 0.0
     """Since the last tick, so 0 at the first."""
+    beat: float = False
+    """This is the first tick of a beat."""
+    beats: float = -1.0
     start_hour: float = 0.0
     """The local time of day at which the episode begins."""
     key: float = 0.0
     """The episode's key to its random streams."""
 
 
+BEAT_S = 0.1
+"""What is random in driving is drawn once a beat, so that a shorter tick meets the same drive."""
 KPH = 3.6
 """km/h in one m/s."""
 NONE = nan

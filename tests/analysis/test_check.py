@@ -13,7 +13,7 @@ from sim.analysis.checks import LIBRARY
 from sim.errors import EpisodeError
 from sim.files import bundled
 from sim.files.documents import Document
-from sim.world.vehicle.lane import LINE_M
+from sim.world.driver.steering import LINE_M
 
 PUBLISHED = {rule["name"]: rule for rule in Document.read(LIBRARY / "published.yaml").data["checks"]}
 

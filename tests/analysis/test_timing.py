@@ -21,7 +21,7 @@ EVERY_HAZARD = """
 duration: 20min
 setup:
   car: {speed_kph: 90}
-  driver: {driven: 7195s}
+  driver: {driven: 7195s, steady: true}
   trailer: {}
 timeline:
   - {at: 10s, do: driver.look, for: 2s}
@@ -34,7 +34,7 @@ timeline:
   - {at: 70s, do: road.hazard, for: 5s}
   - {at: 90s, do: lane.assist, with: {enabled: false}}
   - {at: 90s, do: lane.drift, for: 3s}
-  - {at: 110s, do: lead.cut_in, with: {gap_m: 25, speed_kph: 65}}
+  - {at: 110s, do: lead.cut_in, with: {gap_m: 14, speed_kph: 60}}
   - {at: 120s, do: lead.leave}
   - {at: 130s, do: driver.stress, with: {pressure: 0.9}, for: 60s}
   - {at: 200s, do: road.patch, for: 5s}
@@ -54,7 +54,7 @@ def hands_off(*spells, sensor=None, more=(), duration="30s"):
     steps = [{"at": f"{at}ms", "do": "driver.hands_off", "for": f"{length}ms"} for at, length in spells]
     return {
         "duration": duration,
-        "setup": {"car": {"speed_kph": 80}, "driver": {"heeds": 0}},
+        "setup": {"car": {"speed_kph": 80}, "driver": {"heeds": 0, "dismisses": 0, "steady": True}},
         "sensors": {"preset": "perfect", "all": {"delay": "300ms"}, GRIP: sensor or {}},
         "timeline": [*steps, *more],
     }
@@ -272,7 +272,7 @@ def test_a_rule_on_a_number_can_warn_ahead_of_onset_or_for_nothing(measure, rule
     steps = [
         pin(2000, 500, RISK, score=0.3),
         pin(19_000, 1500, RISK, score=0.3),
-        {"at": "20s", "do": "lead.cut_in", "with": {"gap_m": 20, "speed_kph": 55}},
+        {"at": "20s", "do": "lead.cut_in", "with": {"gap_m": 11, "speed_kph": 55}},
     ]
     timing = measure(hands_off(more=steps), rules(early=f"{RISK}.score >= 0.25"))
     assert column(timing, "to_warning_ms", RISK) == [-1000]

@@ -72,7 +72,8 @@ def source_of(scenario):
 @pytest.mark.parametrize("at", ["0s", "9s"])
 def test_episodes_stop_after_the_scenarios_latest_call_but_some_run_to_their_end(tmp_path, at):
     (tmp_path / "ice.yaml").write_text(
-        f"{{duration: 5min, timeline: [{{at: {at}, pin: get_road_surface_friction, with: {{level: low}}}}]}}"
+        f"{{duration: 5min, setup: {{driver: {{steady: true}}}},"
+        f" timeline: [{{at: {at}, pin: get_road_surface_friction, with: {{level: low}}}}]}}"
     )
     source = source_of(tmp_path / "ice.yaml")
     durations_ms, call_times_ms = [], set()
@@ -133,7 +134,7 @@ def test_a_scenario_whose_readings_are_often_doubtful_is_sampled_more(tmp_path):
     samples = {}
     for confidence in (0.3, 0.95):
         pin = {"at": "8s", "pin": "get_lane_departure_status", "with": {"value": True, "confidence": confidence}}
-        scenario = {"duration": "10s", "setup": {"car": {"speed_kph": 80}}, "timeline": [pin]}
+        scenario = {"duration": "10s", "setup": {"driver": {"steady": True}}, "timeline": [pin]}
         (tmp_path / "drift.yaml").write_text(json.dumps(scenario))
         source = source_of(tmp_path / "drift.yaml")
         samples[confidence] = [moment for _ in range(60) for moment in source.take("train").moments if not moment.calls]
@@ -217,7 +218,8 @@ def test_named_tools_leave_out_rows_and_never_a_part_of_a_label(tmp_path, rows_i
 
 def test_sources_that_repeat_themselves_give_fewer_rows_and_say_so(command, tmp_path, rows_in):
     (tmp_path / "same.yaml").write_text(
-        "{duration: 200ms, sensors: perfect, timeline: [{at: 0s, pin: get_road_surface_friction, with: {level: low}}]}"
+        "{duration: 200ms, sensors: perfect, setup: {driver: {steady: true}},"
+        " timeline: [{at: 0s, pin: get_road_surface_friction, with: {level: low}}]}"
     )
     result = command("dataset", "build", "same.yaml", "--rows", 500, "--out", "data")
     assert f"only {len(rows_in(tmp_path / 'data'))} of the 500 rows could be made distinct" in result.err

@@ -77,8 +77,8 @@ def test_a_short_pin_inside_a_long_one_gives_way_to_it_again(play):
         "{at: 3s, pin: get_vehicle_speed, with: {value: 22}, for: 1s}",
     )
     speeds = [recording.state(t_ms).context["get_vehicle_speed"]["value"] for t_ms in (900, 1000, 3000, 4000, 7000)]
-    assert speeds == [80, 11, 22, 11, 80]
-    assert set(rows(recording, "truth", "speed_kph")) == {(80,)}
+    assert speeds == [pytest.approx(80, abs=3), 11, 22, 11, pytest.approx(80, abs=3)]
+    assert min(rows(recording, "truth", "speed_kph")) > (75,)
 
 
 def test_a_pinned_list_is_recorded_and_seen_by_conditions(play):

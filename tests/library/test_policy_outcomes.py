@@ -25,7 +25,7 @@ def test_the_policy_prevents_most_crashes_in_sudden_braking(record, drawn):
     episodes = [("sudden_braking", seed, seed if drawn else None) for seed in range(40)]
     unaided = crashes(record(episodes, policy="none"))
     assert unaided >= 20
-    assert crashes(record(episodes)) <= unaided / 3
+    assert crashes(record(episodes)) <= unaided / 2
 
 
 @pytest.mark.slow

@@ -11,11 +11,11 @@ import pytest
 import sim
 from sim.files import bundled
 
-TABLES = ("context", "truth", "hazards", "actions", "animations", "events", "draws", "episodes")
+TABLES = ("context", "truth", "actors", "hazards", "actions", "animations", "events", "draws", "episodes")
 SCENE = """
     duration: 10s
     sensors: perfect
-    setup: {driver: {heeds: 0}}
+    setup: {driver: {steady: true, heeds: 0}}
     timeline:
       - {at: 1s, pin: get_forward_collision_risk, with: {score: 0.5, level: mid}, for: 3s}
       - {at: 2s, pin: get_forward_collision_risk, with: {score: 0.9, level: high}, for: 1s}

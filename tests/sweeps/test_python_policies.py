@@ -146,7 +146,8 @@ def test_a_large_model_is_loaded_once_for_all_episodes(tmp_path, modules, model)
         sim.sweep(SHORT, 20, tmp_path / "rec", policy=modules(heavy=source).policy, workers=1)
     finally:
         del sys.models_seen
-    assert (len(seen), len(set(map(id, seen)))) == (60, 1)
+    assert len(seen) >= 60
+    assert len(set(map(id, seen))) == 1
 
 
 def test_the_users_enums_keep_their_identity_in_large_data(tmp_path, modules):

@@ -23,6 +23,10 @@ class Drive:
     def context(self):
         return self._by_seconds("context")
 
+    def actor(self, name):
+        rows = self._by_seconds("actors")
+        return rows[rows.actor == name]
+
     def tool(self, name):
         """What one Context tool reported, by field."""
         return self.context.filter(like=f"{name}.").rename(columns=lambda column: column.partition(".")[2])
@@ -43,9 +47,11 @@ class Drive:
 
 @pytest.fixture
 def drive(simulate):
-    """Runs a scenario given as YAML text: with no policy and perfect sensors, unless it says otherwise."""
+    """Runs a scenario given as YAML text: with no policy, perfect sensors and a steady driver, unless told."""
 
-    def run(scenario, **options):
+    def run(scenario, steady=True, **options):
+        if steady:
+            options["settings"] = {"setup.driver.steady": True} | options.get("settings", {})
         if isinstance(scenario, str):
             scenario = dedent(scenario) + ("" if "sensors:" in scenario else "\nsensors: perfect")
         return Drive(simulate(scenario, **{"policy": "none", **options}))

@@ -5,7 +5,7 @@ import pytest
 
 def test_the_driver_settles_at_the_standing_gap_plus_the_headway(drive):
     truth = drive("duration: 3min\nsetup: {car: {speed_kph: 90}, lead: {speed_kph: 72, gap_m: 100}}").truth
-    assert truth.gap_m[180] == pytest.approx(2 + 1.5 * 20, abs=0.1)
+    assert truth.gap_m[180] == pytest.approx(2.5 + 1.22 * 20, abs=0.1)
 
 
 def test_a_driver_who_is_not_looking_hits_a_stopped_car(drive):
@@ -14,7 +14,8 @@ def test_a_driver_who_is_not_looking_hits_a_stopped_car(drive):
         setup: {car: {speed_kph: 72}, lead: {speed_kph: 0, gap_m: 99}, lane: {assist: true}}
         timeline: [{at: 0s, do: driver.look, for: 10s}]
     """)
-    assert (run.truth.ttc_s[1], run.truth.collision_risk[1]) == pytest.approx((3.95, (6 - 3.95) / 5))
+    needed_mps2 = 20**2 / (2 * (99 - 20 - 20))
+    assert (run.truth.ttc_s[1], run.truth.collision_risk[1]) == pytest.approx((3.95, needed_mps2 / 10), abs=0.005)
     (crash,) = run.events("crash")
     assert (crash["t_s"], crash["struck"], crash["impact_kph"]) == (5, "lead", 72)
     assert run.truth.gap_m.min() == run.truth.speed_kph[600] == 0

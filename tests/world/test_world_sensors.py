@@ -226,8 +226,8 @@ def test_two_policies_meet_the_same_noise_arrivals_and_glances(drive):
     assert not alone.truth.gaze.equals(helped.truth.gaze)
     assert alone.events("step") == helped.events("step")
     assert alone.truth.gaze.loc[20:290].equals(helped.truth.gaze.loc[20:290])
-    assert alone.context.filter(like="confidence").equals(helped.context.filter(like="confidence"))
-    errors = [run.tool(SPEED).value - run.truth.speed_kph for run in (alone, helped)]
+    assert alone.context.filter(like="confidence").loc[:300].equals(helped.context.filter(like="confidence").loc[:300])
+    errors = [(run.tool(SPEED).value - run.truth.speed_kph).loc[:300] for run in (alone, helped)]
     pd.testing.assert_series_equal(*errors, atol=0.11)
     assert not alone.tool(SPEED).equals(drive(scenario, seed=1).tool(SPEED))
 

@@ -22,10 +22,11 @@ class Reach(NamedTuple):
     rousing_kss: float
 
 
-HEARD, SEEN = Reach(0.98, 0.95, 0.9, 0.6), Reach(0.8, 0.3, 0.0, 0.1)
+LOUDEST_KSS = 0.5
+HEARD, SEEN = Reach(0.98, 0.95, 0.9, 0.3), Reach(0.8, 0.3, 0.0, 0.05)
 REACH = {
     "trigger_steering_vibration": HEARD,
-    "trigger_drowsiness_alert_sound": HEARD._replace(rousing_kss=1.0),
+    "trigger_drowsiness_alert_sound": HEARD._replace(rousing_kss=LOUDEST_KSS),
     "trigger_voice_prompt": HEARD,
     "pre_tension_safety_belts": HEARD,
     "trigger_hud_warning": SEEN._replace(watching=0.95),
@@ -38,7 +39,7 @@ ONE_ALERT_MS = 1500
 """Alerts that land this close together are taken in as one."""
 HABITUATION = 0.7
 """Each alert rouses this much of what the one before it did."""
-SCENT_KSS = 0.4
+SCENT_KSS = 0.2
 DISMISSING_S, CAUTION_MS = 2.0, 60_000
 
 WARNINGS = (
@@ -91,8 +92,8 @@ def _take_in(world: World, tool: str, reach: Reach) -> None:
 
 
 def _rouse(sleep: Sleep, kss: float) -> None:
-    sleep.arousal_kss = max(sleep.arousal_kss, kss * HABITUATION**sleep.habit)
-    sleep.habit += kss
+    sleep.roused_kss = max(sleep.roused_kss, kss * HABITUATION**sleep.habit)
+    sleep.habit += kss / LOUDEST_KSS
 
 
 @response("release_refreshing_scent")

@@ -1,6 +1,6 @@
 """When the driver gets out: for a rest, on an errand, or with the help that an emergency call brings."""
 
-from sim.world.driver.attention import Driver
+from sim.world.driver.attention import Driver, is_absent
 from sim.world.driver.sleep import Sleep
 from sim.world.hooks import ActionCall, Process, World, effect, named_draw, response
 from sim.world.road.collisions import clear_crash
@@ -81,14 +81,15 @@ def _rest(world: World, driving_on_s: float, length_s: float) -> Process:
     sleep.napping, sleep.driving_s = True, 0
     world.note("driver.rests", length_ms=round(length_s * 1000))
     yield world.wait(length_s)
-    sleep.napping, sleep.habit, sleep.arousal_kss = False, 0, REFRESHED_KSS
+    sleep.napping, sleep.habit = False, 0
+    sleep.arousal_kss = sleep.roused_kss = REFRESHED_KSS
     world[Breaks].under_way = False
     _drive_on(world, everyone)
 
 
 def _park(world: World) -> Process:
     world.override(world[Car], None, parking=True)
-    while world[Driver].eyes_closed or not stays_put(world):
+    while is_absent(world[Driver]) or not stays_put(world):
         yield world.wait(1)
 
 

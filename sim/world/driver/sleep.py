@@ -19,7 +19,7 @@ RESTED_S = 14.0
 KSS_PER_HOUR_DRIVEN = 0.2
 MOST_KSS_FROM_DRIVING = 2.0
 STALE_AIR_PPM, KSS_PER_1000_PPM, MOST_KSS_FROM_AIR = 1000.0, 0.3, 1.5
-AROUSAL_FADES_S, HABIT_FADES_S = 300.0, 3600.0
+AROUSAL_BUILDS_S, AROUSAL_FADES_S, HABIT_FADES_S = 20.0, 300.0, 3600.0
 
 
 @state
@@ -30,6 +30,8 @@ class Sleep:
     napping: float = False
     offset_kss: float = 0.0
     """How much sleepier this person is than the average one."""
+    roused_kss: float = 0.0
+    """What the arousal makes for."""
     arousal_kss: float = 0.0
     """What alerts have taken off, for now."""
     habit: float = 0.0
@@ -73,7 +75,8 @@ def update_sleepiness(sleep: Sleep, car: Car, cabin: Cabin, time: Time, elapsed_
     sleep.awake_h += elapsed_h
     if car.speed_mps > 0 or not (car.parking or car.crashed or car.emergency_stop or car.cruise_mps == 0):
         sleep.driving_s += elapsed_s
-    sleep.arousal_kss = approach(sleep.arousal_kss, 0.0, AROUSAL_FADES_S, elapsed_s)
+    sleep.roused_kss = approach(sleep.roused_kss, 0.0, AROUSAL_FADES_S, elapsed_s)
+    sleep.arousal_kss = approach(sleep.arousal_kss, sleep.roused_kss, AROUSAL_BUILDS_S, elapsed_s)
     sleep.habit = approach(sleep.habit, 0.0, HABIT_FADES_S, elapsed_s)
     kss = min(unbounded_kss(sleep, hour_of_day(time), cabin.co2_ppm), 9.0)
     sleep.kss = max(kss - sleep.arousal_kss, 1.0)
@@ -82,4 +85,5 @@ def update_sleepiness(sleep: Sleep, car: Car, cabin: Cabin, time: Time, elapsed_
 def wake(sleep: Sleep, slept_h: float, awake_h: float) -> None:
     """A person who woke rested, slept that long of the next 24 hours, at their end, and has been up since."""
     sleep.reserve = drained(restored(drained(RESTED_S, max(24 - slept_h, 0)), slept_h), awake_h)
-    sleep.awake_h, sleep.arousal_kss, sleep.habit, sleep.driving_s = awake_h, 0, 0, 0
+    sleep.awake_h, sleep.habit, sleep.driving_s = awake_h, 0, 0
+    sleep.arousal_kss = sleep.roused_kss = 0

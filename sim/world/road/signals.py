@@ -38,6 +38,7 @@ class Signals:
     """A time at which the next signal turns red."""
     signal: float = truth("the next traffic light, within range", NO_LIGHT, of=LIGHTS)
     signal_change_s: float = truth("time until that light changes", NONE)
+    stop_line_m: float = truth("from our front bumper to that light's stop line", NONE, decimals=1)
 
 
 @compiled
@@ -47,8 +48,9 @@ def cycle_signals(signals: Signals, car: Car, time: Time) -> None:
         signals.passed += 1
         signals.line_at_m += signals.spacing_m
         signals.red_since_ms = cycle_ms * uniform(time.key, _PHASES, signals.passed)
-    signals.signal, signals.signal_change_s = NO_LIGHT, NONE
+    signals.signal, signals.signal_change_s, signals.stop_line_m = NO_LIGHT, NONE, NONE
     if signals.line_at_m - car.distance_m <= RANGE_M:
+        signals.stop_line_m = signals.line_at_m - car.distance_m
         left_ms = -((time.now_ms - signals.red_since_ms) % cycle_ms)
         for light, length_ms in ((RED, signals.red_ms), (GREEN, signals.green_ms), (YELLOW, YELLOW_MS)):
             left_ms += length_ms

@@ -5,11 +5,13 @@ from math import inf
 import numpy as np
 
 from sim.runtime.compiler import compiled
-from sim.world.hooks import ActionCall, Speed, World, effect, on_change, response, setup
+from sim.world.hooks import ActionCall, LaneNumber, Speed, World, effect, on_change, response, setup
 from sim.world.state import KPH, Time, Trace, state, truth
 
 # Assumed.
 USUAL_SPEED_KPH = 80.0
+KEEPING_UP = 1.3
+"""Behind a lead that follows a log, the driver would go this many times its top speed."""
 SAFE_MODE_KPH = 60.0
 VALET_KPH = (80.0, 50.0, 30.0)
 """By the level of the limitation."""
@@ -22,6 +24,8 @@ class Car:
     """In the last tick."""
     cruise_mps: float = 0.0
     """The speed that the driver keeps on a free road."""
+    speed_is_given: float = False
+    first_lane: float = 1.0
     traced: float = False
     parking: float = False
     """The driver is pulling over to stop, or has stopped."""
@@ -75,20 +79,23 @@ def speed_limit_mps(car: Car) -> float:
 
 
 @setup("car")
-def set_up(world: World, *, speed_kph: Speed | None = None, cruise_kph: Speed | None = None) -> None:
+def set_up(
+    world: World, *, speed_kph: Speed | None = None, cruise_kph: Speed | None = None, lane: LaneNumber = 1
+) -> None:
     """The speed at the start, and the one that the driver keeps on a free road, which is the same unless given.
 
     Behind a lead that follows a log, the car starts at the log's speed and keeps up with it.
     """
     car, own, leads = world[Car], world.traces.get("car"), world.traces.get("lead")
-    car.traced = own is not None
+    car.traced, car.first_lane = own is not None, lane
+    car.speed_is_given = speed_kph is not None or cruise_kph is not None or leads is not None
     if own is not None:
         car.speed_mps = own[1, 0]
     elif speed_kph is not None:
         car.speed_mps = speed_kph / KPH
     else:
         car.speed_mps = USUAL_SPEED_KPH / KPH if leads is None else leads[1, 0]
-    keeping_up_mps = 0.0 if leads is None else 1.1 * leads[1].max()
+    keeping_up_mps = 0.0 if leads is None else KEEPING_UP * leads[1].max()
     car.cruise_mps = max(car.speed_mps, keeping_up_mps) if cruise_kph is None else cruise_kph / KPH
 
 
