@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sim.drive import run as run
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
+    from sim.evaluation import evaluate as evaluate
     from sim.exchange.formats import export as export
     from sim.exchange.importer import import_log as import_log
     from sim.playback import replay as replay
@@ -60,6 +61,7 @@ _HOMES = {
     "Model": "sim.world.user_models",
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",
+    "evaluate": "sim.evaluation",
     "export": "sim.exchange.formats",
     "import_log": "sim.exchange.importer",
     "scenarios": "sim.scenario.library",

@@ -15,6 +15,9 @@ from typing import Any, Self
 import numpy as np
 
 from sim.analysis.expectations import LiveJudge, Verdict
+from sim.analysis.expectations.judges import Case
+from sim.analysis.lead_time import LeadTime
+from sim.analysis.subjects import subjects_of
 from sim.animation.animator import stands_down
 from sim.animation.journal import CallRecord, Rows
 from sim.conditions import Column
@@ -95,6 +98,11 @@ class DriveResult:
     """Why its outcome is `error`."""
     expectation_margins: list[float] | None = None
     """For each verdict, how near it came to failing, in its condition's unit or in seconds to spare."""
+    rule_verdicts: Sequence[Verdict] = ()
+    latencies_ms: Sequence[int] = ()
+    """From look to call, for each of the policy's calls that took any time."""
+    lead_s: float | None = None
+    """The time to contact at the first warning of a real risk of collision."""
 
     @property
     def failed(self) -> bool:
@@ -144,6 +152,8 @@ class Drive:
         self._is_policy = plan.policy is None or (isinstance(plan.policy, RulePolicy) and not plan.policy.rules)
         self.measures_margins = False
         """Set it before the drive starts, to have `expectation_margins` in its result."""
+        self.rules: Sequence[Case] = ()
+        """Timing rules. Set them before the drive starts, to have `rule_verdicts` and `lead_s` in its result."""
         self._open, self._stop_for = ExitStack(), frozenset[str]()
         self._folder: Folder | None = None
         self.started = False
@@ -159,12 +169,14 @@ class Drive:
 
     @cached_property
     def _episode(self) -> Episode:
-        self._tally = tally = _Tally(LiveJudge(self._scenario, self._script, self.measures_margins))
+        subjects = subjects_of(self.registry, self._plan.policy)
+        judge = LiveJudge(self._scenario, self._script, self.measures_margins, subjects, self.rules)
+        self._tally = tally = _Tally(judge, LeadTime(self._scenario, subjects) if self.rules else None)
         with ExitStack() as stack:
             if self._record:
                 self._recorder, self._folder = stack.enter_context(recording_to(self._out, self._plan, self._overwrite))
             else:
-                self._recorder = Recorder(self._plan, None, needed=tally.judge.needed)
+                self._recorder = Recorder(self._plan, None, needed=tally.needed)
             if self._plan.policy is None:
                 self._name_caller()
             episode = Episode(self._plan, self._scenario, self._recorder, 0, self._replicate, tally, self._script)
@@ -342,12 +354,13 @@ class Drive:
             self._recorder.flush()
         row, collisions = episode.row, episode.world[Collisions]
         margins = {"time_to_contact_s": collisions.least_contact_s, "gap_m": collisions.least_gap_m}
+        verdicts, own = self._tally.judge.verdicts(row), len(self._script.expectations)
         self.result = DriveResult(
             outcome=row.outcome,
             duration_ms=row.duration_ms,
             warnings=self._tally.warnings,
             margins={name: None if least == inf else max(least, 0.0) for name, least in margins.items()},
-            verdicts=self._tally.judge.verdicts(row),
+            verdicts=verdicts[:own],
             parameters=json.loads(row.parameters),
             draws=self._tally.draws,
             recording=Recording(self.path) if self.path else None,
@@ -355,6 +368,9 @@ class Drive:
             interruptions=self._tally.interruptions,
             error=self._tally.error,
             expectation_margins=self._tally.judge.margins(row) if self.measures_margins else None,
+            latencies_ms=self._tally.latencies_ms,
+            rule_verdicts=verdicts[own:],
+            lead_s=self._tally.lead.seconds if self._tally.lead else None,
         )
         return self.result
 
@@ -381,11 +397,13 @@ _alerts_of = lru_cache(maxsize=8)(alert_tools)
 class _Tally:
     """Gathers from an episode's blocks what its result needs."""
 
-    def __init__(self, judge: LiveJudge) -> None:
+    def __init__(self, judge: LiveJudge, lead: LeadTime | None) -> None:
+        self.lead, self.needed = lead, judge.needed | (lead.needed if lead else set())
         self.judge, self.animated, self._alerts = judge, judge.animated, _alerts_of(judge.registry)
         self.warnings, self._warned_ms = 0, -1
         self.interruptions, self._interrupted_until_ms = 0, 0
         self.harm_kph = 0.0
+        self.latencies_ms: list[int] = []
         self.error: str | None = None
         self.draws: dict[str, float] = {}
 
@@ -394,17 +412,23 @@ class _Tally:
         self.draws.update((name, drawn) for _, name, drawn in journal.draws)
         for _, row in journal.others:
             if isinstance(row, CallRecord):
-                self._count(row)
+                self._count(row, samples, rows)
             elif row.name == "crash":
                 self.harm_kph += json.loads(row.detail)["harm_kph"]
             elif row.name == "error":
                 self.error = json.loads(row.detail)["message"]
 
-    def _count(self, call: CallRecord) -> None:
+    def _count(self, call: CallRecord, samples: Samples, rows: range) -> None:
+        if call.observed_ms is not None and call.observed_ms < call.t_ms:
+            self.latencies_ms.append(call.t_ms - call.observed_ms)
         is_made = call.error is None and call.observed_ms is not None
-        if not is_made or call.tool not in self._alerts or call.t_ms == self._warned_ms:
+        if not is_made or call.tool not in self._alerts or (call.t_ms == self._warned_ms and not self.lead):
             return
-        if not stands_down(self.judge.registry.actions[call.tool], call.arguments):
+        if stands_down(self.judge.registry.actions[call.tool], call.arguments):
+            return
+        if self.lead:
+            self.lead.take(call, samples, rows)
+        if call.t_ms != self._warned_ms:
             self.warnings, self._warned_ms = self.warnings + 1, call.t_ms
             if call.t_ms >= self._interrupted_until_ms:
                 self.interruptions, self._interrupted_until_ms = self.interruptions + 1, call.t_ms + INTERRUPTION_MS

@@ -17,7 +17,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\nSaved as `(.+?)`)?", re.DOTALL | re.MULTILINE)
 # What needs a server, or serves until it is stopped, has tests of its own.
 NEEDS_A_SERVER, SERVES = "://", "sim view"
-SHOWN_FAILING = {("checks.md", "sim check late"), ("guide-replay.md", "sim import app.jsonl --out app")}
+SHOWN_FAILING = {
+    ("evaluate.md", "sim evaluate lane_drift hands_off --policy quiet.yaml --baseline default --report quiet.html"),
+    ("checks.md", "sim check late"),
+    ("guide-replay.md", "sim import app.jsonl --out app"),
+}
 
 
 def scripts_of(page, folder):

@@ -1,7 +1,8 @@
 """Two recordings of the same seeds, compared pair by pair, and the confidence intervals for that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, cached_property
 from math import pi, sqrt, tan
 from pathlib import Path
 from statistics import NormalDist
@@ -12,6 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 from polars import col
 
+from sim.analysis.checks.rule_files import INTERVENTIONS, PUBLISHED, read_rules
+from sim.analysis.commands import plot_command
+from sim.analysis.expectations import Verdict
+from sim.analysis.expectations.judges import episodes_of, judge_episodes
+from sim.analysis.lead_time import COLLISION
+from sim.analysis.timing.chain import CONTACT, LINKS
 from sim.analysis.timing.measures import TriggerTiming, timing
 from sim.errors import InputError
 from sim.files.durations import HOUR_MS
@@ -32,6 +39,10 @@ class Measure(NamedTuple):
     """The least by which a pair can differ: one event, or a usual tick."""
     hourly: bool = False
 
+    @property
+    def is_time(self) -> bool:
+        return self.column in (*LINKS, CONTACT, "ttc_at_warning_s")
+
 
 MEASURES = {
     "crash_share": Measure("Crashes, share of episodes", "crashed"),
@@ -42,6 +53,7 @@ MEASURES = {
     "latency_ms": Measure("Onset to detection, ms", "latency_ms", 100),
     "to_warning_ms": Measure("Onset to warning, ms", "to_warning_ms", 100),
     "to_response_ms": Measure("Onset to response, ms", "to_response_ms", 100),
+    CONTACT: Measure("Warning to contact, s", CONTACT, 0.1),
     "ttc_at_warning_s": Measure("TTC at the warning, s", "ttc_at_warning_s", 0.1),
 }
 
@@ -72,33 +84,76 @@ class Comparison:
             "unpaired": self.unpaired,
             "confidence": CONFIDENCE,
             "notes": self._notes(),
-            "differences": {
-                name: _difference(*self._values(measure), measure)
-                for name, measure in MEASURES.items()
-                if self.a.has_truth or measure.column == "warnings"
-            },
+            "filter": self.a.filter,
+            "differences": {name: self._overall(measure) for name, measure in self._measures.items()},
+            "by_kind": self._rows(by_scenario=False),
+            "by_scenario": self._rows(by_scenario=True),
+            "checks": self.checks,
         }
 
-    def _values(self, measure: Measure) -> tuple[pl.DataFrame, float]:
-        """The measure's `a` and `b` for each pair, and its step in the same unit."""
-        pairs, name = self.pairs, measure.column
-        if name not in self.a.chain.columns:
-            scale = HOUR_MS * len(pairs) / float(pairs["duration_ms"].sum()) if measure.hourly else 1.0
-            return pairs.select(a=col(name) * scale, b=col(f"{name}_b") * scale), measure.step * scale
-        # Like with like: a kind of hazard that only one side warned of would shift that side's mean.
-        of_a, of_b = (
-            pairs.select(*KEY, episode=episode)
-            .join(side.chain.drop_nulls(name), on="episode")
-            .group_by(*KEY, "kind")
-            .agg(pl.mean(name).alias(letter))
-            for side, letter, episode in ((self.a, "a", "episode"), (self.b, "b", "episode_b"))
-        )
-        shared = col("a").is_not_null() & col("b").is_not_null()
-        kinds = of_a.join(of_b, on=[*KEY, "kind"], how="full", coalesce=True).filter(shared | ~shared.any().over(KEY))
-        means = kinds.group_by(KEY).agg(pl.mean("a", "b"), shared=shared.any()).sort(KEY)
-        apart = means.filter(~col("shared"))
-        parts = means.filter("shared").select("a", "b"), apart.select("a"), apart.select("b")
-        return pl.concat(parts, how="diagonal"), measure.step
+    @property
+    def _measures(self) -> dict[str, Measure]:
+        return {name: it for name, it in MEASURES.items() if self.a.has_truth or it.column == "warnings"}
+
+    def _overall(self, measure: Measure) -> dict[str, Any]:
+        """Times of different kinds of hazard have no mean, so a time is of the `kind` that the most pairs have."""
+        if not measure.is_time:
+            return {**_of_counts(self.pairs, measure), "kind": None}
+        times = self._times[measure.column]
+        kinds = times.group_by("kind").agg(pairs=(col("a") - col("b")).count())
+        kind = next(iter(kinds.sort(-col("pairs").cast(int), col("kind") != COLLISION, "kind")["kind"]), None)
+        return {**_difference(times.filter(col("kind").eq_missing(kind)), measure.step, measure), "kind": kind}
+
+    def _rows(self, by_scenario: bool) -> list[dict[str, Any]]:
+        """A row for each measure and kind of hazard, in each scenario or over all."""
+        rows, keys = [], ["scenario"] * by_scenario
+        for name, measure in self._measures.items():
+            if measure.is_time:
+                for times in self._times[name].sort(*keys, "kind", maintain_order=True).partition_by(*keys, "kind"):
+                    where = times.select(*keys, "kind").row(0, named=True)
+                    rows.append({**where, "measure": name, **_difference(times, measure.step, measure)})
+            elif by_scenario:
+                for pairs in self.pairs.partition_by("scenario"):
+                    where = {"scenario": pairs["scenario"][0], "kind": None}
+                    rows.append({**where, "measure": name, **_of_counts(pairs, measure)})
+        return sorted(rows, key=lambda row: (row.get("scenario", ""), row["kind"] or ""))
+
+    @cached_property
+    def _times(self) -> dict[str, pl.DataFrame]:
+        """For each time: its mean on the sides `a` and `b`, in each pair and for each kind of hazard."""
+
+        def means(side: TriggerTiming, letter: str, episode: str, name: str) -> pl.DataFrame:
+            chain = (
+                side.chain
+                if name in side.chain.columns
+                else side.chain.with_columns(pl.lit(None, pl.Float64).alias(name))
+            )
+            hazards = self.pairs.select(*KEY, episode=episode).join(chain.drop_nulls(name), on="episode")
+            return hazards.group_by(*KEY, "kind").agg(pl.mean(name).alias(letter))
+
+        return {
+            name: means(self.a, "a", "episode", name)
+            .join(means(self.b, "b", "episode_b", name), on=[*KEY, "kind"], how="full", coalesce=True)
+            .sort(*KEY, "kind")
+            for name, measure in MEASURES.items()
+            if measure.is_time
+        }
+
+    @cached_property
+    def checks(self) -> list[dict[str, Any]]:
+        """Each expectation and bundled rule, by scenario, that fails on just one side of some pair. The worst first."""
+        of_a, of_b = dict(_failures(self.a)), dict(_failures(self.b))
+        counts = dict(self.pairs.group_by("scenario").len().iter_rows())
+        rows: dict[tuple[str, str], dict[str, Any]] = {}
+        for scenario, a, b, end_ms in self.pairs.select("scenario", "episode", "episode_b", "duration_ms").iter_rows():
+            for check in sorted(of_a[a].keys() ^ of_b[b].keys()):
+                blank = {"pairs": counts[scenario], "newly_failed": 0, "newly_passed": 0, "came": None, "command": None}
+                row = rows.setdefault((scenario, check), {"scenario": scenario, "check": check, **blank})
+                row["newly_failed" if check in of_b[b] else "newly_passed"] += 1
+                if (verdict := of_b[b].get(check)) and not row["command"]:
+                    t_ms, path = verdict.t_ms or 0, self.b.recording.path
+                    row.update(came=verdict.detail, command=plot_command(path, b, t_ms, t_ms, end_ms))
+        return sorted(rows.values(), key=lambda row: row["newly_passed"] - row["newly_failed"])
 
     def _notes(self) -> list[str]:
         notes = [f"{name}: {note}" for name, side in (("A", self.a), ("B", self.b)) for note in side.notes]
@@ -155,9 +210,25 @@ def _partner(a: Recording, b: Recording, episode: int) -> int:
     return int(found["episode"][0])
 
 
+def _failures(side: TriggerTiming) -> Iterator[tuple[int, dict[str, Verdict]]]:
+    """Each episode, with its failed verdicts by name."""
+    recording = side.recording
+    rows = episodes_of(recording, side.filter["episode"])
+    rules = read_rules([PUBLISHED, INTERVENTIONS], recording.registry, recording.columns)
+    judged = judge_episodes(recording, rows, [(name, rule.expectation) for name, rule in rules.items()])
+    for row, (own, by_rules) in zip(rows, judged, strict=True):
+        yield row.episode, {it.expectation: it for it in (*own, *by_rules) if it.status == "failed"}
+
+
+def _of_counts(pairs: pl.DataFrame, measure: Measure) -> dict[str, Any]:
+    scale = HOUR_MS * len(pairs) / float(pairs["duration_ms"].sum()) if measure.hourly else 1.0
+    values = pairs.select(a=col(measure.column) * scale, b=col(f"{measure.column}_b") * scale)
+    return _difference(values, measure.step * scale, measure)
+
+
 def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str, Any]:
     """The figures of the pairs in which both sides have the measure, and counts of the others."""
-    a, b = (column.to_numpy() for column in values.drop_nulls())
+    a, b = (column.to_numpy() for column in values.select("a", "b").drop_nulls())
     figures = dict.fromkeys(("a", "b", "difference", "low", "high"))
     if len(a):
         figures.update(a=a.mean(), b=b.mean(), difference=(b - a).mean())
@@ -211,6 +282,7 @@ def share_interval(hits: int, count: int) -> tuple[float, float]:
     return max(middle - half, 0) / (count + _Z**2), min((middle + half) / (count + _Z**2), 1)
 
 
+@cache
 def student_t(freedom: int) -> float:
     """The two-sided critical value. With t = sqrt(freedom) tan(angle), the density is cos(angle) ** (freedom - 1)."""
     angles = np.linspace(0, min(pi / 2, 10 / sqrt(freedom)), 10_001)

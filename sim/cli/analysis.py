@@ -8,12 +8,11 @@ from typer import Argument, Exit, Option
 import sim
 from sim.cli import options
 from sim.cli.app import FAILED, app
-from sim.cli.output import plural, print_json, print_table, say
+from sim.cli.output import plural, print_json, print_report, print_table, say
 from sim.files.durations import format_duration
 
 if TYPE_CHECKING:
     from sim.analysis.checks.results import Report
-    from sim.analysis.report.tables import Table
 
 ReportFile = Annotated[Path | None, Option(metavar="FILE.html", help="Write the tables and plots to one file.")]
 
@@ -94,6 +93,7 @@ def timing(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Measure latency, misses, false alarms and chatter."""
+    from sim.analysis.report.findings import timing_findings, worst_cases
     from sim.analysis.report.tables import timing_tables
 
     if report or plots:
@@ -110,11 +110,8 @@ def timing(
     if as_json:
         print_json(data)
         return
-    _print_tables(timing_tables(data, chain), data["notes"])
-    if data["worst"]:
-        print("\nWorst episodes")
-        for worst in data["worst"]:
-            print(f"{worst['why']}\n  {worst['command']}")
+    cases = {"Worst episodes": worst_cases(data["worst"])}
+    print_report(timing_findings(data), cases, timing_tables(data, chain), data["notes"])
 
 
 @app.command()
@@ -128,6 +125,7 @@ def compare(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Compare two recordings pair by pair, with confidence intervals."""
+    from sim.analysis.report.findings import comparison_findings, newly_failed
     from sim.analysis.report.tables import comparison_tables
 
     if report:
@@ -141,19 +139,8 @@ def compare(
     if as_json:
         print_json(data)
     else:
-        _print_tables(comparison_tables(data), data["notes"])
-
-
-def _print_tables(tables: list["Table"], notes: list[str]) -> None:
-    overview, *others = tables
-    print_table(overview.rows)
-    for note in notes:
-        print(f"Note: {note}")
-    for table in others:
-        print(f"\n{table.title}")
-        print_table(table.rows, table.header)
-        if table.remark:
-            print(table.remark)
+        cases = {"Newly failed in B": newly_failed(data["checks"])}
+        print_report(comparison_findings(data), cases, comparison_tables(data), data["notes"])
 
 
 @app.command()
@@ -161,7 +148,7 @@ def check(
     rec: options.Rec,
     rules: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="A file of timing rules, published or none. May be repeated. [default: published]"),
+        Option(metavar="FILE", help="A file of rules, published, interventions or none. [default: published]"),
     ] = None,
     episode: options.AnyEpisode = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
@@ -181,17 +168,17 @@ def check(
 
 
 def _print_check(report: "Report") -> None:
+    counts = ", ".join(f"{report.count(status)} {status}" for status in ("passed", "failed", "not applicable"))
+    print(f"{plural(len(report.results), 'check')} on {plural(report.episodes, 'episode')}: {counts}.")
+    if report.ok and not report.count("passed"):
+        print("Nothing applied, so nothing was checked.")
     rows = []
     for result in report.results:
         tally = result.tally
         why = tally.reason if result.status == "not applicable" else ""
         rows.append((result.status, result.group, result.name, tally.passed, tally.failed, tally.not_applicable, why))
-    if rows:
-        print_table(rows, ("result", "of", "check", "passed", "failed", "n/a", ""))
-    for result in report.results:
         if result.status == "failed":
             print(f"\nFAILED {result.group}: {result.name}", *result.explanation(), sep="\n  ")
-    counts = ", ".join(f"{report.count(status)} {status}" for status in ("passed", "failed", "not applicable"))
-    print(f"\n{plural(len(report.results), 'check')} on {plural(report.episodes, 'episode')}: {counts}.")
-    if report.ok and not report.count("passed"):
-        print("Nothing applied, so nothing was checked.")
+    if rows:
+        print()
+        print_table(rows, ("result", "of", "check", "passed", "failed", "n/a", ""))

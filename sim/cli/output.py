@@ -2,9 +2,14 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from textwrap import fill
 from time import monotonic
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sim.analysis.report.tables import Table
 
 QUIET_FOR_S = 0.5
 """Work that is done sooner shows no progress."""
@@ -42,6 +47,30 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_report(
+    findings: Iterable[str],
+    cases: Mapping[str, Sequence[tuple[str, str]]],
+    tables: Sequence["Table"],
+    notes: Iterable[str],
+) -> None:
+    """What was measured, which is the first table; what was found; cases with their commands; and the other tables."""
+    overview, *others = tables
+    print_table(overview.rows)
+    for note in notes:
+        print(f"Note: {note}")
+    print("\nWhat was found")
+    for finding in findings:
+        print(fill(finding, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+    for title, shown in cases.items():
+        if shown:
+            print(f"\n{title}", *(f"{text}\n  {command}" for text, command in shown), sep="\n")
+    for table in others:
+        print(f"\n{table.title}")
+        print_table(table.rows, table.header)
+        if table.remark:
+            print(table.remark)
 
 
 def _cell(value: object) -> str:

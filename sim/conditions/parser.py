@@ -3,6 +3,7 @@
 either  = all {"or" all}
 all     = negated {"and" negated}
 negated = "not" negated | ("(" either ")" | NAME OPERATOR VALUE) ["for" TIME ["in" TIME ["reset" "after" TIME]]]
+          ["until" negated]
 
 A VALUE or a TIME may be arithmetic, and a VALUE may hold one NAME.
 """
@@ -10,8 +11,9 @@ A VALUE or a TIME may be arithmetic, and a VALUE may hold one NAME.
 import math
 import re
 from collections.abc import Callable, Mapping
+from itertools import islice
 
-from sim.conditions.tree import OPERATORS, All, Column, Compare, Condition, Either, Not, Sustained
+from sim.conditions.tree import OPERATORS, All, Column, Compare, Condition, Either, Not, Sustained, Until
 from sim.errors import InputError, unknown
 from sim.files.arithmetic import calculate, terms_of
 from sim.files.durations import parse_duration
@@ -20,7 +22,7 @@ LONGEST_CONDITION = 4000
 DEEPEST_NESTING = 30
 
 _TOKEN = re.compile(r"[()]|[<>=!&|]+|[^\s()<>=!&|]+")
-_AFTER_VALUE = ("and", "or", "for", "in", "reset", "")
+_AFTER_VALUE = ("and", "or", "for", "in", "reset", "until", "")
 _ONE_WORD = re.compile(r"\$\w+|[-+]?[\w.,]+(?:(?<=\d[eE])[-+]\d+)?")
 _ARITHMETIC = re.compile(r"[-+*/()]")
 
@@ -32,6 +34,8 @@ def parse_condition(text: str, columns: Mapping[str, Column], parameters: Mappin
     parser = _Parser(_TOKEN.findall(text), columns, parameters)
     condition = parser.either(depth=0)
     parser.expect("", "'and', 'or', 'for' or the end")
+    if next(islice(condition.walk(), LONGEST_CONDITION, None), None):  # An `until` holds its condition twice.
+        raise InputError(f"the condition has more than the limit of {LONGEST_CONDITION} parts")
     return condition
 
 
@@ -83,7 +87,9 @@ class _Parser:
             self.expect(")", "')'")
         else:
             condition = self._comparison()
-        return self._sustained(condition) if self._accept("for") else condition
+        if self._accept("for"):
+            condition = self._sustained(condition)
+        return Until.of(condition, self._negated(depth + 1)) if self._accept("until") else condition
 
     def _sustained(self, inner: Condition) -> Condition:
         for_ms = self._duration()

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.conditions.timer import Timer, timer_for
+from sim.conditions.margins import margin
+from sim.conditions.timer import Timer, is_kept, timer_for
 from sim.conditions.tree import Condition, Sustained
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+_STOPS, _COUNTS, _GOES_ON = range(3)
 
 
 class Series:
@@ -35,7 +38,7 @@ class Series:
 
     def margins(self, condition: Condition) -> Floats:
         """The margin at each sample of the block that was just judged. Ask after every block, or never."""
-        margins: Floats = condition.margin(self)
+        margins: Floats = margin(condition, self)
         return margins
 
     def value(self, name: str) -> Floats:
@@ -51,12 +54,13 @@ class Series:
     def _follow(self, condition: Sustained, inner: Flags) -> Flags:
         if not len(inner):
             return inner
-        edges = sorted({0, *self._firsts, *(np.flatnonzero(inner[1:] != inner[:-1]) + 1).tolist()})
+        inputs = np.where(inner, _COUNTS, np.where(is_kept(condition, self), _GOES_ON, _STOPS))
+        edges = sorted({0, *self._firsts, *(np.flatnonzero(inputs[1:] != inputs[:-1]) + 1).tolist()})
         timer, holds, due_ms = self._timers.get(condition), [], []
-        for row, t_ms, counts in zip(edges, self._t_ms[edges].tolist(), inner[edges].tolist(), strict=True):
+        for row, t_ms, given in zip(edges, self._t_ms[edges].tolist(), inputs[edges].tolist(), strict=True):
             if timer is None or row in self._firsts:
                 timer = self._timers[condition] = timer_for(condition)
-            timer.update(t_ms, counts)
+            timer.update(t_ms, timer.counting if given == _GOES_ON else given == _COUNTS)
             holds.append(timer.holds)
             due_ms.append(timer.due_ms)
         lengths = np.diff(edges, append=len(inner))

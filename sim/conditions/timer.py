@@ -6,7 +6,7 @@ from math import inf
 from operator import itemgetter
 from typing import Any
 
-from sim.conditions.tree import Condition, Facts, Sustained
+from sim.conditions.tree import Condition, Facts, Latched, Sustained
 
 _MOST_STRETCHES_FORGOTTEN = 64
 _START, _HELD_BEFORE, _IDLE_BEFORE = map(itemgetter, range(3))
@@ -92,6 +92,11 @@ def timer_for(condition: Sustained) -> Timer:
     return WindowTimer(condition.for_ms, condition.window_ms, condition.reset_ms or inf)
 
 
+def is_kept(condition: Sustained, facts: Facts) -> Any:
+    """Whether a timer that counts goes on without its inner condition."""
+    return isinstance(condition, Latched) and condition.release.holds(facts) ^ True
+
+
 class TimerSet:
     """The timers of some conditions, to the millisecond, for values that change now and then.
 
@@ -119,7 +124,7 @@ class TimerSet:
     def _judge(self, t_ms: int) -> None:
         facts: Any = self
         for node, timer in self.timers.items():
-            timer.update(t_ms, bool(node.inner.holds(facts)))
+            timer.update(t_ms, bool(node.inner.holds(facts) or (timer.counting and is_kept(node, facts))))
         self.due_ms = min((timer.due_ms for timer in self.timers.values()), default=inf)
 
     def sustained(self, condition: Sustained) -> bool:

@@ -6,13 +6,11 @@ Conditions combine with `&`, `|` and `^`, so one tree judges an instant or whole
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from math import inf, nan
+from functools import cached_property
+from math import nan
 from typing import Any, Literal, Protocol
 
-import numpy as np
-
-from sim.files.durations import SECOND_MS, format_duration
+from sim.files.durations import format_duration
 
 Kind = Literal["number", "integer", "boolean", "enum", "text", "list", "object"]
 
@@ -78,24 +76,10 @@ class Facts(Protocol):
         """Whether the count of its timer has reached `condition.for_ms`."""
 
 
-class TimedFacts(Facts, Protocol):
-    """What a margin is worked out on."""
-
-    def count_ms(self, condition: "Sustained", /) -> Any:
-        """The count of its timer."""
-
-
 class Condition:
     """`str` of one gives a text that parses to the same."""
 
     def holds(self, facts: Facts) -> Any:
-        raise NotImplementedError
-
-    def margin(self, facts: TimedFacts) -> Any:
-        """How far it is from flipping: above 0 where it holds, and below 0 where it does not.
-
-        A comparison's is in its own unit, and a `for`'s in seconds. It is infinite where no number tells.
-        """
         raise NotImplementedError
 
     def walk(self) -> Iterator["Condition"]:
@@ -133,23 +117,14 @@ class Compare(Condition):
     """Of an enum or a boolean."""
 
     def holds(self, facts: Facts) -> Any:
-        return OPERATORS[self.operator](*self._sides(facts))
+        return OPERATORS[self.operator](*self.sides(facts))
 
-    def _sides(self, facts: Facts) -> tuple[Any, Any]:
+    def sides(self, facts: Facts) -> tuple[Any, Any]:
         value = facts.length(self.name) if self.of_length else facts.value(self.name)
         if self.other is None:
             return value, self.number
         other = facts.length(self.other) if self.other_of_length else facts.value(self.other)
         return value, self.scale * other + self.number
-
-    def margin(self, facts: TimedFacts) -> Any:
-        left, right = self._sides(facts)
-        holds, distance = OPERATORS[self.operator](left, right), np.abs(left - right)
-        if self.choices and self.operator in ("==", "!="):
-            distance = inf
-        elif self.choices:  # It flips half way between two levels.
-            distance = distance + np.where(holds == self.operator.endswith("="), 0.5, -0.5)
-        return np.where(holds, distance, np.where(np.isnan(distance), -inf, -distance))[()]
 
     def __str__(self) -> str:
         if self.other:
@@ -195,9 +170,6 @@ class All(_Joined):
                 break
         return result
 
-    def margin(self, facts: TimedFacts) -> Any:
-        return reduce(np.minimum, (part.margin(facts) for part in self.parts))
-
     def __str__(self) -> str:
         return " and ".join(map(_bracketed, self.parts))
 
@@ -210,9 +182,6 @@ class Either(_Joined):
                 break
         return result
 
-    def margin(self, facts: TimedFacts) -> Any:
-        return reduce(np.maximum, (part.margin(facts) for part in self.parts))
-
     def __str__(self) -> str:
         return " or ".join(map(_bracketed, self.parts))
 
@@ -220,9 +189,6 @@ class Either(_Joined):
 class Not(_Joined):
     def holds(self, facts: Facts) -> Any:
         return self.parts[0].holds(facts) ^ True
-
-    def margin(self, facts: TimedFacts) -> Any:
-        return -self.parts[0].margin(facts)
 
     def __str__(self) -> str:
         return f"not {_bracketed(self.parts[0])}"
@@ -240,12 +206,6 @@ class Sustained(Condition):
     def holds(self, facts: Facts) -> Any:
         return facts.sustained(self)
 
-    def margin(self, facts: TimedFacts) -> Any:
-        count_ms, inner = facts.count_ms(self), self.inner.margin(facts)
-        # Until the count begins, time says nothing of how near that is, and the inner condition does.
-        shortfall = np.where((count_ms == 0) & np.isfinite(inner), np.minimum(inner, 0), 0)
-        return ((count_ms - self.for_ms) / SECOND_MS + shortfall)[()]
-
     def walk(self) -> Iterator[Condition]:
         yield self
         yield from self.inner.walk()
@@ -262,3 +222,32 @@ class Sustained(Condition):
 
     def __str__(self) -> str:
         return f"{_bracketed(self.inner)} for {format_duration(self.for_ms)}{self._window}"
+
+
+@dataclass(frozen=True, eq=False)
+class Latched(Sustained):
+    """The memory of `inner until release`. It counts from when `inner` holds until `release` holds without it."""
+
+    release: Condition = field(kw_only=True)
+
+    def walk(self) -> Iterator[Condition]:
+        yield from super().walk()
+        yield from self.release.walk()
+
+    @cached_property
+    def counts(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
+        return f"{_bracketed(self.inner)} until {_bracketed(self.release)}"
+
+
+class Until(Either):
+    """`X until Y`: X, or the memory of it, which holds from a millisecond later."""
+
+    @classmethod
+    def of(cls, inner: Condition, release: Condition) -> "Until":
+        return cls((inner, Latched(inner, 1, release=release)))
+
+    def __str__(self) -> str:
+        return str(self.parts[1])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained, timer_for
+from sim.conditions.tree import Either, Latched
 from sim.policy.timers import Timers
 from sim.tools.samples import Pool
 from sim.world.kernel import ANY_CHANGE, WATCH, Watches
@@ -38,6 +39,13 @@ class _Timed(Condition):
 
     def holds(self, facts: Any) -> Any:
         return facts.run_out[self.timer]
+
+
+class _Latch(Either):
+    """Whether the timer of `X until Y` counts."""
+
+    def holds(self, facts: Any) -> Any:
+        return self.parts[0].holds(facts) or (facts.judged_timer.counting and not self.parts[1].holds(facts))
 
 
 class Watchlist:
@@ -81,7 +89,10 @@ class Watchlist:
         return _Watched(self._watch(leaf.name, outcomes, leaf.number))
 
     def _timer_of(self, condition: Sustained) -> int:
-        key = condition.inner.replacing(self._wire), condition.for_ms, condition.window_ms, condition.reset_ms
+        inner = condition.inner.replacing(self._wire)
+        if isinstance(condition, Latched):
+            inner = _Latch((inner, condition.release.replacing(self._wire)))
+        key = inner, condition.for_ms, condition.window_ms, condition.reset_ms
         if self._timers.setdefault(key, len(self.timed)) == len(self.timed):
             self.timed.append(condition)
         return self._timers[key]
@@ -131,7 +142,8 @@ class Watcher:
         return changed
 
     def _time(self, position: int, now_ms: int) -> None:
-        timer, counts = self._timers[position], self._list.judged[position].holds(self)
+        self.judged_timer = timer = self._timers[position]
+        counts = self._list.judged[position].holds(self)
         if counts == timer.counting and now_ms < timer.due_ms:
             return
         timer.update(now_ms, counts)

@@ -1,12 +1,14 @@
 """Rule files: their shape, what they inherit, and how they become a policy."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from sim.conditions import parse_condition
+from sim.conditions.parser import LONGEST_CONDITION
 from sim.errors import InputError, inside, unknown
 from sim.files import bundled
 from sim.files.documents import Document
@@ -19,6 +21,10 @@ DEFAULT_LANGUAGE = "en"
 BUNDLED_LANGUAGES = (DEFAULT_LANGUAGE, "ko")
 MOST_RULES = 1000
 MOST_ANCESTORS = 30
+
+_NAME = re.compile(r"([<>=]\s*)?(?<![\w.$])([A-Za-z_]\w*)(?![\w.])")
+_Entries = dict[str, tuple[Document, Any]]
+"""By name: the file that each comes from, and what that says."""
 
 
 class RuleEntry(Strict):
@@ -40,6 +46,8 @@ class RuleFile(Strict):
     """A bundled policy or a file, whose parameters and rules this one starts from."""
     parameters: dict[str, Any] = {}
     """Values for $name, which --set policy.name=VALUE changes."""
+    conditions: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field({}, max_length=MOST_RULES)
+    """Conditions with a name, by which rules and later ones use them."""
     rules: dict[str, dict[str, Any] | None] = Field({}, max_length=MOST_RULES)
     """A rule replaces the inherited one of the same name; null removes it."""
 
@@ -52,7 +60,8 @@ def read_rule_policy(
     language: str,
     known_languages: Collection[str] = BUNDLED_LANGUAGES,
 ) -> RulePolicy:
-    parameters, entries = _inherit(document, seen=())
+    parameters, conditions, entries = _inherit(document, seen=())
+    named = _written_out(conditions, registry, parameters)
     for setting in settings:
         if setting not in parameters:
             raise InputError(unknown(f"parameter of policy {name}", setting, parameters), field=f"policy.{setting}")
@@ -61,7 +70,9 @@ def read_rule_policy(
     for rule_name, (source, entry) in entries.items():
         try:
             with source.blame("rules", rule_name):
-                checked = validate(RuleEntry, fill(entry, parameters))
+                if isinstance(entry.get("when"), str):
+                    entries[rule_name] = source, entry | {"when": _with_names(entry["when"], named)}
+                checked = validate(RuleEntry, fill(entries[rule_name][1], parameters))
                 rules.append(_rule(rule_name, checked, registry, parameters, language))
         except InputError as error:
             raise blame_settings(error, source.data, settings, "policy.") from None
@@ -78,11 +89,29 @@ def check_language(language: str, known: Collection[str] = BUNDLED_LANGUAGES) ->
         raise InputError(unknown("language", language, known), field="language")
 
 
-def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any], dict[str, tuple[Document, Any]]]:
+def _written_out(conditions: _Entries, registry: Registry, parameters: Mapping[str, Any]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for name, (source, text) in conditions.items():
+        with source.blame("conditions", name):
+            named[name] = _with_names(text, named)
+            parse_condition(named[name], registry.columns, parameters)
+    return named
+
+
+def _with_names(text: str, named: Mapping[str, str]) -> str:
+    """`text` with its named conditions written out. A word after an operator is a value, and stays."""
+    return _NAME.sub(
+        lambda it: f"({named[it[2]].strip()})" if it[2] in named and not it[1] else it[0], text[: LONGEST_CONDITION + 1]
+    )
+
+
+def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any], _Entries, _Entries]:
+    """The parameters, the named conditions and the rules."""
     with document.blame():
         file = validate(RuleFile, document.data)
     parameters: dict[str, Any] = {}
-    entries: dict[str, tuple[Document, Any]] = {}
+    conditions: _Entries = {}
+    entries: _Entries = {}
     if file.extends:
         with document.blame("extends"):
             parent = bundled.find("policy", file.extends, bundled.POLICIES, document.folder).resolve()
@@ -90,7 +119,8 @@ def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any]
                 raise InputError(f"{file.extends} extends this file in turn")
             if len(seen) == MOST_ANCESTORS:
                 raise InputError(f"the chain of `extends` is longer than the limit of {MOST_ANCESTORS} files")
-        parameters, entries = _inherit(Document.read(parent), (*seen, parent))
+        parameters, conditions, entries = _inherit(Document.read(parent), (*seen, parent))
+    conditions |= {name: (document, text) for name, text in file.conditions.items()}
     for name, entry in file.rules.items():
         if entry is not None:
             entries[name] = (document, entry)
@@ -98,11 +128,11 @@ def _inherit(document: Document, seen: tuple[Path, ...]) -> tuple[dict[str, Any]
             with document.blame("rules", name):
                 raise InputError(f"the rule is empty, and {unknown('rule to remove', name, entries)}")
     if file.extends:
-        valid = {*parameters, *named_in([entry for _, entry in entries.values()])}
+        valid = {*parameters, *named_in([entry for _, entry in (*conditions.values(), *entries.values())])}
         for name in file.parameters.keys() - valid:  # Misspelt, it would leave the inherited value in force.
             with document.blame("parameters", name):
                 raise InputError(f"no rule uses this: {unknown('parameter', name, sorted(valid))}")
-    return parameters | file.parameters, entries
+    return parameters | file.parameters, conditions, entries
 
 
 def _rule(name: str, entry: RuleEntry, registry: Registry, parameters: Mapping[str, Any], language: str) -> Rule:

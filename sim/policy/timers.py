@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sim.conditions import Compare, Condition, Sustained, parse_condition
+from sim.conditions.tree import Latched, Until
 from sim.errors import InputError, inside
 from sim.tools import Registry
 
@@ -16,7 +17,7 @@ MOST_TIMERS = 1000
 def is_told_by_held_ms(condition: Sustained) -> bool:
     inner = condition.inner
     is_one_value = isinstance(inner, Compare) and inner.operator == "==" and bool(inner.choices) and not inner.other
-    return is_one_value and condition.window_ms is None
+    return is_one_value and condition.window_ms is None and not isinstance(condition, Latched)
 
 
 def timers_in(conditions: Iterable[Condition]) -> dict[str, Sustained]:
@@ -35,7 +36,9 @@ def read_timers(declared: Any, registry: Registry) -> dict[str, Sustained]:
         timers = {}
         for name, text in declared.items():
             with inside(name):
-                if not isinstance(condition := parse_condition(text, registry.columns), Sustained):
+                if isinstance(condition := parse_condition(text, registry.columns), Until):
+                    condition = condition.parts[1]
+                if not isinstance(condition, Sustained):
                     raise InputError("a timer is one condition with a `for`; put a longer one in brackets before it")
                 timers[name] = condition
         return timers

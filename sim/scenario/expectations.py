@@ -1,7 +1,7 @@
 """What is expected of a recording: by its scenario, or by a file of timing rules."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -35,16 +35,24 @@ class OccurrenceEntry(Strict):
     """Arguments that the call must have."""
     severity: Annotated[int, Field(ge=0, le=3)] | None = None
     """The least severity of what is showing."""
+    together_with: Names | None = None
+    """One of these is showing at the same time, as a sound beside a picture."""
+    about: Names | None = None
+    """The call, or the last call of what is showing, is about one of these kinds of hazard."""
 
 
 class ExpectationEntry(OccurrenceEntry):
     eventually: str | None = None
     """This condition holds at some sample."""
-    always: str | None = None
+    always: Any = None
+    """A condition, or {showing: TOOL}."""
     never: Any = None
     """A condition, or an occurrence such as {call: trigger_hud_warning}."""
     after: Any = None
     """Judge from each start of the step with this id, or from each such occurrence, and not from the episode's."""
+    before: Any = None
+    """Judge the time before each such occurrence: from `within` before it, until `lead` before it."""
+    lead: Duration | None = None
     when: str | None = None
     """Judge each time that this condition holds. If it ends before the deadline, nothing is owed."""
     within: Duration | None = None
@@ -53,6 +61,8 @@ class ExpectationEntry(OccurrenceEntry):
     """As `within`, but the last instant is left out."""
     by: str | None = None
     """The deadline is the first sample at which this condition holds."""
+    share: Annotated[float, Field(gt=0, le=1)] = 1
+    """The least share of the episodes in which it applies that must meet it."""
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
     """What reports call it."""
     source: str = ""
@@ -67,6 +77,10 @@ class Occurrence:
     names: tuple[str, ...]
     arguments: Payload
     severity: int = 0
+    together_with: tuple[str, ...] = ()
+    about: frozenset[str] = frozenset()
+    absent: bool = False
+    """Stands for the time in which it is not showing."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +93,15 @@ class Expectation:
     when: Condition | None
     within_ms: int | None
     by: Condition | None
+    before: Occurrence | None = None
+    lead_ms: int = 0
+    share: float = 1
 
     def conditions(self) -> list[Condition]:
         return [it for it in (self.subject, self.when, self.by) if isinstance(it, Condition)]
 
     def occurrences(self) -> list[Occurrence]:
-        return [it for it in (self.subject, self.after) if isinstance(it, Occurrence)]
+        return [it for it in (self.subject, self.after, self.before) if isinstance(it, Occurrence)]
 
 
 def read_expectation(
@@ -116,7 +133,13 @@ def read_expectation(
         if isinstance(getattr(entry, key), str):
             subject = Not((condition(key),)) if key == "always" else condition(key)
         else:
-            subject = occurrence(key)
+            subject = replace(occurrence(key), absent=key == "always")
+            if key == "always" and subject.kind != "showing":
+                raise InputError("expected a condition or {showing: TOOL}, since nothing else lasts", place=(key,))
+    if entry.before is None and entry.lead is not None:
+        raise InputError("only `before` takes a lead", place=("lead",))
+    if entry.before is not None and any(it is not None for it in (entry.after, entry.when, entry.by)):
+        raise InputError("`before` sets the window by itself, so it goes without after, when and by", place=("before",))
     after: Occurrence | None
     if isinstance(entry.after, str):
         if steps is not None and entry.after not in steps:
@@ -131,6 +154,9 @@ def read_expectation(
         when=None if entry.when is None else condition("when"),
         within_ms=entry.sooner_than - 1 if entry.sooner_than else entry.within,
         by=None if entry.by is None else condition("by"),
+        before=None if entry.before is None else occurrence("before"),
+        lead_ms=entry.lead or 0,
+        share=entry.share,
     )
 
 
@@ -141,7 +167,20 @@ def describe(data: Any) -> str:
     if not isinstance(data, dict):
         return str(data).lower() if isinstance(data, bool) else " ".join(str(data).split())
     words = []
-    for key in (*OCCURRENCES, *CLAIMS, "with", "severity", *DEADLINES, "after", "when"):
+    for key in (
+        *OCCURRENCES,
+        *CLAIMS,
+        "with",
+        "together_with",
+        "severity",
+        "about",
+        *DEADLINES,
+        "lead",
+        "before",
+        "after",
+        "when",
+        "share",
+    ):
         if key == "with" and isinstance(data.get(key), dict):
             words += [f"{name}={describe(value)}" for name, value in data[key].items()]
         elif data.get(key) is not None:
@@ -193,7 +232,16 @@ def _occurrence(entry: OccurrenceEntry, registry: Registry) -> Occurrence:
                 tool.check(entry.with_, partial=True)
         if entry.severity and not tool.trigger.severity:
             raise InputError(f"the animation of {name} has no severity", place=("severity",))
-    return Occurrence(kind, names, entry.with_, entry.severity or 0)
+    with inside("together_with"):
+        together = tuple(registry.tool(name).name for name in entry.together_with or ())
+    with inside("about"):
+        kinds = [sensor.hazard.kind for sensor in registry.sensors.tools.values() if sensor.hazard]
+        for about in entry.about or ():
+            if about not in kinds:
+                raise InputError(unknown("kind of hazard", about, kinds))
+        if entry.about and not {*names, *together} <= registry.actions.keys():
+            raise InputError("only an Action is about a hazard")
+    return Occurrence(kind, names, entry.with_, entry.severity or 0, together, frozenset(entry.about or ()))
 
 
 def _refuse_stray_details(entry: OccurrenceEntry, key: str) -> None:
@@ -201,3 +249,7 @@ def _refuse_stray_details(entry: OccurrenceEntry, key: str) -> None:
         raise InputError("only a `call` has arguments", place=("with",))
     if entry.severity is not None and key != "showing":
         raise InputError("only `showing` takes a severity", place=("severity",))
+    if entry.together_with and key != "showing":
+        raise InputError("only `showing` takes `together_with`", place=("together_with",))
+    if entry.about and key not in ("call", "showing"):
+        raise InputError("only a `call` or what is `showing` is about a hazard", place=("about",))

@@ -56,6 +56,8 @@ class ScenarioFile(Strict):
     description: str = ""
     ordinary: bool = False
     """Whether this is everyday driving that needs no help, so that the warnings in it are a nuisance."""
+    waive: list[str] = []
+    """Timing rules that do not apply here, as where a sensor is blinded on purpose."""
     duration: Any = None
     start: Any = None
     tick: Any = None

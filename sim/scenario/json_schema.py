@@ -113,7 +113,13 @@ def _step(registry: Registry, effects: Mapping[str, Hook]) -> Schema:
 
 def _expectation(registry: Registry) -> Schema:
     text_or_occurrence = {"if": {"type": "object"}, "then": _ref("occurrence"), "else": {"type": "string"}}
-    entry = _with(_occurrence(ExpectationEntry, registry), never=text_or_occurrence, after=text_or_occurrence)
+    entry = _with(
+        _occurrence(ExpectationEntry, registry),
+        never=text_or_occurrence,
+        always=text_or_occurrence,
+        after=text_or_occurrence,
+        before=text_or_occurrence,
+    )
     return entry | _one_of((*OCCURRENCES, *CLAIMS))
 
 

@@ -133,6 +133,21 @@ def test_a_rule_a_step_an_expectation_and_a_function_agree_on_when_a_window_fill
         sim.load_policy(tmp_path / "rules.yaml")(recording.observation(8000))
 
 
+def test_until_remembers_alike_in_a_rule_a_recording_and_an_expectation(tmp_path):
+    when = f"{AWAY} until {GAZE}.direction == forward for 3s"
+    rules = (
+        "conditions: {lately: %s, down: lately}\nrules: {a: {when: down, call: {request_safe_mode: {enabled: true}}}}"
+    )
+    (tmp_path / "rules.yaml").write_text(rules % when.replace(AWAY, f"{GAZE}.direction == down"))
+    scenario = glances(expect=[{"eventually": f"not ({when})", "after": "step_2"}])
+    with sim.Drive(scenario, policy=tmp_path / "rules.yaml", out=tmp_path / "out") as drive:
+        live = [drive.advance(t_ms) or drive.observe().timers for t_ms in range(0, 20_001, 1000)]
+        result = drive.finish()
+    assert result.recording.table("actions")["t_ms"].to_pylist() == [1000, 15_000]
+    assert result.verdicts[0].detail.startswith("at 15s")
+    assert [it.timers for it in result.recording.observations(range(0, 20_001, 1000))] == live
+
+
 def test_a_step_follows_a_comparison_of_two_names():
     pins = [
         {"at": 0, "pin": RISK, "with": {"score": 0.2, "confidence": 0.5}},

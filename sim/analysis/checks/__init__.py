@@ -2,50 +2,34 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from sim.analysis.checks.results import Failure, Kind, Report, Result
+from sim.analysis.checks.rule_files import LIBRARY, RuleSources, read_rules
 from sim.analysis.expectations import Tally, Verdict
 from sim.analysis.expectations import tally as tally_by_scenario
 from sim.analysis.expectations.judges import episodes_of, judge_episodes
-from sim.errors import InputError
-from sim.files import bundled
-from sim.files.documents import Document
 from sim.recording import Recording, load
 from sim.recording.format import UNFINISHED, EpisodeRow
-from sim.scenario.expectations import Expectation, check_entries, describe, label_of, read_expectation
-from sim.tools import load_registry
+from sim.scenario.expectations import describe, label_of
 
-LIBRARY = Path(__file__).parent / "rules"
-
-
-class TimingRule(NamedTuple):
-    """An expectation that belongs to no scenario."""
-
-    entry: Mapping[str, Any]
-    """The rule as its file has it."""
-    expectation: Expectation | str
-    """The parsed rule, or the reason why this recording cannot be judged by it."""
+__all__ = ["LIBRARY", "check"]
 
 
 def check(
     recording: Recording | Path | str,
     *,
-    rules: str | Path | Sequence[str | Path] | None = None,
+    rules: RuleSources = None,
     episode: int | None = None,
 ) -> Report:
     """Judge every episode, or one, by its scenario's expectations and by timing rules.
 
-    `rules` are files, `published` (the default) or `none`. An episode that did not run to its end fails the check, and
-    so does an incomplete recording.
+    `rules` are files, `published` (the default), `interventions` or `none`. An episode that did not run to its end
+    fails the check, and so does an incomplete recording.
     """
     recording = load(recording)
-    sources = ["published"] if rules is None else [rules] if isinstance(rules, str | Path) else rules
-    loaded: dict[str, TimingRule] = {}
-    for source in sources:
-        for rule in _read_rules(source, recording):
-            if loaded.setdefault(name := label_of(rule.entry), rule) is not rule:
-                raise InputError(f"a rule of an earlier file is also called {name!r}", source)
+    has_truth = recording.row_count("truth") > 0
+    loaded = read_rules(rules, recording.registry, recording.columns if has_truth else recording.registry.columns)
     rows = episodes_of(recording, episode) or [recording.episode()]  # which explains why there is none
     of_rules, ends_ms = [Tally("", name) for name in loaded], {row.episode: row.duration_ms for row in rows}
 
@@ -73,28 +57,6 @@ def check(
     for expected, tally in _incompleteness(rows, complete=recording.complete or episode is not None):
         results.append(result("recording", tally, expected, {}))
     return Report(recording.path, len(rows), results)
-
-
-def _read_rules(source: str | Path, recording: Recording) -> Iterator[TimingRule]:
-    """The rules of a file, or of `published` or `none`, as they apply to a recording."""
-    document = Document.read(bundled.find("rules", source, LIBRARY))
-    registry, columns, has_truth = recording.registry, recording.columns, recording.row_count("truth") > 0
-    if not has_truth:
-        from sim.world.models import BUILT_IN  # Slow to import, and needed only to tell a true quantity from a slip.
-
-        columns = columns | BUILT_IN.named_truth
-    for position, entry in enumerate(check_entries(document)):
-        try:
-            with document.blame("checks", position):
-                expectation = read_expectation(entry, registry, columns, None, {})
-        except InputError as error:
-            if document.folder != LIBRARY or registry.to_data() == load_registry().to_data():
-                raise
-            yield TimingRule(entry, f"it does not fit the recording's own tools: {error.problem}")
-            continue
-        names = [test.name for condition in expectation.conditions() for test in condition.comparisons()]
-        missing = [name for name in names if name.startswith("truth.") and not has_truth]
-        yield TimingRule(entry, f"needs {missing[0]}, and the recording has no truth" if missing else expectation)
 
 
 def _incompleteness(rows: Sequence[EpisodeRow], complete: bool) -> Iterator[tuple[str, Tally]]:

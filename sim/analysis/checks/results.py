@@ -1,24 +1,18 @@
 """What `sim.check` found, as objects, as JSON data and as JUnit XML."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from sim.analysis.checks.junit import JunitCase, write_junit
 from sim.analysis.commands import plot_command
 from sim.analysis.expectations import Status, Tally, Verdict
 from sim.files.durations import format_duration
-from sim.files.outputs import new_file
 
 LONGEST_LEAD_UP_MS = 120_000
 """The most that a failure's plot shows of the window in which it failed."""
 
 Kind = Literal["expectation", "rule", "recording"]
-
-_JUNIT_SIGNATURE = rb"<testsuites?[\s>]"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -71,12 +65,20 @@ class Result:
     def explanation(self) -> list[str]:
         """The lines that tell a person why it failed."""
         lines = [f"expected: {self.expected}"]
+        if self.tally.share < 1:
+            lines.append(f"met in {self.tally.passed:,} of {self.tally.passed + self.tally.failed:,} episodes")
         lines += [f"{key}: {text}" for key, text in (("source", self.source), ("confirmed", self.confirmed)) if text]
         for failure in self.failures:
             lines += [str(failure), f"  {failure.plot}"]
         if self.failures and (more := self.tally.failed - len(self.failures)):
             lines.append(f"and {more:,} more")
         return lines
+
+    def as_case(self) -> JunitCase:
+        if self.status == "failed":
+            message = str(self.failures[0]) if self.failures else self.expected
+            return JunitCase(self.group, self.name, "failed", message, "\n".join(self.explanation()))
+        return JunitCase(self.group, self.name, self.status, f"not applicable: {self.tally.reason}")
 
     def to_data(self) -> dict[str, Any]:
         tally = self.tally
@@ -88,6 +90,7 @@ class Result:
             "passed": tally.passed,
             "failed": tally.failed,
             "not_applicable": tally.not_applicable,
+            "share": tally.share,
             "reason": tally.reason or None,
             "expected": self.expected,
             "source": self.source or None,
@@ -125,30 +128,4 @@ class Report:
 
     def write_junit(self, path: str | Path, overwrite: bool = False) -> None:
         """Write JUnit XML, with a suite for each scenario and one for the rules, and a case for each result."""
-        from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
-
-        root = Element("testsuites", _junit_counts("sim check", self.results))
-        for group in dict.fromkeys(result.group for result in self.results):
-            results = [result for result in self.results if result.group == group]
-            suite = SubElement(root, "testsuite", _junit_counts(group, results))
-            for result in results:
-                case = SubElement(suite, "testcase", classname=_xml(group), name=_xml(result.name))
-                if result.status == "failed":
-                    message = str(result.failures[0]) if result.failures else result.expected
-                    SubElement(case, "failure", message=_xml(message)).text = _xml("\n".join(result.explanation()))
-                elif result.status == "not applicable":
-                    SubElement(case, "skipped", message=_xml(f"not applicable: {result.tally.reason}"))
-        indent(root)
-        with new_file(Path(path), _JUNIT_SIGNATURE, overwrite) as staged:
-            ElementTree(root).write(staged, encoding="utf-8", xml_declaration=True)
-
-
-def _junit_counts(name: str, results: Sequence[Result]) -> dict[str, str]:
-    statuses = Counter(result.status for result in results)
-    counts = {"tests": len(results), "failures": statuses["failed"], "errors": 0, "skipped": statuses["not applicable"]}
-    return {"name": _xml(name)} | {key: str(count) for key, count in counts.items()}
-
-
-def _xml(text: str) -> str:
-    """Escape the characters that XML has no way to write, and ElementTree lets through."""
-    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], text)
+        write_junit(Path(path), "sim check", map(Result.as_case, self.results), overwrite)

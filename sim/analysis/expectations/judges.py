@@ -18,7 +18,8 @@ from sim.analysis.expectations.stretches import (
     sought_names,
     stretches_of,
 )
-from sim.analysis.expectations.verdicts import Verdict, judge, margin_of
+from sim.analysis.expectations.verdicts import Find, Verdict, judge, margin_of
+from sim.analysis.subjects import Subjects
 from sim.animation.journal import CallRecord, Rows
 from sim.conditions import MISSING, Condition
 from sim.conditions.series import Floats
@@ -54,7 +55,10 @@ def judge_episodes(
     """For each episode, the verdicts on its scenario's expectations and those on `rules`."""
     only, first_ms = rows[0].episode if len(rows) == 1 else None, first_ms_of(recording)
     scenarios = {it["name"]: _Expectations(recording, it["file"]) for it in recording.manifest.get("scenarios", ())}
-    cases_of = [[*(scenarios[row.scenario].of(row) if row.scenario in scenarios else ()), *rules] for row in rows]
+    rules_in = {it["name"]: unless_waived(rules, it["file"]) for it in recording.manifest.get("scenarios", ())}
+    cases_of = [
+        [*scenarios[it.scenario].of(it), *rules_in[it.scenario]] if it.scenario in scenarios else rules for it in rows
+    ]
 
     distinct = {id(it): it for cases in cases_of for _, it in cases if isinstance(it, Expectation)}
     trackers = {id(it): ConditionTracker(it) for expected in distinct.values() for it in expected.conditions()}
@@ -71,15 +75,25 @@ def judge_episodes(
             return occurrences.stretches(sought, episode)
         return trackers[id(sought)].stretches(episode)
 
-    def verdict(row: EpisodeRow, label: str, expected: Expectation | str) -> Verdict:
-        if isinstance(expected, str):
-            return Verdict(row.episode, row.scenario, label, "not applicable", expected)
-        outcome = judge(expected, partial(find, row.episode), first_ms, row.duration_ms, row.outcome not in UNFINISHED)
-        return Verdict(row.episode, row.scenario, label, *outcome)
-
     for row, cases in zip(rows, cases_of, strict=True):
-        verdicts, own = [verdict(row, *case) for case in cases], len(cases) - len(rules)
+        verdicts, own = _verdicts(cases, partial(find, row.episode), row, first_ms), len(cases) - len(rules)
         yield verdicts[:own], verdicts[own:]
+
+
+def unless_waived(rules: Sequence[Case], file: Mapping[str, Any]) -> list[Case]:
+    """The rules as they apply to a scenario."""
+    return [(name, "the scenario waives it" if name in file.get("waive", ()) else it) for name, it in rules]
+
+
+def _verdicts(cases: Sequence[Case], find: Find, row: EpisodeRow, first_ms: int) -> list[Verdict]:
+    verdicts, finished = [], row.outcome not in UNFINISHED
+    for label, expected in cases:
+        if isinstance(expected, str):
+            verdicts.append(Verdict(row.episode, row.scenario, label, "not applicable", expected))
+        else:
+            outcome = judge(expected, find, first_ms, row.duration_ms, finished)
+            verdicts.append(Verdict(row.episode, row.scenario, label, *outcome, expected.share))
+    return verdicts
 
 
 class _Expectations:
@@ -110,15 +124,27 @@ class _Expectations:
 class LiveJudge:
     """Judges one episode with no recording. Give `take` each block, and then ask for its `verdicts`."""
 
-    def __init__(self, scenario: "Scenario", script: "Script", with_margins: bool = False) -> None:
-        self.registry, self._expectations = scenario.registry, script.expectations
-        self._labels = scenario.labels
+    def __init__(
+        self,
+        scenario: "Scenario",
+        script: "Script",
+        with_margins: bool = False,
+        subjects: Subjects | None = None,
+        rules: Sequence[Case] = (),
+    ) -> None:
+        """The verdicts are on the scenario's expectations, and then on `rules`."""
+        self.registry, self._expectations, self._subjects = scenario.registry, script.expectations, subjects or {}
+        self._cases = [
+            *zip(scenario.labels, script.expectations, strict=True),
+            *unless_waived(rules, scenario.document.data),
+        ]
+        judged = [expected for _, expected in self._cases if isinstance(expected, Expectation)]
         self._trackers = {
             id(it): ConditionTracker(it, with_margins and it is expected.subject)
-            for expected in script.expectations
+            for expected in judged
             for it in expected.conditions()
         }
-        self._sought = sought_names(it for expected in script.expectations for it in expected.occurrences())
+        self._sought = sought_names(it for expected in judged for it in expected.occurrences())
         self._rows: dict[str, list[Row]] = {table: [] for table in TABLE_OF.values()}
         self._position_of = scenario.position_of
         self.animated = tuple(tool for tool in self.registry.context if tool in self._sought["animations"])
@@ -142,21 +168,17 @@ class LiveJudge:
         for _, row in journal.others:
             if isinstance(row, CallRecord):
                 if row.tool in self._sought["actions"]:
-                    self._rows["actions"].append((row.tool, row.t_ms, row.arguments, row.error))
+                    self._rows["actions"].append((row.tool, row.t_ms, row.arguments, row.error, row.cause))
             elif row.name in self._sought["events"]:
                 self._rows["events"].append((row.name, row.t_ms, row.detail))
 
     def verdicts(self, row: EpisodeRow) -> list[Verdict]:
-        find, finished = partial(self._find, row.episode), row.outcome not in UNFINISHED
-        return [
-            Verdict(row.episode, row.scenario, label, *judge(expected, find, 0, row.duration_ms, finished))
-            for label, expected in zip(self._labels, self._expectations, strict=True)
-        ]
+        return _verdicts(self._cases, partial(self._find, row.episode), row, 0)
 
     def margins(self, row: EpisodeRow) -> list[float]:
         """For each verdict, how near it came to failing: at most 0 if it failed. This needs `with_margins`."""
         margins = []
-        for expected, verdict in zip(self._expectations, self.verdicts(row), strict=True):
+        for expected, verdict in zip(self._expectations, self.verdicts(row), strict=False):
             tracker = self._trackers.get(id(expected.subject))
             greatest = tracker.greatest_margin if tracker else lambda from_ms, to_ms: inf
             margin = margin_of(expected, partial(self._find, row.episode), row.duration_ms, greatest)
@@ -165,5 +187,5 @@ class LiveJudge:
 
     def _find(self, episode: int, sought: Occurrence | Condition) -> list[Stretch]:
         if isinstance(sought, Occurrence):
-            return stretches_of(sought, self._rows[TABLE_OF[sought.kind]])
+            return stretches_of(sought, self._rows.__getitem__, self._subjects)
         return self._trackers[id(sought)].stretches(episode)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from sim.analysis.subjects import Subjects, recorded_rules, subjects_in
 from sim.conditions import Condition
 from sim.conditions.series import Floats, Series, Times
 from sim.recording import Recording
@@ -35,7 +36,7 @@ TABLE_OF = dict.fromkeys(("start", "stop", "showing"), "animations") | {
 }
 _COLUMNS = {
     "animations": ("tool", "t_ms", "event", "severity", "reason"),
-    "actions": ("tool", "t_ms", "arguments", "error"),
+    "actions": ("tool", "t_ms", "arguments", "error", "cause"),
     "events": ("name", "t_ms", "detail"),
 }
 _parsed = lru_cache(maxsize=1024)(json.loads)
@@ -123,27 +124,43 @@ class Occurrences:
     """Holds the rows of one episode at a time, and only those that `sought` can match. Episodes come in order."""
 
     def __init__(self, recording: Recording, sought: Iterable[Occurrence], episode: int | None) -> None:
-        names = sought_names(sought)
+        names, self._subjects = sought_names(sought), subjects_in(recording.registry, recorded_rules(recording))
         self._readers = {table: _Reader(recording, table, names[table], episode) for table in names}
 
     def stretches(self, sought: Occurrence, episode: int) -> list[Stretch]:
-        return stretches_of(sought, self._readers[TABLE_OF[sought.kind]].rows(episode))
+        return stretches_of(sought, lambda table: self._readers[table].rows(episode), self._subjects)
 
 
 def sought_names(sought: Iterable[Occurrence]) -> dict[str, set[str]]:
     """By table, the tools and events whose rows these can match."""
     names: dict[str, set[str]] = defaultdict(set)
     for occurrence in sought:
-        names[TABLE_OF[occurrence.kind]].update(("step",) if occurrence.kind == "step" else occurrence.names)
+        own = ("step",) if occurrence.kind == "step" else (*occurrence.names, *occurrence.together_with)
+        names[TABLE_OF[occurrence.kind]].update(own)
+        if occurrence.about:
+            names["actions"].update(own)
     return names
 
 
-def stretches_of(sought: Occurrence, rows: Iterable[Row]) -> list[Stretch]:
-    """In order, and none overlapping. What happens at an instant lasts a millisecond."""
-    names = sought.names
+def stretches_of(sought: Occurrence, rows_of: Callable[[str], Iterable[Row]], subjects: Subjects) -> list[Stretch]:
+    """In order, and none overlapping. What happens at an instant lasts a millisecond.
+
+    A call whose cause is not among the `subjects` may be about anything.
+    """
+
+    def is_about(cause: str) -> bool:
+        return not sought.about or cause not in subjects or not sought.about.isdisjoint(subjects[cause])
+
+    names, rows = sought.names, rows_of(TABLE_OF[sought.kind])
     match sought.kind:
         case "showing":
-            return _showing(rows, sought)
+            calls = rows_of("actions") if sought.about else ()
+            on_subject = {(tool, t_ms): is_about(cause) for tool, t_ms, _, error, cause in calls if error is None}
+            stretches = _showing(rows, names, sought.severity, on_subject)
+            if sought.together_with:
+                others = _showing(rows_of("animations"), sought.together_with, sought.severity, on_subject)
+                stretches = _shared(stretches, others)
+            return _between(stretches) if sought.absent else stretches
         case "step":
             times_ms = [t_ms for name, t_ms, detail in rows if name == "step" and _parsed(detail)["id"] in names]
         case "event":
@@ -151,22 +168,41 @@ def stretches_of(sought: Occurrence, rows: Iterable[Row]) -> list[Stretch]:
         case "call":
             times_ms = [
                 t_ms
-                for tool, t_ms, arguments, error in rows
-                if tool in names and error is None and sought.arguments.items() <= _parsed(arguments).items()
+                for tool, t_ms, arguments, error, cause in rows
+                if tool in names
+                and error is None
+                and is_about(cause)
+                and sought.arguments.items() <= _parsed(arguments).items()
             ]
         case kind:
             times_ms = [t_ms for tool, t_ms, event, _, why in rows if tool in names and event == kind and why != "end"]
     return [(t_ms, t_ms + 1) for t_ms in dict.fromkeys(times_ms)]
 
 
-def _showing(animations: Iterable[Row], sought: Occurrence) -> list[Stretch]:
-    """While any of the tools animates with at least the severity."""
+def _shared(ones: list[Stretch], others: list[Stretch]) -> list[Stretch]:
+    return _between(sorted([*_between(ones), *_between(others)]))
+
+
+def _between(stretches: list[Stretch]) -> list[Stretch]:
+    """The time that none of them covers. They are in the order of their starts."""
+    gaps, covered_ms = [], 0
+    for from_ms, until_ms in (*stretches, (FOREVER_MS, FOREVER_MS)):
+        if from_ms > covered_ms:
+            gaps.append((covered_ms, from_ms))
+        covered_ms = max(covered_ms, until_ms)
+    return gaps
+
+
+def _showing(
+    animations: Iterable[Row], tools: Collection[str], least: int, on_subject: Mapping[tuple[str, int], bool]
+) -> list[Stretch]:
+    """While any of the tools animates with at least the severity, unless its last call was not on the subject."""
     stretches: list[Stretch] = []
     running: set[str] = set()
     for tool, t_ms, event, severity, reason in animations:
-        if tool not in sought.names or reason == "end":
+        if tool not in tools or reason == "end":
             continue
-        if event != "stop" and (severity or 0) >= sought.severity:
+        if event != "stop" and (severity or 0) >= least and on_subject.get((tool, t_ms), True):
             if not running:
                 stretches.append((t_ms, FOREVER_MS))
             running.add(tool)

@@ -31,6 +31,8 @@ class Verdict:
     """When it failed: the deadline that was missed, or the time of what should not have come."""
     from_ms: int | None = None
     """The start of the window in which it failed."""
+    share: float = 1
+    """The least share of episodes that must meet the expectation."""
 
 
 @dataclass
@@ -46,16 +48,20 @@ class Tally:
     """The first few."""
     reason: str = ""
     """Why it did not apply, in the first episode where it did not."""
+    share: float = 1
 
     @property
     def status(self) -> Status:
-        return "failed" if self.failed else "passed" if self.passed else "not applicable"
+        if not (applied := self.passed + self.failed):
+            return "not applicable"
+        return "passed" if self.passed / applied >= self.share else "failed"
 
     @property
     def failing_episodes(self) -> list[int]:
         return [verdict.episode for verdict in self.failures]
 
     def add(self, verdict: Verdict) -> None:
+        self.share = min(self.share, verdict.share)
         if verdict.status == "passed":
             self.passed += 1
         elif verdict.status == "failed":
@@ -94,10 +100,10 @@ def judge(expected: Expectation, find: Find, first_ms: int, end_ms: int, finishe
     """An expectation fails if any of its windows failed, and otherwise passes if any passed."""
     windows = list(_windows(expected, find, first_ms))
     if not windows:
-        if expected.when or not expected.after:
+        if expected.when or not (anchor := expected.after or expected.before):
             return _NO_SITUATION
-        verb = "started" if expected.after.kind == "step" else "came"
-        return Outcome("not applicable", f"{' or '.join(expected.after.names)} never {verb}")
+        verb = "started" if anchor.kind == "step" else "came"
+        return Outcome("not applicable", f"{' or '.join(anchor.names)} never {verb}")
     found, deadlines = find(expected.subject), find(expected.by) if expected.by else ()
     best = _LAPSED
     for window in windows:
@@ -112,7 +118,11 @@ def judge(expected: Expectation, find: Find, first_ms: int, end_ms: int, finishe
 
 def _windows(expected: Expectation, find: Find, first_ms: int) -> Iterator[Stretch]:
     """From when each is judged, and when its situation ends."""
-    if not expected.when:
+    if expected.before:
+        for at_ms, _ in find(expected.before):
+            from_ms = first_ms if expected.within_ms is None else max(at_ms - expected.within_ms, first_ms)
+            yield from_ms, at_ms + 1
+    elif not expected.when:
         anchors = find(expected.after) if expected.after else [(first_ms, first_ms + 1)]
         yield from ((from_ms, FOREVER_MS) for from_ms, _ in anchors)
     elif situations := find(expected.when):
@@ -149,6 +159,8 @@ def margin_of(expected: Expectation, find: Find, end_ms: int, greatest: Callable
 
 def _due_ms(expected: Expectation, window: Stretch, deadlines: Sequence[Stretch], last_ms: int, finished: bool) -> int:
     from_ms, over_ms = window
+    if expected.before:
+        return over_ms - 1 - expected.lead_ms
     if expected.by:
         return _first(deadlines, from_ms)
     if expected.within_ms is not None:
@@ -183,6 +195,11 @@ def _judge_window(
         came = "never came" if came_ms >= over_ms else f"came {_moment(expected, came_ms, from_ms)}"
         if came_ms >= over_ms and over_ms < FOREVER_MS:
             came = f"had not come when the situation ended at {format_duration(over_ms)}"
+        if expected.before:
+            lead = format_duration(over_ms - 1 - came_ms) if came_ms < over_ms else ""
+            came = f"it came only {lead} before" if lead else "it had not come"
+            detail = f"{' or '.join(expected.before.names)} came at {format_duration(over_ms - 1)}, and {came}"
+            return Outcome("failed", detail, over_ms - 1, from_ms)
         return Outcome("failed", f"due by {format_duration(due_ms)}; {came}", due_ms, from_ms)
     elif fell_due:
         return Outcome("passed", "")

@@ -13,9 +13,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from polars import col
 
-from sim.analysis.comparison import MEASURES, Comparison, share_interval
+from sim.analysis.comparison import MEASURES, share_interval
 from sim.analysis.figures import BLUE, GREY, INK, MUTED, PALE_BLUE, RULE, SEVERITY_COLOURS
 from sim.analysis.report.tables import LINK_LABELS, verdict
+from sim.analysis.timing.grid import main_kind, with_first_hazard
 from sim.analysis.timing.measures import TriggerTiming
 from sim.errors import InputError
 from sim.files.durations import format_duration, parse_duration
@@ -44,7 +45,7 @@ def timing_plots(timing: TriggerTiming) -> Iterator[tuple[str, Figure]]:
             _chains(hazards, len(timing.episodes)) if len(hazards) <= MOST_CHAINS else _median_chains(hazards),
         )
         yield "raster", _raster(hazards)
-    if timing.has_truth and (swept := list(_swept_parameters(timing.episodes))):
+    if timing.has_truth and (swept := list(_swept_parameters(timing.episodes, hazards))):
         yield "outcome", _outcome(swept)
 
 
@@ -167,10 +168,12 @@ def _legend(figure: Figure) -> None:
     figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), handletextpad=0.1)
 
 
-def _swept_parameters(all_episodes: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+def _swept_parameters(all_episodes: pl.DataFrame, hazards: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each parameter that varied: its label, and its scenario's finished episodes, each with its `value`."""
     scenarios = all_episodes.filter(~col("outcome").is_in(UNFINISHED)).partition_by("scenario")
     for episodes in scenarios:
+        kind = main_kind(hazards.filter(scenario=episodes["scenario"][0]))
+        episodes = with_first_hazard(episodes, hazards, kind).with_columns(kind=pl.lit(kind or ""))
         drawn = [json.loads(text) for text in episodes["parameters"]]
         for name in drawn[0]:
             values, unit = _axis([parameters.get(name) for parameters in drawn])
@@ -195,17 +198,19 @@ def _outcome(swept: list[tuple[str, pl.DataFrame]]) -> Figure:
         binned.sort(key=lambda it: -np.ptp((it[1]["crashes"] / it[1]["count"]).to_numpy()))
     shown = binned[:MOST_PARAMETERS]
     figure = Figure((WIDTH, 0.3 + 1.7 * len(shown)), layout="constrained")
-    grid = figure.subplots(len(shown), 2, sharex="row", sharey="col", squeeze=False)
+    grid = figure.subplots(len(shown), 2, sharex="row", squeeze=False)
     for (crashes, warned), (label, bins) in zip(grid, shown, strict=True):
         low, high = 100 * np.array([share_interval(*row) for row in bins.select("crashes", "count").iter_rows()]).T
         _band(crashes, bins["value"], 100 * bins["crashes"] / bins["count"], low, high, SEVERITY_COLOURS[2])
         _band(warned, bins["value"], bins["p50"], bins["p10"], bins["p90"], BLUE)
         crashes.set(xlabel=label, ylabel="% of episodes")
-        warned.set(xlabel=label, ylabel="Seconds")
+        warned.set(xlabel=label, ylabel=f"{bins['kind'][0]}, s".removeprefix(", "))
         if not bins["p50"].count():
             warned.text(0.5, 0.5, "No warnings", color=MUTED, ha="center", transform=warned.transAxes)
+    for crashes, _ in grid[1:]:
+        crashes.sharey(grid[0, 0])
     grid[0, 0].set_title("Crashes, with 95% intervals", loc="left", fontsize=9)
-    grid[0, 1].set_title("An episode's mean time to warning: median, p10 to p90", loc="left", fontsize=9)
+    grid[0, 1].set_title("Onset to the first warning: median, p10 to p90", loc="left", fontsize=9)
     if len(shown) < len(binned):
         figure.suptitle(f"The {len(shown)} of {len(binned)} parameters that move crashes most", fontsize=9)
     return figure
@@ -221,7 +226,13 @@ def _bins(episodes: pl.DataFrame) -> pl.DataFrame:
     }
     return (
         episodes.group_by(bin=value if few else (value.rank("min") - 1) * count // pl.len())
-        .agg(value.first() if few else value.mean(), count=pl.len(), crashes=pl.sum("crashed"), **percentiles)
+        .agg(
+            value.first() if few else value.mean(),
+            pl.first("kind"),
+            count=pl.len(),
+            crashes=pl.sum("crashed"),
+            **percentiles,
+        )
         .sort("value")
     )
 
@@ -232,9 +243,12 @@ def _band(axes: Axes, values: pl.Series, middle: Any, low: Any, high: Any, colou
     axes.grid(axis="y")
 
 
-def differences(comparison: Comparison) -> Figure:
+def differences(data: dict[str, Any]) -> Figure:
     """Each measure's difference and its interval, on a scale of its own with 0 in the middle."""
-    measured = {name: it for name, it in comparison.to_dict()["differences"].items() if it["pairs"]}
+    measured = {MEASURES[name].label: it for name, it in data["differences"].items() if not MEASURES[name].is_time}
+    changed = [it for it in data["by_kind"] if (it["higher"] or it["lower"]) and it["measure"] != "ttc_at_warning_s"]
+    changed.sort(key=lambda it: verdict(it) not in ("higher", "lower"))
+    measured |= {f"{it['kind']}: {MEASURES[it['measure']].label}": it for it in changed[:MOST_PARAMETERS]}
     figure = Figure((WIDTH, 0.5 + 0.52 * len(measured)), layout="constrained")
     for axes, (name, it) in zip(figure.subplots(len(measured), squeeze=False).flat, measured.items(), strict=True):
         colour = BLUE if verdict(it) in ("higher", "lower") else GREY
@@ -243,7 +257,7 @@ def differences(comparison: Comparison) -> Figure:
         axes.axvline(0, color=MUTED, linewidth=0.8)
         axes.plot(ends, [0, 0], color=colour, linewidth=2)
         axes.plot(it["difference"], 0, "o", color=colour)
-        axes.set_yticks([0], [MEASURES[name].label])
+        axes.set_yticks([0], [name])
         axes.set_xlim(-reach, reach)
         axes.xaxis.set_major_locator(MaxNLocator(6, symmetric=True))
         axes.spines["left"].set_visible(False)

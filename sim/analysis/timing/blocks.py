@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
+from sim.analysis.lead_time import TRUE_CONTACT
 from sim.analysis.timing import chain, detection
 from sim.recording import Recording
 from sim.recording.arrow import integers
@@ -73,10 +74,11 @@ def count_blocks(recording: Recording, episode: int | None, tools: Sequence[str]
     """The counts for some tools, of one episode or of each block of them."""
     registry, first_ms, chosen = recording.registry, first_ms_of(recording), col("tool").is_in(tools)
     detectors, causes = detection.detectors_of(registry), chain.causes_of(recording)
+    has_contact = f"truth.{TRUE_CONTACT}" in recording.columns
     scan = partial(_TableScan, recording, episode)
     context = scan("context", *(it.column.name for it in detectors.values()))
     graded_truth = scan("truth", *(it.bound.quantity for it in detectors.values() if it.bound))
-    ttc_truth, all_events = scan("truth", "ttc_s"), scan("events", "seq", "name", "detail")
+    ttc_truth, all_events = scan("truth", "ttc_s", TRUE_CONTACT), scan("events", "seq", "name", "detail")
     all_animations, all_hazards = scan("animations", *_ANIMATION_COLUMNS), scan("hazards", "kind", "tool", "end_ms")
     all_actions = scan("actions", "seq", "tool", "arguments", "cause", "observed_ms", "error")
 
@@ -101,7 +103,7 @@ def count_blocks(recording: Recording, episode: int | None, tools: Sequence[str]
 
         episodes = episodes.with_columns(col("duration_ms") - first_ms).drop("start")
         yield Counts(
-            chain=chain.chain_of(hazards, animations, answers, actions, events, ttc_truth.through(last)),
+            chain=chain.chain_of(hazards, animations, answers, actions, events, ttc_truth.through(last), has_contact),
             episodes=_count_by_episode(episodes, events, reports, calls.filter("warns"), warnings.filter("false")),
             spans=spans.filter(chosen),
             reports=_count_reports(reports, answers),

@@ -6,11 +6,10 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
-from sim.analysis.timing.detection import NEVER_MS, calm_codes, truth_at, with_nearest
+from sim.analysis.lead_time import COLLISION, TRUE_CONTACT
+from sim.analysis.subjects import causes_in, recorded_rules
+from sim.analysis.timing.detection import NEVER_MS, truth_at, with_nearest
 from sim.animation.animator import stands_down
-from sim.conditions import OPERATORS, Compare, Condition, Sustained, parse_condition
-from sim.conditions.tree import All, Either, Not
-from sim.files.parameters import fill
 from sim.policy.rules import STAND_DOWN
 from sim.recording import Recording
 from sim.tools import Registry
@@ -19,7 +18,7 @@ from sim.world.road.collisions import LONGEST_TTC_S
 
 NEARBY_MS = 5000
 """How long before or after a hazard a call on a number short of its threshold is not false."""
-COLLISION = "forward_collision"
+CONTACT = "contact_at_warning_s"
 
 LINKS = {
     "latency_ms": "detected_ms",
@@ -50,42 +49,9 @@ def policy_calls(actions: pl.DataFrame, registry: Registry) -> pl.DataFrame:
 
 def causes_of(recording: Recording) -> pl.DataFrame:
     """Each known `cause`, with each `tool` whose hazard it looks for, and whether it can act `ahead` of a report."""
-    registry = recording.registry
-    sensors = {tool: sensor for tool, sensor in registry.sensors.tools.items() if sensor.hazard}
-    rows: list[tuple[str, str | None, bool]] = []
-    if file := recording.manifest.get("policy", {}).get("file"):
-        calm: dict[str, float] = {}
-        for tool, sensor in sensors.items():
-            for channel in sensor.channels.values():
-                calm |= calm_codes(registry, tool, channel)
-        for name, rule in file["rules"].items():
-            when = parse_condition(fill(rule["when"], file["parameters"]), registry.columns, file["parameters"])
-            tested, needed = _hazard_tests(when, calm)
-            rows.append((name, None, False))
-            for column in tested:
-                if (tool := column.partition(".")[0]) in needed or not needed:
-                    rows.append((name, tool, registry.columns[column].kind in ("number", "integer")))
-    else:
-        rows = [(cause, tool, True) for tool, it in sensors.items() if it.hazard for cause in (tool, it.hazard.kind)]
+    rows = list(causes_in(recording.registry, recorded_rules(recording)))
     causes = pl.DataFrame(rows, {"cause": str, "tool": str, "ahead": bool}, orient="row")
     return causes.group_by("cause", "tool").agg(col("ahead").any())
-
-
-def _hazard_tests(node: Condition, calm: dict[str, float], negated: bool = False) -> tuple[set[str], set[str]]:
-    """The columns that a condition tests for a hazard, and the tools without whose hazard it cannot hold.
-
-    Such a test counts against the condition while all is calm: `level >= mid` does, and `level == low` does not.
-    """
-    if isinstance(node, Sustained):
-        return _hazard_tests(node.inner, calm, negated)
-    if isinstance(node, All | Either | Not):
-        parts = (_hazard_tests(part, calm, negated != isinstance(node, Not)) for part in node.parts)
-        tested, needed = zip(*parts, strict=True)
-        return set.union(*tested), (set.intersection if isinstance(node, Either) != negated else set.union)(*needed)
-    if not isinstance(node, Compare) or node.name not in calm or node.other:
-        return set(), set()
-    tests_hazard = OPERATORS[node.operator](calm[node.name], node.number) == negated
-    return ({node.name}, {node.name.partition(".")[0]}) if tests_hazard else (set(), set())
 
 
 def answers_of(calls: pl.DataFrame, causes: pl.DataFrame, reports: pl.DataFrame) -> pl.DataFrame:
@@ -140,6 +106,7 @@ def chain_of(
     actions: pl.DataFrame,
     events: pl.DataFrame,
     truth: Iterable[pa.Table],
+    has_contact: bool,
 ) -> pl.DataFrame:
     """A row for each hazard, with the instant of each link. `animations` are the `start` and `update` events."""
     animations = animations.select("episode", "tool", animated_ms="t_ms")
@@ -161,17 +128,25 @@ def chain_of(
         chain = with_nearest(chain, from_ms, "forward", found.select("episode", "tool", **{key: "t_ms"}), key)
         chain = chain.with_columns(pl.when(col(key) <= lasts_to_ms).then(key))
 
-    wanted = chain.select("episode", t_ms="warned_ms", quantity=pl.when(collision).then(pl.lit("ttc_s")))
-    # With no TTC the warning came before any closing. Leaving those out would make an earlier policy look later.
-    ttc_s = pl.when(collision & col("warned_ms").is_not_null()).then(truth_at(truth, wanted).fill_null(LONGEST_TTC_S))
+    measured = {"ttc_at_warning_s": "ttc_s"} | ({CONTACT: TRUE_CONTACT} if has_contact else {})
+    wanted = [
+        chain.select("episode", t_ms="warned_ms", quantity=pl.when(collision).then(pl.lit(it)))
+        for it in measured.values()
+    ]
+    # With no value the warning came before any closing. Leaving those out would make an earlier policy look later.
+    found_s = truth_at(truth, pl.concat(wanted)).fill_null(LONGEST_TTC_S)
+    at_warning = {
+        name: pl.when(collision & col("warned_ms").is_not_null()).then(found_s.slice(at * len(chain), len(chain)))
+        for at, name in enumerate(measured)
+    }
     return (
-        chain.with_columns(braked_ms=pl.when(collision).then("braked_ms"), ttc_at_warning_s=ttc_s)
+        chain.with_columns(braked_ms=pl.when(collision).then("braked_ms"), **at_warning)
         .with_columns(responded_ms=pl.min_horizontal("noticed_ms", "braked_ms"))
         .select(
             *("episode", "kind", "tool", "status", "onset_ms", "end_ms"),
             *((col(instant) - col("onset_ms")).alias(link) for link, instant in LINKS.items()),
             (col("acted_ms") - col("observed_ms")).alias("decision_ms"),
-            *("ttc_at_warning_s", "action", "cause", "detected_ms", "animated_ms", "observed_ms", "acted_ms"),
+            *(*measured, "action", "cause", "detected_ms", "animated_ms", "observed_ms", "acted_ms"),
             *("warned_ms", "noticed_ms", "braked_ms", "crashed_ms"),
         )
         .sort("episode", "onset_ms", "kind")

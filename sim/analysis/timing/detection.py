@@ -13,7 +13,8 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
-from sim.conditions import MISSING, Column
+from sim.analysis.subjects import calm_codes
+from sim.conditions import Column
 from sim.errors import InputError
 from sim.files.durations import LONGEST_MS, SECOND_MS
 from sim.files.parameters import fill
@@ -22,7 +23,7 @@ from sim.recording import Recording
 from sim.recording.arrow import floats, integers, to_codes
 from sim.scenario.file import Timing, as_sensors_section
 from sim.tools import Registry
-from sim.tools.sensors import ABSENT, Bound, Channel, Sensor
+from sim.tools.sensors import Bound, Sensor
 
 NEVER_MS = 2 * LONGEST_MS
 """Later than any episode's end."""
@@ -69,18 +70,6 @@ def _detector(registry: Registry, tool: str, sensor: Sensor) -> Detector | None:
         return ~np.isnan(codes) & ~np.isin(codes, silent)
 
     return Detector(sensor.hazard.kind, column, reports, bound)
-
-
-def calm_codes(registry: Registry, tool: str, channel: Channel) -> dict[str, float]:
-    """The code that each of a channel's columns holds while there is no hazard."""
-    codes: dict[str, float] = {}
-    if graded := registry.columns.get(f"{tool}.{channel.graded}"):
-        codes[graded.name] = len(channel.thresholds) if channel.worst_first else 0
-    field, calm = registry.columns.get(f"{tool}.{channel.field}"), channel.calm
-    if field and calm is not None and (not field.choices or calm in field.choices):
-        absent = calm == ABSENT and not field.choices
-        codes[field.name] = MISSING if absent else len(calm) if isinstance(calm, list) else field.code(calm)
-    return codes
 
 
 def find_reports(context: Iterable[pa.Table], detectors: dict[str, Detector]) -> pl.DataFrame:

@@ -11,10 +11,12 @@ import polars as pl
 from polars import col
 
 from sim.analysis.commands import plot_command
+from sim.analysis.lead_time import COLLISION
 from sim.analysis.summary import origin_notes
 from sim.analysis.timing.blocks import Counts, count_blocks
-from sim.analysis.timing.chain import COLLISION, LINKS
+from sim.analysis.timing.chain import CONTACT, LINKS
 from sim.analysis.timing.detection import detectors_of
+from sim.analysis.timing.grid import grids
 from sim.animation.animator import TRANSITION_MS
 from sim.errors import InputError
 from sim.files.durations import HOUR_MS
@@ -41,29 +43,40 @@ def timing(
     except InputError as error:
         raise InputError(error.problem, field="only") from None
     blocks = count_blocks(recording, episode, tools)
-    return TriggerTiming(recording, Counts(*(pl.concat(frames) for frames in zip(*blocks, strict=True))), tools)
+    counts = Counts(*(pl.concat(frames) for frames in zip(*blocks, strict=True)))
+    return TriggerTiming(recording, counts, tools, episode)
 
 
 class TriggerTiming:
     """A recording's trigger timing. `chain` has a row for each true hazard."""
 
-    def __init__(self, recording: Recording, counts: Counts, tools: list[str]) -> None:
+    def __init__(self, recording: Recording, counts: Counts, tools: list[str], episode: int | None = None) -> None:
         self.recording, self.chain = recording, counts.chain
         self.has_truth = bool(recording.manifest.get("scenarios"))
         self.duration_ms = int(counts.episodes["duration_ms"].sum())
         self._counts, self._tools, self._detectors = counts, tools, detectors_of(recording.registry)
+        self.filter: dict[str, Any] = {
+            "only": tools if len(tools) < len(recording.registry.tools) else None,
+            "episode": episode,
+        }
+        """What was asked for, where that is not all."""
+        self._leads = [name for name in (CONTACT, "ttc_at_warning_s") if name in self.chain.columns]
 
     def __repr__(self) -> str:
         return f"<Timing of {self.recording.path}: {len(self.episodes):,} episodes, {len(self.chain):,} hazards>"
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
-        """A row for each episode, with its counts, and the means of its hazards' times."""
+        """A row for each episode, with its counts, and the means of its hazards' times where those are of one kind."""
         episodes = self._counts.episodes
         if not self.has_truth:
             return episodes.drop("crashed_ms", "impact_kph", "false_alarms", "false_warnings", "first_false_warning_ms")
         counts = {"hazards": pl.len(), "misses": (col("status") == "missed").sum()}
-        of_hazards = self.chain.group_by("episode").agg(pl.mean(*LINKS, "ttc_at_warning_s"), **counts)
+        means = (
+            pl.when(col("kind").filter(col(name).is_not_null()).n_unique() == 1).then(pl.mean(name))
+            for name in (*LINKS, *self._leads)
+        )
+        of_hazards = self.chain.group_by("episode").agg(*means, **counts)
         return episodes.join(of_hazards, on="episode", how="left", maintain_order="left").with_columns(
             col(*counts).fill_null(0).cast(pl.Int64), crashed=col("crashed_ms").is_not_null()
         )
@@ -108,14 +121,16 @@ class TriggerTiming:
         if not self.has_truth:
             return []
         episodes, hazards = self.episodes, self.hazards
-        missed, warned = hazards.filter(status="missed"), hazards.drop_nulls("ttc_at_warning_s")
+        lead = self._leads[0]
+        missed, warned = hazards.filter(status="missed"), hazards.drop_nulls(lead)
+        late_warning = f"warned {{{lead}}} s before contact" if lead == CONTACT else f"warned at TTC {{{lead}}} s"
         late = hazards.filter(col("latency_ms") > col("latency_ms").quantile(0.5, "lower").over("kind"))
         needless = episodes.filter(col("false_warnings") > 0)
         # From the gravest down: the rows, what puts the worst of them first, the instant to show, and what to say.
         faults = [
             (episodes.filter("crashed"), -col("impact_kph"), "crashed_ms", "crash at {impact_kph} km/h"),
             (missed, -col("lasted_ms"), "onset_ms", "{kind} missed for {lasted_ms:,} ms"),
-            (warned, col("ttc_at_warning_s"), "warned_ms", "warned at TTC {ttc_at_warning_s} s"),
+            (warned, col(lead), "warned_ms", late_warning),
             (late, -col("latency_ms"), "onset_ms", "{kind} detected after {latency_ms:,} ms"),
             (needless, -col("false_warnings"), "first_false_warning_ms", "false warnings: {false_warnings:,}"),
             (episodes.filter(outcome="error"), col("duration_ms"), "duration_ms", "the episode failed"),
@@ -134,6 +149,12 @@ class TriggerTiming:
                 }
         return list(named.values())
 
+    @cached_property
+    def grids(self) -> list[dict[str, Any]]:
+        """For each scenario that lists values with `each`, the results of each combination."""
+        files = {it["name"]: it["file"] for it in self.recording.manifest.get("scenarios", ())}
+        return list(grids(files, self.episodes, self.hazards)) if self.has_truth else []
+
     def to_dict(self, *, chain: bool = False) -> dict[str, Any]:
         """What `sim timing --json` prints. It has the chain for a single episode, and for more on request."""
         episodes, decisions = self.episodes, self._counts.decisions
@@ -145,6 +166,7 @@ class TriggerTiming:
         return {
             "path": str(self.recording.path),
             "policy": self.recording.manifest.get("policy", {}).get("name"),
+            "filter": self.filter,
             "complete": self.recording.complete,
             "has_truth": self.has_truth,
             "episodes": len(episodes),
@@ -156,6 +178,7 @@ class TriggerTiming:
             "alert_overlap": self._overlap(),
             "tools": self._of_tools,
             "worst": self.worst,
+            "grids": self.grids,
             **({"chain": self.chain.to_dicts()} if chain or len(episodes) == 1 else {}),
         }
 
@@ -173,7 +196,7 @@ class TriggerTiming:
         warnings = self._counts.warnings.filter(tool=tool)
         measures: dict[str, Any] = {"kind": self._detectors[tool].kind}
         if self.has_truth:
-            times = [*LINKS, "decision_ms", *(["ttc_at_warning_s"] if self._detectors[tool].kind == COLLISION else [])]
+            times = [*LINKS, "decision_ms", *(self._leads if self._detectors[tool].kind == COLLISION else [])]
             measures |= _statuses(chain) | {name: _distribution(chain[name]) for name in times}
             measures |= self._with_rate("false_alarms", reports.filter("false")["count"].sum())
             measures |= self._with_rate("false_warnings", warnings.filter("false")["count"].sum())
