@@ -18,10 +18,18 @@ def command_line(words: Sequence[str]) -> str:
 
 def plot_command(recording: Path, episode: int, from_ms: int, until_ms: int, end_ms: int) -> str:
     """Shows a stretch of an episode that ends at `end_ms`, and what lies around it."""
-    folder = f"./{recording}" if str(recording).startswith("-") else str(recording)
-    words = ["sim", "plot", folder, "--episode", str(episode)]
+    words = ["sim", "plot", _folder(recording), "--episode", str(episode)]
     if from_ms > AROUND_MS:
         words += ["--from", format_duration(from_ms - AROUND_MS)]
     if until_ms + AROUND_MS < end_ms:
         words += ["--until", format_duration(until_ms + AROUND_MS)]
     return command_line(words)
+
+
+def view_command(recording: Path, episode: int, t_ms: int) -> str:
+    """Opens the viewer, paused at that instant."""
+    return command_line(["sim", "view", _folder(recording), "--episode", str(episode), "--at", format_duration(t_ms)])
+
+
+def _folder(recording: Path) -> str:
+    return f"./{recording}" if str(recording).startswith("-") else str(recording)

@@ -255,11 +255,9 @@ def _detail(finding: "Finding") -> str:
 def view(
     rec: options.Rec,
     episode: options.Episode = 0,
-    from_: options.From = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="Open it paused at this instant, such as 21.4s.")] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. 0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Whether to open the page in your browser.")] = True,
 ) -> None:
     """Watch a recording as the car's digital twin, in a browser."""
-    sim.view(
-        rec, episode=episode, from_ms=options.time_of(from_, "--from") or 0, port=port, open_browser=browser, say=say
-    )
+    sim.view(rec, episode=episode, at_ms=options.time_of(at, "--at"), port=port, open_browser=browser, say=say)

@@ -15,9 +15,6 @@ from sim.files.durations import format_duration
 if TYPE_CHECKING:
     from sim.scenario.survey import SignalSummary
 
-RUN_UP_MS = 5000
-"""The viewer begins so long before a moment."""
-
 
 def _column(text: str | None) -> str | int | None:
     return int(text) if text and text.isdecimal() else text
@@ -110,23 +107,16 @@ def shadow(
     recorded, shadowed = (sim.timing(it).to_dict() for it in (rec, recording))
     summary = {key: shadowed[key] for key in ("path", "episodes", "duration_ms", "notes")}
     summary |= {"recorded": _warnings(recorded), "shadow": _warnings(shadowed)}
-    summary["worst"] = [it | {"command": _view_command(recording.path, it)} for it in shadowed["worst"]]
+    summary["worst"] = [it | {"command": it["view"]} for it in shadowed["worst"]]
     (print_json if as_json else _print_summary)(summary)
     if view:
         worst = (summary["worst"] or [{"episode": 0, "t_ms": 0}])[0]
-        sim.view(recording, episode=worst["episode"], from_ms=max(worst["t_ms"] - RUN_UP_MS, 0), say=say)
+        sim.view(recording, episode=worst["episode"], at_ms=worst["t_ms"], say=say)
 
 
 def _warnings(timing: dict[str, Any]) -> dict[str, Any]:
     by_tool = {tool: it["warnings_per_hour"] for tool, it in timing["tools"].items() if it.get("warnings")}
     return {key: timing[key] for key in ("policy", "warnings", "warnings_per_hour")} | {"per_hour_by_tool": by_tool}
-
-
-def _view_command(path: Path, moment: dict[str, Any]) -> str:
-    from_ms = max(moment["t_ms"] - RUN_UP_MS, 0)
-    return command_line(
-        ["sim", "view", str(path), "--episode", str(moment["episode"]), "--from", format_duration(from_ms)]
-    )
 
 
 def _print_summary(summary: dict[str, Any]) -> None:

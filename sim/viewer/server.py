@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 from websockets.http11 import Response
 
+from sim.errors import InputError
+from sim.files.durations import format_duration
 from sim.playback import replay
 from sim.playback.messages import Messages
 from sim.playback.server import Server, page
@@ -28,17 +30,24 @@ def view(
     recording: Recording | Path | str,
     *,
     episode: int = 0,
-    from_ms: int = 0,
+    at_ms: int | None = None,
     host: str = "127.0.0.1",
     port: int = 0,
     open_browser: bool = True,
     say: Callable[[str], None] = print,
 ) -> None:
-    """Serve the viewer until interrupted. Port 0 picks a free one, and `say` is told the address."""
+    """Serve the viewer until interrupted. Port 0 picks a free one, and `say` is told the address.
+
+    With `at_ms`, the page opens paused at that instant.
+    """
+    recording = load(recording)
+    end_ms = recording.episode(episode).duration_ms
+    if at_ms is not None and not 0 <= at_ms <= end_ms:
+        raise InputError(f"expected a time in the episode, which ends at {format_duration(end_ms)}", field="--at")
     server = viewer_server(recording, episode=episode, host=host, port=port)
     name = server.address.rpartition(":")[0]
     url = f"http://{_EVERY_ADDRESS.get(name, name)}:{server.port}/" + (
-        f"#episode={episode}&t={from_ms / 1000}" if from_ms else ""
+        "" if at_ms is None else f"#episode={episode}&t={at_ms / 1000}"
     )
     say(f"The viewer is at {url} (Ctrl+C ends it)")
     if open_browser:

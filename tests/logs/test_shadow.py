@@ -108,7 +108,7 @@ def test_the_command_gives_both_policies_warnings_an_hour(braking, command):
     assert summary["shadow"]["warnings"] == 0
     printed = command("shadow", braking.path).out
     assert "its calls changed nothing" in printed
-    assert "sim view recordings/braking-shadow --episode 0 --from" in printed
+    assert "sim view recordings/braking-shadow --episode 0 --at" in printed
 
 
 @pytest.mark.slow

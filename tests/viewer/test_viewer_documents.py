@@ -140,6 +140,7 @@ def test_bad_input_is_refused_before_anything_is_served(everything, command):
         for arguments, message in {
             ("nowhere",): "there is no such recording",
             (everything.path, "--episode", 3): "there is no episode 3; the recording has 1",
+            (everything.path, "--at", "26s"): "--at: expected a time in the episode, which ends at 25s",
             (everything.path, "--port", taken.getsockname()[1]): "cannot listen on 127.0.0.1",
         }.items():
             result = command("view", *arguments, "--no-browser")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sim.analysis.checks.junit import JunitCase, write_junit
-from sim.analysis.commands import plot_command
+from sim.analysis.commands import plot_command, view_command
 from sim.analysis.expectations import Status, Tally, Verdict
 from sim.files.durations import format_duration
 
@@ -17,13 +17,14 @@ Kind = Literal["expectation", "rule", "recording"]
 
 @dataclass(frozen=True)
 class Failure:
-    """One episode's failure: when it was, what `came`, and the `plot` command that shows it."""
+    """One episode's failure: when it was, what `came`, and the `plot` and `view` commands that show it."""
 
     episode: int
     scenario: str
     t_ms: int
     came: str
     plot: str
+    view: str
 
     @classmethod
     def of(cls, verdict: Verdict, recording: Path, end_ms: int) -> "Failure":
@@ -32,7 +33,8 @@ class Failure:
         if verdict.from_ms == 0 and t_ms == end_ms:  # It was due at any time, so all of the episode is of interest.
             from_ms = 0
         plot = plot_command(recording, verdict.episode, from_ms, t_ms, end_ms)
-        return cls(verdict.episode, verdict.scenario, t_ms, verdict.detail, plot)
+        view = view_command(recording, verdict.episode, t_ms)
+        return cls(verdict.episode, verdict.scenario, t_ms, verdict.detail, plot, view)
 
     def __str__(self) -> str:
         return f"episode {self.episode} ({self.scenario}) at {format_duration(self.t_ms)}: {self.came}"
@@ -69,7 +71,7 @@ class Result:
             lines.append(f"met in {self.tally.passed:,} of {self.tally.passed + self.tally.failed:,} episodes")
         lines += [f"{key}: {text}" for key, text in (("source", self.source), ("confirmed", self.confirmed)) if text]
         for failure in self.failures:
-            lines += [str(failure), f"  {failure.plot}"]
+            lines += [str(failure), f"  {failure.plot}", f"  {failure.view}"]
         if self.failures and (more := self.tally.failed - len(self.failures)):
             lines.append(f"and {more:,} more")
         return lines

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from sim.analysis.commands import plot_command
+from sim.analysis.commands import plot_command, view_command
 from sim.analysis.lead_time import COLLISION
 from sim.analysis.summary import origin_notes
 from sim.analysis.timing.blocks import Counts, count_blocks
@@ -146,6 +146,7 @@ class TriggerTiming:
                     "t_ms": t_ms,
                     "why": why.format_map(row),
                     "command": plot_command(self.recording.path, episode, t_ms, t_ms, row["duration_ms"]),
+                    "view": view_command(self.recording.path, episode, t_ms),
                 }
         return list(named.values())
 
