@@ -51,7 +51,7 @@ def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) ->
 
 def print_report(
     findings: Iterable[str],
-    cases: Mapping[str, Sequence[tuple[str, str]]],
+    cases: Mapping[str, Sequence[tuple[str, ...]]],
     tables: Sequence["Table"],
     notes: Iterable[str],
 ) -> None:
@@ -65,7 +65,7 @@ def print_report(
         print(fill(finding, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
     for title, shown in cases.items():
         if shown:
-            print(f"\n{title}", *(f"{text}\n  {command}" for text, command in shown), sep="\n")
+            print(f"\n{title}", *map("\n  ".join, shown), sep="\n")
     for table in others:
         print(f"\n{table.title}")
         print_table(table.rows, table.header)

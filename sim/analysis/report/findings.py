@@ -53,11 +53,11 @@ def _of_change(row: Data) -> str:
     return f"{where}: {MEASURES[row['measure']].label} goes from {rounded(row['a']):,} to {rounded(row['b']):,}."
 
 
-def worst_cases(worst: list[Data]) -> list[tuple[str, str]]:
-    """Each as a sentence, with the command that shows it."""
-    return [(f"Episode {it['episode']} of {it['scenario']}: {it['why']}", it["command"]) for it in worst]
+def worst_cases(worst: list[Data]) -> list[tuple[str, ...]]:
+    """Each as a sentence, with the commands that plot it and play it."""
+    return [(f"Episode {it['episode']} of {it['scenario']}: {it['why']}", it["command"], it["view"]) for it in worst]
 
 
-def newly_failed(checks: list[Data]) -> list[tuple[str, str]]:
+def newly_failed(checks: list[Data]) -> list[tuple[str, ...]]:
     failed = [it for it in checks if it["newly_failed"] > it["newly_passed"]][:MOST_CHANGES]
     return [(f"{it['scenario']}: {it['check']}: {it['came']}", it["command"]) for it in failed]

@@ -75,9 +75,12 @@ def findings(sentences: Iterable[str]) -> str:
     return section("What was found", f"<ul>{''.join(f'<li>{escape(it)}</li>' for it in sentences)}</ul>")
 
 
-def cases(title: str, shown: Iterable[tuple[str, str]]) -> str:
-    """Each is a sentence, and the command that shows it."""
-    items = [f"<li>{escape(text)}<code>{escape(command)}</code></li>" for text, command in shown]
+def cases(title: str, shown: Iterable[tuple[str, ...]]) -> str:
+    """Each is a sentence, and the commands that show it."""
+    items = [
+        f"<li>{escape(text)}{''.join(f'<code>{escape(it)}</code>' for it in commands)}</li>"
+        for text, *commands in shown
+    ]
     return section(title, f"<ul>{''.join(items)}</ul>") if items else ""
 
 
