@@ -33,6 +33,11 @@ if TYPE_CHECKING:
     from sim.scenario.library import scenarios as scenarios
     from sim.scenario.library import validate as validate
     from sim.scenario.survey import signals as signals
+    from sim.studies.estimate import estimate as estimate
+    from sim.studies.failure_map import failure_map as failure_map
+    from sim.studies.interruption import Interrupted as Interrupted
+    from sim.studies.search import search as search
+    from sim.studies.tune import tune as tune
     from sim.sweeps import sweep as sweep
     from sim.sweeps.shadow import shadow as shadow
     from sim.tools import Call as Call
@@ -74,6 +79,11 @@ _HOMES = {
     "Recording": "sim.recording",
     "load": "sim.recording",
     "json_schema": "sim.scenario.json_schema",
+    "estimate": "sim.studies.estimate",
+    "failure_map": "sim.studies.failure_map",
+    "Interrupted": "sim.studies.interruption",
+    "search": "sim.studies.search",
+    "tune": "sim.studies.tune",
     "sweep": "sim.sweeps",
     "shadow": "sim.sweeps.shadow",
     "signals": "sim.scenario.survey",

@@ -93,7 +93,7 @@ class DriveResult:
     harm_kph: float = 0.0
     """The sum of its crashes' `harm_kph`: the speed of the impact, less what belts or bonnet spared."""
     interruptions: int = 0
-    """How often the policy claimed the driver's attention. A warning and all others in the next 10 s count once."""
+    """How often the policy claimed the driver's attention. Each alert counts, but not again within 10 s."""
     error: str | None = None
     """Why its outcome is `error`."""
     expectation_margins: list[float] | None = None
@@ -401,7 +401,8 @@ class _Tally:
         self.lead, self.needed = lead, judge.needed | (lead.needed if lead else set())
         self.judge, self.animated, self._alerts = judge, judge.animated, _alerts_of(judge.registry)
         self.warnings, self._warned_ms = 0, -1
-        self.interruptions, self._interrupted_until_ms = 0, 0
+        self.interruptions = 0
+        self._counted_until_ms: dict[str, int] = {}
         self.harm_kph = 0.0
         self.latencies_ms: list[int] = []
         self.error: str | None = None
@@ -422,7 +423,7 @@ class _Tally:
         if call.observed_ms is not None and call.observed_ms < call.t_ms:
             self.latencies_ms.append(call.t_ms - call.observed_ms)
         is_made = call.error is None and call.observed_ms is not None
-        if not is_made or call.tool not in self._alerts or (call.t_ms == self._warned_ms and not self.lead):
+        if not is_made or call.tool not in self._alerts:
             return
         if stands_down(self.judge.registry.actions[call.tool], call.arguments):
             return
@@ -430,5 +431,5 @@ class _Tally:
             self.lead.take(call, samples, rows)
         if call.t_ms != self._warned_ms:
             self.warnings, self._warned_ms = self.warnings + 1, call.t_ms
-            if call.t_ms >= self._interrupted_until_ms:
-                self.interruptions, self._interrupted_until_ms = self.interruptions + 1, call.t_ms + INTERRUPTION_MS
+        if call.t_ms >= self._counted_until_ms.get(call.tool, 0):
+            self.interruptions, self._counted_until_ms[call.tool] = self.interruptions + 1, call.t_ms + INTERRUPTION_MS

@@ -63,6 +63,7 @@ def use_of(extra, folder=None):
         return ["signals", log], 2, "DBC" if extra == "can" else "cut off"
     nowhere = f"127.0.0.1:{closed_port()}"
     sweep = ["sweep", "sudden_braking", "--episodes", 1, "--out", "swept"]
+    tiny = ["--candidates", 1, "--episodes", 2, "--hours", 1, "--workers", 1]
     return {
         "mcap": (["export", EXAMPLE, "example.mcap"], 0, "example.mcap"),
         "rerun": (["export", EXAMPLE, "example.rrd"], 0, "example.rrd"),
@@ -71,10 +72,11 @@ def use_of(extra, folder=None):
         "model": (["run", "sudden_braking", "--policy", f"http://{nowhere}/v1", "--model", "any"], None, nowhere),
         "tokenizer": (["dataset", "audit", ROOT / "tests/dataset/format_1", "--tokenizer", "a.json"], 2, "cannot load"),
         "cluster": ([*sweep, "--scheduler", f"tcp://{nowhere}"], None, nowhere),
+        "tune": (["tune", "sudden_braking", "--vary", "policy.confident=0.4..0.9", *tiny], 0, "Optuna"),
     }[extra]
 
 
-EXTRAS = ["mcap", "rerun", "mcp", "mqtt", "model", "cluster", "tokenizer"]
+EXTRAS = ["mcap", "rerun", "mcp", "mqtt", "model", "cluster", "tokenizer", "tune"]
 LOG_EXTRAS = {"can": "log.blf", "excel": "log.xlsx", "gpx": "log.gpx", "mdf": "log.mf4"}
 
 

@@ -1,11 +1,14 @@
 """Commands that a report offers to its reader, to be pasted into a shell."""
 
+import json
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import list2cmdline
+from typing import Any
 
+from sim.files.documents import Document
 from sim.files.durations import format_duration
 
 AROUND_MS = 10_000
@@ -14,6 +17,15 @@ AROUND_MS = 10_000
 
 def command_line(words: Sequence[str]) -> str:
     return list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def set_words(settings: Mapping[str, Any]) -> list[str]:
+    """`--set` options that are read back as these very values."""
+    words = []
+    for name, value in settings.items():
+        is_plain = isinstance(value, str) and value.strip() and Document.scalar(value) == value
+        words += ["--set", f"{name}={value if is_plain else json.dumps(value, ensure_ascii=False)}"]
+    return words
 
 
 def plot_command(recording: Path, episode: int, from_ms: int, until_ms: int, end_ms: int) -> str:

@@ -5,7 +5,7 @@ from importlib import import_module
 from sim.cli.app import main
 
 # Each module adds its commands to the application, and the help lists them in this order.
-for _module in ("simulation", "catalogue", "analysis", "evaluation", "logs", "frontends", "dataset"):
+for _module in ("simulation", "catalogue", "analysis", "evaluation", "studies", "logs", "frontends", "dataset"):
     import_module(f"sim.cli.{_module}")
 
 __all__ = ["main"]

@@ -11,7 +11,7 @@ from sim.cli.output import say_error
 from sim.errors import EpisodeError, InputError
 from sim.runtime.garbage import collect_seldom
 
-FAILED, BAD_INPUT = 1, 2
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -46,6 +46,9 @@ Vary = Annotated[
 Policy = Annotated[
     str, Option(metavar="P", help="default, cautious, relaxed, none, a rule file, module:callable, or a model's URL.")
 ]
+OwnPolicy = Annotated[
+    str, Option(metavar="P", help="default, cautious, relaxed, none, a rule file, or module:callable.")
+]
 NewRec = Annotated[Path | None, Option(metavar="REC", help="[default: a new folder under recordings/]")]
 Replicate = Annotated[int | None, Option(min=0, metavar="N", help="Repeat this replicate of a sweep.")]
 Language = Annotated[str, Option(metavar="CODE", help="Of the policy's messages: en or ko.")]

@@ -11,13 +11,12 @@ from typer import Exit, Option
 import sim
 from sim.analysis.commands import command_line
 from sim.cli import options
-from sim.cli.app import FAILED, app
+from sim.cli.app import FAILED, INTERRUPTED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
 from sim.errors import require_extra
 from sim.files.durations import format_duration
 
 FAILURES_SHOWN = 5
-INTERRUPTED = 130
 
 
 @app.command()

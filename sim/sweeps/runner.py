@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from types import TracebackType
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from sim.drive import Drive, DriveResult, Progress
 from sim.engine import Plan
@@ -15,12 +15,12 @@ from sim.files.durations import HOUR_MS
 from sim.policy import RulePolicy
 from sim.runtime.garbage import collecting_only_new_garbage
 from sim.sweeps.chunks import Job
-from sim.sweeps.pools import check_workers, open_pool
+from sim.sweeps.pools import check_workers, open_pool, usable_cores
 
 Result = TypeVar("Result")
 
-FEWEST_BATCHES = 16
-"""Even a few trials are shared among the workers."""
+BATCHES_A_WORKER, WORKERS_OF_A_CLUSTER = 8, 32
+"""Even a few trials are shared out, in parts so small that no worker waits long for the last."""
 BATCH_MS = 4 * HOUR_MS
 """The most driving in one batch, which takes some tenths of a second."""
 START_MS, DECISION_MS = 60_000, 10_000
@@ -55,12 +55,23 @@ def to_the_end(drive: Drive) -> DriveResult:
     return drive.finish()
 
 
-def harm_kph(results: Sequence[DriveResult]) -> float:
+class Measured(Protocol):
+    """A DriveResult, or as much of one as harm and nuisance need."""
+
+    @property
+    def harm_kph(self) -> float: ...
+    @property
+    def interruptions(self) -> int: ...
+    @property
+    def duration_ms(self) -> int: ...
+
+
+def harm_kph(results: Sequence[Measured]) -> float:
     """Harm: the mean over episodes of their crashes' speed of impact, less what protection spared. No crash is 0."""
     return sum(result.harm_kph for result in results) / len(results)
 
 
-def nuisance_per_h(results: Sequence[DriveResult]) -> float:
+def nuisance_per_h(results: Sequence[Measured]) -> float:
     """Nuisance: interruptions an hour, where the results are of ordinary drives."""
     return sum(result.interruptions for result in results) * HOUR_MS / sum(result.duration_ms for result in results)
 
@@ -84,6 +95,7 @@ class Runner(Generic[Result]):
         for plan in plans:
             check_scenarios(plan)
         self._costs_ms = [_costs_ms(plan) for plan in plans]
+        self._fewest_batches = BATCHES_A_WORKER * (WORKERS_OF_A_CLUSTER if scheduler else workers or usable_cores())
         jobs = [Job.of(plan) for plan in plans]
         self._opening = open_pool(_Worker(jobs, take), workers, scheduler, any(job.imports_policy for job in jobs))
         self._progress, self._open = progress, ExitStack()
@@ -112,7 +124,7 @@ class Runner(Generic[Result]):
 
     def _batches(self, trials: list[Trial]) -> list["_Batch"]:
         costs_ms = [self._costs_ms[trial.plan][trial.scenario] for trial in trials]
-        most_ms, filled_ms = min(sum(costs_ms) / FEWEST_BATCHES, BATCH_MS), 0
+        most_ms, filled_ms = min(sum(costs_ms) / self._fewest_batches, BATCH_MS), 0
         firsts: list[int] = []
         for at, cost_ms in enumerate(costs_ms):
             if not firsts or filled_ms >= most_ms:

@@ -42,10 +42,14 @@ def test_a_trial_is_the_drive_with_the_same_seed_settings_and_draws():
     assert result == to_the_end(alone) != usual
 
 
-@pytest.mark.parametrize(("every", "per_h"), [("1s", 360), ("20s", 180)])
-def test_warnings_within_ten_seconds_are_one_interruption(every, per_h):
+@pytest.mark.parametrize(("every", "per_h"), [("1s", 2 * 360), ("20s", 2 * 180)])
+def test_each_alert_interrupts_once_in_ten_seconds_at_most(every, per_h):
     def nag(seen):
-        return [HUD] if seen.actions.get(HUD.tool, {}).get("ago_ms", 1e9) >= int(every[:-1]) * 1000 else []
+        return (
+            [HUD, HUD._replace(tool="trigger_voice_prompt")]
+            if seen.actions.get(HUD.tool, {}).get("ago_ms", 1e9) >= int(every[:-1]) * 1000
+            else []
+        )
 
     results = results_of([make_plan([{"duration": "59900ms"}], policy=nag)], [Trial()])
     assert nuisance_per_h(results) == pytest.approx(per_h, rel=0.01)

@@ -1,0 +1,1 @@
+"""Questions that take many unrecorded episodes to answer."""

@@ -1,0 +1,138 @@
+"""What searches, maps and estimates share: a scenario's ways to fail, and how near an episode comes to each."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple, Self
+
+from sim.drive import Drive, Progress
+from sim.engine import make_plan
+from sim.engine.plan import ScenarioSource, listed_scenarios
+from sim.errors import EpisodeError, InputError, unknown
+from sim.runtime.randomness import quantile_of
+from sim.sweeps.runner import Runner, Trial, to_the_end
+
+CRASH = "crash"
+MOST_EPISODES = 10_000_000
+MOST_DRAWS, MOST_REPEATS = 60, 4
+"""How many named draws are steered, and how many of one name. A long drive has thousands, and the rest stay random."""
+
+
+class Sample(NamedTuple):
+    """What is kept of an episode."""
+
+    margins: list[float]
+    """For each way to fail, how near it came. Less is nearer, and infinity says nothing."""
+    failed: list[bool]
+    reason: str
+    """How it failed, or nothing."""
+    draws: dict[str, float]
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Case:
+    """An episode, exactly: `sim.run(scenario, seed=seed, replicate=case.replicate, settings=case.settings)`."""
+
+    replicate: int
+    """It gives the noise, and every parameter and draw that is not set."""
+    parameters: Mapping[str, Any]
+    draws: Mapping[str, float]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**self.parameters, **{f"draws.{name}": drawn for name, drawn in self.draws.items()}}
+
+
+class Subject:
+    """One scenario under study, and in a `with` block the workers that run it."""
+
+    def __init__(
+        self,
+        source: ScenarioSource,
+        failure: str | int | None,
+        workers: int | None,
+        scheduler: str | None,
+        progress: Progress | None,
+        options: Mapping[str, Any],
+    ) -> None:
+        if len(sources := listed_scenarios(source)) != 1:
+            raise InputError("expected one scenario; `sim evaluate` shows which of many fail", field="scenario")
+        plan = make_plan(sources, **options)
+        self.seed, self.scenario = plan.seed, plan.scenarios[0]
+        usual = self.scenario.usual
+        self.ranges = {name: it for name, it in self.scenario.ranges.items() if it.varies and name in usual.parameters}
+        self._fixed_draws = set(usual.draws)
+        ways = [CRASH, *self.scenario.labels]
+        chosen = list(range(len(ways))) if failure is None else [_position(failure, ways)]
+        self.ways = [ways[at] for at in chosen]
+        self.runner = Runner([plan], partial(_sample, chosen), workers=workers, scheduler=scheduler, progress=progress)
+        self._replicates = 0
+
+    def __enter__(self) -> Self:
+        self.runner.__enter__()
+        return self
+
+    def __exit__(self, *raised: Any) -> None:
+        self.runner.__exit__(*raised)
+
+    def new_case(self, parameters: Mapping[str, Any], draws: Mapping[str, float] = {}) -> Case:
+        """With a replicate that no other case has had."""
+        self._replicates += 1
+        return Case(self._replicates - 1, parameters, draws)
+
+    def parameters_at(self, scores: Iterable[float]) -> dict[str, Any]:
+        """The value of each of `ranges` at a standard normal score."""
+        return {name: it.at(quantile_at(z)) for (name, it), z in zip(self.ranges.items(), scores, strict=True)}
+
+    def steerable_draws(self, samples: Iterable[Sample]) -> list[str]:
+        """The names that these episodes drew most often, but for those that the user has fixed."""
+        counts = Counter(name for sample in samples for name in sample.draws if name not in self._fixed_draws)
+        return [name for name, _ in counts.most_common(MOST_DRAWS)]
+
+    def run(self, cases: Sequence[Case]) -> Iterator[Sample]:
+        """Raises EpisodeError for an episode that could not go on, since that neither failed nor passed."""
+        trials = (Trial(0, case.replicate, parameters=case.parameters, draws=case.draws) for case in cases)
+        for sample, case in zip(self.runner.run(trials), cases, strict=True):
+            if sample.error:
+                raise EpisodeError(f"{sample.error} (in replicate {case.replicate}, with {case.settings})")
+            yield sample
+
+
+def quantile_at(score: float) -> float:
+    """Never 0 or 1, which no draw may be."""
+    return quantile_of(min(max(score, -8), 8))
+
+
+def _position(failure: str | int, ways: list[str]) -> int:
+    if failure in ways:
+        return ways.index(str(failure))
+    if str(failure).isdecimal() and 0 < int(failure) < len(ways):
+        return int(failure)
+    problem = f"{unknown('failure', failure, ways)}. An expectation may also be given by its position, from 1"
+    raise InputError(problem.replace("?.", "?"), field="failure")
+
+
+def _sample(chosen: list[int], drive: Drive) -> Sample:
+    drive.measures_margins = chosen != [0]
+    result = to_the_end(drive)
+    crashed, contact_s = result.outcome == CRASH, result.margins["time_to_contact_s"]
+    # The least gap would be a poor margin: it flattens at the gap that drivers keep when they stand.
+    margins = [-result.harm_kph if crashed else inf if contact_s is None else contact_s]
+    margins += result.expectation_margins or ()
+    reasons = [f"a crash, with a harm of {result.harm_kph:.1f} km/h" if crashed else ""]
+    reasons += [f"{it.expectation}: {it.detail}" if it.status == "failed" else "" for it in result.verdicts]
+    return Sample(
+        [margins[at] for at in chosen],
+        [bool(reasons[at]) for at in chosen],
+        next((reasons[at] for at in chosen if reasons[at]), ""),
+        {name: drawn for name, drawn in result.draws.items() if _repeat_of(name) <= MOST_REPEATS},
+        result.error,
+    )
+
+
+def _repeat_of(name: str) -> int:
+    last = name.rpartition(".")[2]
+    return int(last) if last.isdecimal() else 1
