@@ -71,4 +71,4 @@ def _reader(request: Request, file: BinaryIO, size: int) -> Any:
     if re.search(rb"timestamps\s+relative", head):
         raise InputError("its times count from each line to the next. Export it with absolute timestamps", request.path)
     text = io.TextIOWrapper(file, "utf-8-sig", "replace")
-    return can.ASCReader(text) if re.search(rb"(?m)^base ", head) else can.CanutilsLogReader(text)
+    return can.ASCReader(text) if re.search(rb"base\s+(hex|dec)", head) else can.CanutilsLogReader(text)

@@ -70,6 +70,19 @@ class LogColumn:
             cells = cells.str.replace(",", ".", literal=True)
         return cells.cast(float, strict=False).to_numpy()
 
+    def refuse_doubtful_thousands(self, are_large: bool = False) -> None:
+        """Refuse 1,000 (or 1.000 between semicolons) unless another cell shows which kind of mark that is.
+
+        Of numbers that `are_large` as a rule, 1,000 and 1.000 are always in doubt.
+        """
+        for mark, name in {".": "point", ",": "comma"}.items() if self.is_text else ():
+            marked = self.cells.str.contains(mark, literal=True)
+            # Loggers often write three decimals in every row.
+            is_decimal = (self.separator != ";" or marked.all()) if mark == "." else self.separator == ";"
+            doubtful = rf"^[1-9]\d{{0,{1 if is_decimal else 2}}}[.,]\d{{3}}$"
+            if (are_large or not is_decimal) and self.cells.filter(marked).str.contains(doubtful).all():
+                self.refuse(marked, f"cannot tell a decimal {name} from a thousands separator", "Write 1.2340 or 1234")
+
     def numbers(self) -> Floats:
         """As `floats`, but each cell must be a finite number."""
         values = self.floats()

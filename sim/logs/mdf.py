@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from asammdf import MDF
@@ -26,7 +26,7 @@ _BUS_EVENT = 2
 
 
 def read(request: Request) -> Iterator[Signal]:
-    with _open(request.path) as mdf:
+    with request.path.open("rb") as file, _open(request.path, file) as mdf:
         channels, has_frames = _channels(mdf), FRAME in mdf.channels_db
         if has_frames and (request.source.dbc or not channels):
             yield from decode(request, partial(_frames, request, mdf))
@@ -48,11 +48,14 @@ def read(request: Request) -> Iterator[Signal]:
                 raise InputError(f"{name} is an array or a structure; expected one value at each time", request.path)
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path, file: BinaryIO) -> Any:
+    """Given a path, the library maps all of the file into memory. It needs one only to finalise a copy."""
+    is_finalised = file.read(8) != b"UnFinMF "
+    file.seek(0)
     logging.getLogger("asammdf").disabled = True
     try:
         with redirect_stdout(StringIO()):  # It prints what it is about to raise.
-            return MDF(path, process_bus_logging=False)  # type: ignore[call-arg]
+            return MDF(file if is_finalised else path, process_bus_logging=False)  # type: ignore[call-arg]
     except Exception as error:  # A damaged file makes the library raise anything.
         cause, hook = str(error)[:200], sys.unraisablehook
         sys.unraisablehook = lambda _: None  # The half-made object fails again when it is freed.

@@ -14,7 +14,7 @@ from sim.files.csv_header import MISSING, fold
 from sim.logs.column import Floats, LogColumn, Rows, Signal
 from sim.logs.source import Request, Source, read_bytes
 from sim.logs.times import INSTANT_S, read_times
-from sim.logs.units import convert, strip_units, unit_of, units_like
+from sim.logs.units import SPEED, convert, strip_units, unit_of, units_like
 
 SHORTEST_ABSENCE_S = 1.0
 _OF_TABLES = ("time", "where", "time_unit", "date_order", "drives")
@@ -38,6 +38,15 @@ class Format(NamedTuple):
 
 CSV = Format("a CSV file", "table", b"", (), (*_OF_TABLES, "encoding"))
 GPX = Format("a GPX track", "gpx", rb"<gpx[\s>]", (".gpx",), ("encoding",), "gpx", "gpxpy")
+CAN = Format(
+    "a CAN log",
+    "can_log",
+    rb"(?m)\ALOGG.\x00|^base (hex|dec)\b|\(\d+\.\d+\) +\S+ +[0-9A-Fa-f]+#",
+    (".blf",),
+    ("dbc", "bus"),
+    "can",
+    "can",
+)
 FORMATS = (
     Format("an MDF file", "mdf", rb"\A(MDF     |UnFinMF )", (".mf4", ".mdf"), ("dbc", "bus"), "mdf", "asammdf"),
     Format(
@@ -49,27 +58,19 @@ FORMATS = (
         "excel",
         "python_calamine",
     ),
-    Format(
-        "a CAN log",
-        "can_log",
-        rb"(?m)\ALOGG.\x00|^base (hex|dec)\b|\(\d+\.\d+\) +\S+ +[0-9A-Fa-f]+#",
-        (".blf",),
-        ("dbc", "bus"),
-        "can",
-        "can",
-    ),
+    CAN,
     GPX,
 )
 
 
-def format_of(path: Path) -> Format:
-    head = read_bytes(path, 2048)
-    return next((it for it in FORMATS if re.search(it.begins, head) or path.suffix.lower() in it.suffixes), CSV)
+def format_of(source: Source, folder: Path) -> Format:
+    head, usual = read_bytes(path := folder / source.file, 2048), CAN if source.dbc and not source.time else CSV
+    return next((it for it in FORMATS if re.search(it.begins, head) or path.suffix.lower() in it.suffixes), usual)
 
 
 def read_signals(request: Request) -> Iterator[Signal]:
     """A signal for each of the request's picks, in their order, or else all that the log has."""
-    format_, source = format_of(request.path), request.source
+    format_, source = format_of(request.source, request.folder), request.source
     given = source.model_dump(include=Source.model_fields.keys() - {"file", "max_gap"}) | {"drives": request.drives}
     for pick in request.picks or ():
         given |= {name: value for name in ("where", "bus") if (value := getattr(pick, name)) not in (None, {})}
@@ -132,6 +133,8 @@ def numbers_of(signal: Signal, unit: str | None, wanted: str, absent: Sequence[A
     """A signal's values in the `wanted` unit, with NaN for those listed as `absent`, and the unit that they had."""
     column = strip_units(signal.values, units_like(wanted))
     unit = unit_of(column, unit, signal.unit, wanted)
+    if unit not in SPEED:  # No speed reaches 1,000.
+        column.refuse_doubtful_thousands(are_large=unit in ("ppm", "mm"))
     if not absent:
         return convert(column.numbers(), unit, wanted), unit
     values, rows = np.full(len(column.cells), np.nan), np.flatnonzero(~matches(column, absent))

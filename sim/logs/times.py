@@ -71,7 +71,7 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp
 
 def _read_numbers(column: LogColumn, time_unit: str | None, speed_mps: Floats) -> Floats:
     labelled = check_labels(column, "time_unit", time_unit or "s", TIME)
-    _refuse_doubtful_thousands(column)
+    column.refuse_doubtful_thousands()
     seconds = column.numbers() * TIME[time_unit or "s"].size
     advice = f"Set `time_unit` to one of: {', '.join(TIME)}"
     column.refuse(abs(seconds) > LATEST_S, f"expected a time in {time_unit or 's'}, and a smaller one", advice)
@@ -140,16 +140,6 @@ def _first_skip_to_a_full_minute(numbers: Floats) -> int | None:
 def _past_midnights(clock_s: Floats) -> Floats:
     midnights = np.cumsum(np.diff(clock_s, prepend=clock_s[0]) < -DAY_S / 2)
     return clock_s + midnights * DAY_S
-
-
-def _refuse_doubtful_thousands(column: LogColumn) -> None:
-    """Refuse 1,000 (or 1.000 between semicolons) unless another cell shows which kind of mark that is."""
-    mark, name = (".", "point") if column.separator == ";" else (",", "comma")
-    marked = column.cells.str.contains(mark, literal=True)
-    if mark == "." and marked.all():  # Loggers often write three decimals in every row.
-        return
-    if column.cells.filter(marked).str.contains(r"^[1-9]\d{0,2}[.,]\d{3}$").all():
-        column.refuse(marked, f"cannot tell a decimal {name} from a thousands separator", "Write 1.2340 or 1234")
 
 
 def _read_clock_times(column: LogColumn, time_unit: str | None, date_order: str | None) -> Floats:

@@ -102,7 +102,7 @@ class LoggedDrive:
 def read_trace(data: Any, folder: Path) -> Trace:
     """The seconds and speeds of a `trace`."""
     entry = validate(TraceEntry, {"file": data} if isinstance(data, str) else data)
-    format_, speed = format_of(folder / entry.file), entry.speed
+    format_, speed = format_of(entry, folder), entry.speed
     if format_ is GPX:
         speed = speed or "speed"
     elif speed is None or (format_.is_table and entry.time is None):
@@ -151,7 +151,7 @@ class Log:
         data = {"file": data} if isinstance(data, str) else data
         if isinstance(data, dict) and "file" in data and not {"time", "signals"} <= data.keys():
             source = validate(Source, {key: it for key, it in data.items() if key not in ("signals", "drives")})
-            needed = ("time", "signals") if format_of(folder / source.file).is_table else ("signals",)
+            needed = ("time", "signals") if format_of(source, folder).is_table else ("signals",)
             if missing := [key for key in needed if key not in data]:
                 raise _lacking("a log", missing, source, folder)
         self._entry = entry = validate(LogEntry, data)
@@ -294,7 +294,7 @@ def _looked_up(signal: Signal, entry: SignalEntry, column: Column) -> tuple[Floa
             raise signal.values.error(int((cells == cell).arg_max() or 0), f"expected one of: {known}", advice)
         codes.append(column.code(value) if column.scalar else float(len(values)))
         values += [] if column.scalar else [value]
-    return cells.replace_strict(distinct, codes, return_dtype=float).to_numpy(), values  # type: ignore[arg-type]
+    return cells.replace_strict(distinct, codes, return_dtype=float).cast(float).to_numpy(), values  # type: ignore[arg-type]
 
 
 def _is_value_of(column: Column, value: Any) -> bool:

@@ -85,7 +85,7 @@ def signals(
     """
     source = validate(Source, Document.of({"file": file, **options}).data)
     request, notes = Request(source, Path(), None, drives, progress), list[str]()
-    if (format_ := format_of(request.path)).is_table:
+    if (format_ := format_of(source, Path())).is_table:
         request = _with_guesses(request)
     summaries, drive_count = [], 1
     for signal in read_signals(request):
