@@ -1,7 +1,6 @@
 """Our drivers behind the real leaders of NGSIM, beside the real followers. Half the events fit, and half judge."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,8 @@ from validation.comparison import Basis, Comparison
 from validation.runs import collision_warnings, simulated
 
 FILE = "ngsim/following.csv"
-SETTLING_S, MOVING_MPS, REPLICATES = 5, 1, 10
+EVENTS, REPLICATES = 201, 10
+SETTLING_S, MOVING_MPS = 5, 1
 MEASURES = {
     "time gap": ("s", 0.10, (0, 5)),
     "speed change over 1 s": ("m/s", 0.06, (-3, 3)),
@@ -24,24 +24,21 @@ MEASURES = {
 MOST_WARNINGS_PER_H = 15
 
 
-def _scenario(event: pd.DataFrame, file: Path, both_logged: bool) -> dict[str, Any]:
-    event.to_csv(file, index=False)
-
-    def trace(column: str) -> dict[str, str]:
-        return {"file": str(file), "time": "t_s", "speed": column, "unit": "m/s"}
-
-    first = event.iloc[0]
-    car = {"trace": trace("follower_mps")} if both_logged else {"speed_kph": float(first.follower_mps) * KPH}
-    return {"setup": {"car": car, "lead": {"trace": trace("leader_mps"), "gap_m": float(first.gap_m)}}}
+def _log(data: Path, **signals: str) -> dict[str, Any]:
+    return {"file": str(data / FILE), "time": "t_s", "drives": "event", "signals": signals}
 
 
-def _scenarios(real: pd.DataFrame, folder: str, both_logged: bool = False) -> list[dict[str, Any]]:
-    return [_scenario(event, Path(folder, f"{number}.csv"), both_logged) for number, event in real.groupby("event")]
-
-
-def driven(real: pd.DataFrame) -> pd.DataFrame:
+def driven(data: Path, real: pd.DataFrame) -> pd.DataFrame:
     """The same columns as the real file has, with drivers from our population as the followers."""
-    with TemporaryDirectory() as folder, simulated(_scenarios(real, folder), REPLICATES) as recording:
+    scenarios = [
+        {
+            "parameters": {"drive": int(first.event)},
+            "log": _log(data, lead_speed_kph="leader_mps"),
+            "setup": {"car": {"speed_kph": first.follower_mps * KPH}, "lead": {"gap_m": first.gap_m}},
+        }
+        for first in real.drop_duplicates("event").to_records()
+    ]
+    with simulated(scenarios, REPLICATES) as recording:
         truth = recording.frame("truth", ["episode", "t_ms", "gap_m", "speed_kph", "lead_speed_kph"])
     speeds = {"follower_mps": truth.speed_kph / KPH, "leader_mps": truth.lead_speed_kph / KPH}
     return truth.assign(event=truth.episode, t_s=truth.t_ms / 1000, **speeds)
@@ -68,7 +65,7 @@ def distributions(panels: list[Axes], data: Path) -> list[Comparison]:
     real, rows = pd.read_csv(data / FILE), []
     held_out = real[real.groupby("event").ngroup() % 2 == 1]
     for axes, (name, (unit, limit, span)), theirs, ours in zip(
-        panels, MEASURES.items(), measures(held_out), measures(driven(held_out)), strict=True
+        panels, MEASURES.items(), measures(held_out), measures(driven(data, held_out)), strict=True
     ):
         for sample, line, colour, label in ((theirs, "--", INK, "real"), (ours, "-", BLUE, "ours")):
             axes.plot(sample, np.linspace(0, 1, len(sample)), line, color=colour, label=label)
@@ -80,8 +77,8 @@ def distributions(panels: list[Axes], data: Path) -> list[Comparison]:
 
 def warnings_per_hour(data: Path) -> Comparison:
     """With both cars as logged. No event has a crash."""
-    real = pd.read_csv(data / FILE)
-    with TemporaryDirectory() as folder, simulated(_scenarios(real, folder, True), REPLICATES, "default") as recording:
+    log = _log(data, speed_kph="follower_mps", lead_speed_kph="leader_mps", gap_m="gap_m")
+    with simulated([{"log": log}], EVENTS * REPLICATES, "default") as recording:
         per_h = collision_warnings(recording) / (recording.frame("episodes").duration_ms.sum() / 3_600_000)
     what = "Collision warnings an hour, both cars as logged"
     return Comparison(what, per_h, 0, "NGSIM", Basis.FITTED, (0, MOST_WARNINGS_PER_H), 1)

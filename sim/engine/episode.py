@@ -26,6 +26,7 @@ from sim.tools import Payload, Registry, to_json
 from sim.world.clock import Clock
 from sim.world.hooks import World
 from sim.world.kernel import CellLayout, Kernel, Watches
+from sim.world.logged import add_lead
 from sim.world.road.actors import Cast
 from sim.world.road.collisions import Collisions
 from sim.world.state import Time
@@ -66,7 +67,7 @@ class Episode:
         self.decider = self._new_decider()
         watches = fresh(_reaction_watches(recorder.layout)), self.timeline.watcher.watches, self.decider.watcher.watches
         self._firsts = list(accumulate(map(len, watches)))
-        kernel.start((*watches, self._changes), script.traces, world[Cast].curves)
+        kernel.start((*watches, self._changes), script.traces, world[Cast].curves, script.logged)
         self._flipped: list[int] = []
         self._track: Track | None = None
         self._until_ms = 0
@@ -98,6 +99,8 @@ class Episode:
             start_model(model, world, _cells=kernel.cells, _cell_of=cell_of, _read=kernel.truth, _do=self._do)
         for section, arguments in self.script.setup.items():
             models.sections[section](world, None, arguments)
+        if "lead.vehicle" in self.script.logged:
+            add_lead(world)
         for begin in models.starts:
             begin(world)
 

@@ -20,13 +20,12 @@ def follow_gap(gap: Floats | None, speed: Floats | None) -> dict[str, Floats]:
     nobody = np.zeros((6, 1))
     if gap is None:
         return _named(nobody)
-    gap = gap[:, np.r_[np.diff(gap[0]) > 0, True]]
-    t_s, gap_m = gap
+    t_s, gap_m = _samples(gap)
     steps, moved_m = np.diff(t_s), np.diff(gap_m)
     usual_m = without_spikes(np.nan_to_num(moved_m / steps)) * steps if len(steps) else steps
     same = abs(moved_m - usual_m) <= JUMP_M + JUMP_SHARE * gap_m[1:] + TOP_ACCEL_MPS2 / 2 * steps**2
     firsts = np.r_[0, np.flatnonzero(~same & ~(np.isnan(gap_m[1:]) & np.isnan(gap_m[:-1]))) + 1]
-    speed = np.zeros((2, 0)) if speed is None else speed[:, ~np.isnan(speed[1])]
+    speed = np.zeros((2, 0)) if speed is None else (speed := _samples(speed))[:, ~np.isnan(speed[1])]
     runs = [nobody] if t_s[0] > 0 else []
     for number, (first, end) in enumerate(zip(firsts, [*firsts[1:], len(t_s)], strict=True), start=1):
         until_s = t_s[end] - INSTANT_S / 2 if end < len(t_s) else np.inf
@@ -42,6 +41,11 @@ def follow_gap(gap: Floats | None, speed: Floats | None) -> dict[str, Floats]:
         if until_s < np.inf:
             runs.append(np.vstack([[max(until_s, times[-1])], runs[-1][1:, -1:]]))
     return _named(np.hstack(runs))
+
+
+def _samples(trace: Floats) -> Floats:
+    """The last at each time, without the points that only hold a value up to an absence."""
+    return trace[:, np.r_[np.diff(trace[0]) > 1.5 * INSTANT_S, True]]
 
 
 def _named(rows: Floats) -> dict[str, Floats]:

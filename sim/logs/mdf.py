@@ -55,7 +55,7 @@ def _open(path: Path, file: BinaryIO) -> Any:
     logging.getLogger("asammdf").disabled = True
     try:
         with redirect_stdout(StringIO()):  # It prints what it is about to raise.
-            return MDF(file if is_finalised else path, process_bus_logging=False)  # type: ignore[call-arg]
+            return MDF(file if is_finalised else path, process_bus_logging=False)  # type: ignore[call-arg, arg-type]
     except Exception as error:  # A damaged file makes the library raise anything.
         cause, hook = str(error)[:200], sys.unraisablehook
         sys.unraisablehook = lambda _: None  # The half-made object fails again when it is freed.

@@ -31,6 +31,8 @@ from sim.logs.reader import (
 from sim.logs.source import ColumnName, Pick, Request, Source, Where
 from sim.logs.speeds import check_count, check_order, check_speeds, driven
 from sim.tools import Registry
+from sim.tools.sensors import Channel
+from sim.world.logged import Logged
 from sim.world.state import KPH, Trace
 
 SPEED, LEAD_SPEED, GAP = "truth.speed_kph", "truth.lead_speed_kph", "truth.gap_m"
@@ -80,23 +82,13 @@ class LogEntry(Source):
     """By true quantity, such as gap_m, or by Context field, such as get_vehicle_speed.value."""
 
 
-class Logged(NamedTuple):
-    """One signal as the world takes it."""
-
-    trace: Trace
-    """Seconds, and codes. Nothing is logged before the first of the seconds, and the last code holds."""
-    stepwise: bool
-    values: Sequence[Any] = ()
-    """Of a list, an object or a text: what the codes, from 0, stand for."""
-
-
 @dataclass(frozen=True)
 class LoggedDrive:
     duration_s: float
     traces: dict[str, Trace]
     """The speeds of `car` and `lead`."""
     signals: dict[str, Logged]
-    """By the names of the condition language. A logged gap adds the motion of the lead, under `lead.`."""
+    """By the names of the condition language. A logged gap becomes the fields of a Placement, under `lead.`."""
 
 
 def read_trace(data: Any, folder: Path) -> Trace:
@@ -229,9 +221,12 @@ def _code(name: str, signal: Signal, entry: SignalEntry, registry: Registry, col
     tool = registry.context.get(owner)
     if entry.values is None and column.kind in ("number", "integer"):
         signal = with_readings(signal)
-        wanted = column.unit or _unit_of_field(name, registry, columns)
+        channel = _channel_of(name, registry)
+        wanted = (columns.get(f"truth.{channel.reads}", column) if channel else column).unit
         codes, unit = numbers_of(signal, entry.unit, wanted, entry.absent)
         codes = np.rint(codes * entry.scale) if column.kind == "integer" else codes * entry.scale
+        if channel and channel.most is not None:
+            signal.values.refuse(codes > channel.most, f"expected at most {channel.most:g}", "Check `unit` and `scale`")
     elif entry.unit or entry.scale != 1:
         raise InputError("`unit` and `scale` are for numbers that have no table of `values`")
     else:
@@ -258,12 +253,11 @@ def _code(name: str, signal: Signal, entry: SignalEntry, registry: Registry, col
     return _Coded(signal, codes, unit, values, column, may_be_absent)
 
 
-def _unit_of_field(name: str, registry: Registry, columns: Mapping[str, Column]) -> str:
-    """That of the true quantity which a Context field reports."""
+def _channel_of(name: str, registry: Registry) -> Channel | None:
+    """The one that reports a Context field, whose true quantity has the field's unit."""
     tool, _, field = name.partition(".")
     channels = registry.sensors.tools[tool].channels.values() if tool in registry.sensors.tools else ()
-    read = (columns.get(f"truth.{it.reads}") for it in channels if it.field == field)
-    return next((column.unit for column in read if column), "")
+    return next((it for it in channels if it.field == field), None)
 
 
 def _looked_up(signal: Signal, entry: SignalEntry, column: Column) -> tuple[Floats, list[Any]]:

@@ -21,11 +21,12 @@ from sim.runtime.randomness import quantile
 from sim.scenario.distributions import Distribution, read_range
 from sim.scenario.expectations import Expectation, label_of, read_expectation
 from sim.scenario.file import DRIVE, ScenarioFile, Timing, blame, has_drives, is_varied, with_settings
-from sim.scenario.log import GAP, LEAD_SPEED, SPEED, Log, Logged, LoggedDrive, read_trace
+from sim.scenario.log import GAP, LEAD_SPEED, SPEED, Log, LoggedDrive, read_trace
 from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
 from sim.tools.sensors import Settings
 from sim.world.hooks import DRAWS
+from sim.world.logged import Logged
 from sim.world.models import BUILT_IN, ModelSet
 from sim.world.road.manoeuvres import check_places
 from sim.world.state import Trace
@@ -280,9 +281,7 @@ class Scenario:
                 raise InputError(f"the log gives {name.removeprefix('truth.')}; give one or the other")
         with self._blame("log"):
             drive = log.drive(parameters.get(DRIVE))
-            if drive.signals:
-                raise InputError("the world takes only speed_kph and lead_speed_kph from a log", place=("signals",))
-        if "lead" in drive.traces or GAP in log.names:
+        if "lead" in drive.traces:
             sections = self._models.sections
             given = {"lead": sections["lead"].check({})} | setup
             setup.clear()

@@ -13,13 +13,24 @@ from sim.conditions import MISSING
 from sim.errors import InputError, unknown
 from sim.runtime.compiler import compiled, kernel
 from sim.tools import Registry
-from sim.tools.samples import MOST_ACTORS, ActorRows, Samples
+from sim.tools.samples import MOST_ACTORS, ActorRows, Pool, Samples
 from sim.tools.sensors import Settings
+from sim.world.logged import (
+    NOWHERE,
+    ONLY_RECORDED,
+    Feed,
+    Logged,
+    Placement,
+    Playback,
+    following,
+    playback,
+    set_quantities,
+)
 from sim.world.models import STATES, Memory, ModelSet, tick
 from sim.world.road.actors import BLANK, Actor, ActorTable, Road, Scene
 from sim.world.road.manoeuvres import CONDITION_FIELDS
 from sim.world.sensors import SensorLayout, rounded, sense
-from sim.world.state import Floats, Integers, Positions, Trace
+from sim.world.state import Floats, Integers, Positions, Quantity, Trace
 
 _NO_TRACE = np.zeros((2, 1))
 _NO_ACTORS, _ACTOR = np.tile(BLANK, MOST_ACTORS), np.dtype(Actor)
@@ -120,6 +131,7 @@ class KernelArrays(NamedTuple):
     """What is reported in place of what is sensed, unless it is missing."""
     changed_ms: Floats
     scene: Scene
+    log: Playback
     watchlists: tuple[Watches, ...]
     shortlisted: Watches
     flipped: Integers
@@ -143,9 +155,11 @@ def advance(arrays: KernelArrays, row: int, first_tick: int, ticks: int, tick_ms
     for done in range(ticks):
         count = first_tick + done
         time.now_ms, time.elapsed_s = count * tick_ms, time.tick_s if count else 0.0
-        tick(world, arrays.scene)
+        tick(world, arrays.scene, arrays.log)
         _measure(arrays, history[count & (len(history) - 1)])
-        sense(state.arrays.sensors, state.arrays.channels, history, world.faults, world.weather, time, count)
+        sense(
+            state.arrays.sensors, state.arrays.channels, history, world.faults, world.weather, time, count, arrays.log
+        )
         _report(arrays, time.now_ms)
         if _any_wakes(arrays, bits):
             moving = _list_moving(arrays, bits)
@@ -167,6 +181,7 @@ def _measure(arrays: KernelArrays, latest: Floats) -> None:
     quantities = cells[len(arrays.sources) :]
     for index in range(len(scales)):
         latest[index] = cells[arrays.measured[index]]
+    set_quantities(arrays.log, latest)
     for index in range(len(scales)):
         quantities[index] = latest[index] = rounded(latest[index], scales[index])
 
@@ -242,7 +257,9 @@ class Kernel:
         self.pins = np.frombuffer(self._pinned, layout.by_column, 1)[0]
         """What each Context column is pinned to, as an attribute of that name."""
 
-    def start(self, watchlists: tuple[Watches, ...], traces: Mapping[str, Trace], curves: Floats) -> None:
+    def start(
+        self, watchlists: tuple[Watches, ...], traces: Mapping[str, Trace], curves: Floats, logged: Mapping[str, Logged]
+    ) -> None:
         """From now on, `run` stops at each flip of a watch."""
         layout, samples, watches = self.layout, self._samples, sum(map(len, watchlists))
         self._flipped = np.empty(watches, np.int64)
@@ -258,6 +275,7 @@ class Kernel:
             pinned=self._pinned,
             changed_ms=self.changed_ms,
             scene=Scene(np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.int64), curves, *logs),
+            log=playback(layout.feeds(logged, samples.pool) if logged else (), self._cells),
             watchlists=watchlists,
             shortlisted=np.empty(watches, WATCH),
             flipped=self._flipped,
@@ -311,6 +329,12 @@ class CellLayout:
 
     def __init__(self, registry: Registry, models: ModelSet) -> None:
         self.models, self.sensors = models, SensorLayout(registry, models)
+        self._estimates = {
+            channel.reads: channel.estimate
+            for sensor in registry.sensors.tools.values()
+            for channel in sensor.channels.values()
+            if channel.estimate
+        }
         self.cell_of = {name: cell for cell, name in enumerate(self.sensors.columns)}
         """By the names of the condition language."""
         self.first_field = len(registry.columns) + len(models.quantities)
@@ -333,3 +357,31 @@ class CellLayout:
             np.dtype((np.record, [(name, "f8") for name in names]))
             for names in (registry.sensors.tools, registry.columns)
         )
+
+    def feeds(self, signals: Mapping[str, Logged], pool: Pool) -> list[Feed]:
+        """Where each logged signal goes. Of two feeds to one place the later counts, so the implied come first."""
+        positions = {name: at for at, name in enumerate(self.models.quantities)}
+        implied, given = [], []
+
+        def of_field(model: type, field: str, logged: Logged) -> Feed:
+            is_quantity = isinstance(model.initial[field], Quantity)  # type: ignore[attr-defined]
+            cell = self.first_field + self.models.position_of[model, field]
+            return Feed(logged, cell, positions[field] if is_quantity else NOWHERE)
+
+        for name, logged in signals.items():
+            owner, _, field = name.partition(".")
+            if owner == "lead":
+                given.append(of_field(Placement, field, logged))
+            elif owner == "truth":
+                cell = NOWHERE if field in ONLY_RECORDED else int(self.measured[positions[field]])
+                given.append(Feed(logged, cell, positions[field]))
+                implied += [of_field(*it) for it in following(field, logged)]
+                if estimate := self._estimates.get(field):  # What it is estimated from is not in the log.
+                    implied.append(Feed(logged, quantity=positions[estimate]))
+            else:
+                if logged.values:
+                    codes = [*(pool.permanent(self.sensors.columns[name], it) for it in logged.values), MISSING]
+                    t_s, chosen = logged.trace
+                    logged = Logged(np.array([t_s, np.take(codes, np.nan_to_num(chosen, nan=-1).astype(int))]), True)
+                given.append(Feed(logged, report=int(self.sources[self.cell_of[name]])))
+        return implied + given

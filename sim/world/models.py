@@ -25,6 +25,7 @@ from sim.world.driver.pedals import Pedals, work_pedals
 from sim.world.driver.sleep import Sleep, update_sleepiness
 from sim.world.driver.steering import Lane, choose_lane, loosen_steering, move_sideways, steer
 from sim.world.hooks import ActionCall, Hook, World
+from sim.world.logged import Placement, Playback, place, play, set_fields
 from sim.world.road import manoeuvres
 from sim.world.road.actors import Road, Scene, move_actors, survey
 from sim.world.road.camera import Camera, estimate_risk, look_ahead
@@ -79,16 +80,19 @@ class WorldState:
     network: Network
     alerts: Alerts
     faults: Faults
+    placement: Placement
 
 
 @compiled
-def tick(world: WorldState, scene: Scene) -> None:
+def tick(world: WorldState, scene: Scene, log: Playback) -> None:
     """All move as was decided at the last tick. Then they look around, and decide anew."""
     time, weather, car, road, driver, v2x = world.time, world.weather, world.car, world.road, world.driver, world.v2x
     sleep, cabin, lane, obstacles, traffic = world.sleep, world.cabin, world.lane, world.obstacles, world.traffic
     ego, beats = scene.actors[0], float(int(time.now_ms) // round(1000 * BEAT_S))
     time.beat, time.beats = beats != time.beats, beats
 
+    play(log, time.now_ms / 1000)
+    set_fields(log)
     move_car(car, scene.car_trace, time)
     if int(time.now_ms) % SLOW_MS == 0:
         elapsed_s = SLOW_MS / 1000 if time.now_ms else 0.0
@@ -100,15 +104,18 @@ def tick(world: WorldState, scene: Scene) -> None:
         warm_body(world.body, cabin, time)
         heat_battery(world.battery, car, world.trailer, weather, elapsed_s)
     grip_the_road(weather)
+    set_fields(log)
     cycle_signals(world.signals, car, time)
     move_siren(v2x, time)
     move_sideways(lane, ego, car, time)
+    place(world.placement, scene, road, car)
     move_actors(scene, road, car, time)
     circulate(scene, road, traffic, time)
     collide(world.collisions, scene, road, car, time)
 
     survey(scene, road)
     attend(driver, sleep, world.seats, time)
+    set_fields(log)
     blink(world.blinks, driver, sleep, world.seats, time)
     look_ahead(scene, road, weather)
     watch_blind_spots(scene, road, traffic)

@@ -20,6 +20,7 @@ from sim.runtime.randomness import stream_key
 from sim.tools import Payload, Registry
 from sim.tools.samples import Pool
 from sim.tools.sensors import ABSENT, Bound, Channel, Sensor, Settings
+from sim.world.logged import Playback, set_reports
 from sim.world.models import ModelSet
 from sim.world.road.weather import Weather
 from sim.world.state import Floats, Integers, Positions, Time, clamp, normal, uniform
@@ -122,6 +123,7 @@ def sense(
     weather: Weather,
     time: Time,
     tick: int,
+    log: Playback,
 ) -> None:
     """Take each reading that is due. `history` is a ring of the true quantities, with a row for each recent tick."""
     each_sensor, each_channel = range(len(sensors.stream)), range(len(channels.sensor))
@@ -152,8 +154,10 @@ def sense(
         sensors.confidence[at] = rounded(clamp(sensors.sureness[at], 0.0, 1.0), 100.0)
     for at in each_channel:
         _read(channels, at)
+    set_reports(log)  # so that a logged value is graded
     for at in each_channel:
         _grade(channels, at)
+    set_reports(log)
     faults.any_stuck = stuck > 0
 
 

@@ -45,8 +45,8 @@ KINDS = tuple(BODIES)
 CAR, VAN, LORRY, MOTORCYCLE, CYCLIST, PEDESTRIAN, OBJECT = range(7)
 HEADINGS = {"along": (1, 0), "right": (0, 1), "oncoming": (-1, 0), "left": (0, -1)}
 """Each a quarter turn from the one before, as its direction along and across the road."""
-STEADY, TRAFFIC, LOGGED, PASSING = range(4)
-"""How an actor chooses its speed."""
+STEADY, TRAFFIC, LOGGED, PASSING, PLACED = range(5)
+"""How an actor chooses its speed. One that a log has PLACED keeps its row while it is away."""
 
 LANE_WIDTH_M = 3.5
 USUAL_ACCEL_MPS2 = 1.2
@@ -287,7 +287,8 @@ class Cast:
 
     def add(self, role: str, kind: str, ahead_m: float, d_m: float, speed_mps: float, **more: Any) -> int | None:
         """An actor that the scenario has not named, called `role`, then `role-2` and so on. None if no row is free."""
-        row = next((it for it in range(len(self.entries) + 1, MOST_ACTORS) if not self[it].present), None)
+        rows = range(len(self.entries) + 1, MOST_ACTORS)
+        row = next((it for it in rows if not self[it].present and self[it].drives != PLACED), None)
         if row:
             count = self._counts[role] = self._counts.get(role, 0) + 1
             name = role if count == 1 and role not in self.entries else f"{role}-{count}"

@@ -5,6 +5,7 @@ from sim.world.hooks import Acceleration, Distance, Speed, World, effect, setup
 from sim.world.road.actors import (
     LOGGED,
     PEDESTRIAN,
+    PLACED,
     USUAL_ACCEL_MPS2,
     Cast,
     Road,
@@ -95,6 +96,8 @@ def leave(world: World) -> str | None:
     """The lead turns off, and is gone at once. One of the traffic around us stays."""
     if not (row := world[Lead].row) or world[Cast][row].circles:
         return "the lead is of the traffic" if row else NO_LEAD
+    if world[Cast][row].drives == PLACED:
+        return "the log places it"
     remove(world[Cast][row], world[Road])
     world[Lead].row = 0
     return None

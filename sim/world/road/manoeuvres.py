@@ -16,6 +16,7 @@ from sim.world.road.actors import (
     LOGGED,
     MOST_NAMED,
     PASSING,
+    PLACED,
     SIDES,
     STEADY,
     TRAFFIC,
@@ -109,6 +110,8 @@ def make_for(world: World, actor: Actor, for_ms: int | None, target_mps: float, 
     """Have an actor make for a speed. Like an effect, it gives the reason if that cannot be."""
     if not actor.present or actor.struck:
         return "it has crashed" if actor.present else "it is not there"
+    if actor.drives == PLACED:
+        return "the log places it"
     if actor.drives in (LOGGED, PASSING):  # It leaves its log for good: to rejoin it would take a jump in speed.
         actor.drives, actor.target_mps = STEADY, actor.speed_mps
     world.override(actor, for_ms, target_mps=target_mps, rate_mps2=rate_mps2, commanded=True)

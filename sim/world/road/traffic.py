@@ -17,6 +17,7 @@ from sim.world.road.actors import (
     LORRY,
     MOST_TRAFFIC,
     PASSING,
+    PLACED,
     SIDES,
     TRAFFIC,
     Actor,
@@ -136,7 +137,7 @@ def drive_actors(
     for place in range(int(road.count)):
         row = scene.order[place]
         actor, limit_mps2 = scene.actors[row], weather.braking_limit_mps2
-        if not row:
+        if not row or actor.drives == PLACED:
             continue
         if actor.struck:
             accel_mps2 = -limit_mps2
