@@ -38,7 +38,11 @@ def scripts_of(page, folder):
         elif language in ("sh", "console"):
             for command in re.findall(r"^(?:\$ )?(sim (?:.*\\\n)*.*|for .*\n(?: .*\n)+done)", code, re.MULTILINE):
                 if not command.startswith(SERVES):
-                    yield [require(shutil.which("bash"), "bash is not installed"), "-ec", command]
+                    yield [
+                        require(shutil.which("bash"), "bash is not installed"),
+                        "-ec",
+                        command.removesuffix(" --view"),
+                    ]
     if python:
         yield [sys.executable, "-c", python]
 

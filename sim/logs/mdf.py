@@ -37,7 +37,7 @@ def read(request: Request) -> Iterator[Signal]:
                 if twins := [it for it in channels if it.rpartition("@")[0] == name]:
                     problem = f"several channel groups have a signal {name}. Name one of: {', '.join(twins)}"
                 raise InputError(problem, request.path)
-            channel = mdf.get(group=channels[name][0], index=channels[name][1])
+            channel = _get(request.path, mdf, *channels[name])
             if (values := channel.samples).ndim == 1 and not values.dtype.names:
                 if values.dtype.kind not in "biuf":
                     values = [
@@ -64,6 +64,13 @@ def _open(path: Path, file: BinaryIO) -> Any:
     raise InputError(f"the file is cut off or damaged, or is no MDF file ({cause})", path)
 
 
+def _get(path: Path, mdf: Any, group: int, index: int, **records: int) -> Any:
+    try:
+        return mdf.get(group=group, index=index, **records)
+    except Exception as error:
+        raise InputError(f"the file is cut off or damaged ({str(error)[:200]})", path) from None
+
+
 def _channels(mdf: Any) -> dict[str, tuple[int, int]]:
     """The group and index of each decoded channel that has samples. A name in several groups becomes NAME@GROUP."""
     found: dict[str, list[tuple[int, int]]] = {}
@@ -79,8 +86,10 @@ def _frames(request: Request, mdf: Any, ids: Collection[int], met: set[int]) -> 
     for group, index in mdf.channels_db[FRAME]:
         count = mdf.groups[group].channel_group.cycles_nr
         for first in range(0, count, FRAMES_A_PIECE):
-            piece = mdf.get(group=group, index=index, record_offset=first, record_count=FRAMES_A_PIECE)
+            piece = _get(request.path, mdf, group, index, record_offset=first, record_count=FRAMES_A_PIECE)
             fields = {name.rpartition(".")[2]: piece.samples[name] for name in piece.samples.dtype.names}
+            if lacking := {"ID", "BusChannel", "DataLength", "DataBytes"} - fields.keys():
+                raise InputError(f"its CAN frames lack the standard's {', '.join(sorted(lacking))}", request.path)
             every_id = fields["ID"].astype(np.int64) & ID_BITS
             met.update(np.unique(every_id).tolist())
             rows = np.flatnonzero(np.isin(every_id, list(ids)))

@@ -242,6 +242,9 @@ class Scenario:
 
     def _setup(self, parameters: Payload) -> tuple[dict[str, Payload], dict[str, Trace]]:
         given = self._file.setup
+        if (log := self._log(parameters)) and SPEED in log.names:
+            # A real person drove, so made-up traits and glances would only add warnings that nobody had.
+            given = given | {"driver": {"steady": True} | (given.get("driver") or {})}
         for name in given.keys() - self._models.sections.keys():
             with self._blame("setup", name):
                 raise InputError(unknown("section of setup", name, self._models.sections))

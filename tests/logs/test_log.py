@@ -25,7 +25,7 @@ def scenario_of(tmp_path_factory):
     def scenario_of(signals, log={}, **columns):  # noqa: B006
         pd.DataFrame({"t": T_S, "v": 20, **columns}).to_csv(path := folder / f"{next(numbers)}.csv", index=False)
         entry = {"file": path, "time": "t", "signals": SPEED | signals, **log}
-        return {"log": entry, "sensors": "perfect", "setup": {"driver": {"steady": True}}}
+        return {"log": entry, "sensors": "perfect"}
 
     return scenario_of
 
@@ -147,6 +147,12 @@ def test_each_signal_has_its_own_rows_and_rate(run):
         signals, t=[99, 100, 103, 104], pid=["CO2", "Speed (km/h)", "CO2", "Speed (km/h)"], x=[600, 36, 1000, 72]
     )
     assert rows.loc[[0, 2, 4], ["speed_kph", "co2_ppm"]].to_numpy().tolist() == [[36, 700], [54, 900], [72, 1000]]
+
+
+def test_no_glances_are_made_up_for_a_real_driver(scenario_of, simulate):
+    scenario = scenario_of({}, {"time_unit": "s"}, t=[0, 50])
+    for settings, gazes in (({}, 1), ({"setup.driver.steady": False}, 2)):
+        assert min(simulate(scenario, replicate=0, settings=settings).frame("truth").gaze.nunique(), 2) == gazes
 
 
 def test_a_file_of_many_drives_is_an_episode_for_each(scenario_of, simulate, tmp_path):

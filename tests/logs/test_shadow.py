@@ -1,6 +1,7 @@
 """A shadow's policy sees what it would have seen in the loop, and changes nothing."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +90,14 @@ def test_an_import_gets_calls_between_its_samples(imported, tmp_path):
     assert (more["a"], more["higher"]) == (0, 1)
 
 
+def test_a_recording_of_format_1(tmp_path):
+    old = sim.load(Path(__file__).parents[2] / "recordings" / "example")
+    shadow = sim.shadow(old, "default", tmp_path / "shadow")
+    assert (old.manifest["format_version"], shadow.table("context").equals(old.table("context"))) == (1, True)
+    assert sim.timing(shadow).to_dict()["hazards"] == old.row_count("hazards")
+    assert shadow.row_count("actions")
+
+
 def test_a_policy_that_fails_leaves_nothing(braking, tmp_path):
     with pytest.raises(sim.EpisodeError, match=r"in episode 0, .*ZeroDivisionError"):
         sim.shadow(braking, lambda observation: 1 / 0, tmp_path / "shadow")
@@ -102,11 +111,14 @@ def test_refusals(braking, tmp_path):
         sim.shadow(braking, "none", tmp_path / "shadow", settings={"sensors.all.delay": "1s"})
 
 
-def test_the_command_gives_both_policies_warnings_an_hour(braking, command):
+def test_the_command_gives_both_policies_warnings_an_hour(braking, command, monkeypatch):
     summary = json.loads(command("shadow", braking.path, "--policy", "none", "--out", "quiet", "--json").out)
     assert summary["recorded"]["warnings_per_hour"] == summary["recorded"]["warnings"] * 3600 / 45 > 0
     assert summary["shadow"]["warnings"] == 0
-    printed = command("shadow", braking.path).out
+    viewed = []
+    monkeypatch.setattr("sim.viewer.view", lambda recording, at_ms, **_: viewed.append((recording.path.name, at_ms)))
+    printed = command("shadow", braking.path, "--view").out
+    assert viewed == [("braking-shadow", sim.timing(braking).worst[0]["t_ms"])]
     assert "its calls changed nothing" in printed
     assert "sim view recordings/braking-shadow --episode 0 --at" in printed
 

@@ -188,6 +188,7 @@ def _draw_title(canvas: Canvas, window: Window) -> None:
         f"episode {episode.episode}" if recording.row_count("episodes") > 1 else "",
         f"seed {episode.seed}" if episode.seed is not None else "",
         f"policy {canvas.fit(policy, room / 3)}" if policy else "",
+        "a shadow: its calls changed nothing" if "shadow_of" in recording.manifest else "",
         f"outcome: {episode.outcome}",
     ]
     title = canvas.fit(episode.scenario, room, _TITLE_SIZE, "bold")
