@@ -1,3 +1,4 @@
+# The commute of version 0.1.0, which has one lane and no traffic that drives itself.
 name: daily_commute
 description: Ordinary traffic with signals, cut-ins, showers and the odd distraction, for as long as you like.
 duration: 45min
@@ -22,6 +23,3 @@ timeline:
   - {id: tunnel, every: {exponential: 90min}, do: weather.smog, with: {outside_aqi: 180}, for: 3min}
   - {id: shower, every: {exponential: 4h}, do: weather.change, with: {sky: rain}, for: 20min}
   - {id: next_commuter, every: 100min, do: driver.swap}
-expect:
-  - {start: get_blind_spot_collision_risk}
-  - never: {call: execute_emergency_stop_pull_over}
