@@ -43,6 +43,8 @@ _MICROSLEEP_LENGTH = named_draw("microsleep.length", "How long the microsleep la
 class Driver:
     looking: float = FORWARD
     """Where a step has the driver look."""
+    away_until_ms: float = 0.0
+    """When the last step that took the eyes off the road ends."""
     glancing: float = FORWARD
     glance_until_ms: float = 0.0
     glances: float = False
@@ -102,8 +104,11 @@ def attend(driver: Driver, sleep: Sleep, seats: Seats, time: Time) -> None:
         driver.gaze = driver.looking
     driver.eyes_on_road = driver.gaze == FORWARD
     if driver.eyes_on_road and not was_on_road:
-        ended_ms = max(driver.glance_until_ms, driver.microsleep_until_ms)
-        driver.eyes_back_ms = ended_ms if 0 <= time.now_ms - ended_ms < 1000 * time.elapsed_s else time.now_ms
+        driver.eyes_back_ms = -inf  # To the millisecond, so that the reaction does not wait for a tick.
+        for ended_ms in (driver.glance_until_ms, driver.microsleep_until_ms, driver.away_until_ms, driver.warned_ms):
+            if 0 <= time.now_ms - ended_ms < 1000 * time.elapsed_s:
+                driver.eyes_back_ms = max(driver.eyes_back_ms, ended_ms)
+        driver.eyes_back_ms = driver.eyes_back_ms if driver.eyes_back_ms >= 0 else time.now_ms
     if not driver.eyes_closed:
         driver.eyes_open_ms = time.now_ms
     driver.shut_long = time.now_ms - driver.eyes_open_ms > EYES_CLOSED_SHOWS_MS
@@ -160,6 +165,7 @@ def _microsleeps(world: World) -> Process:
 def look(world: World, for_ms: int | None, *, direction: Direction = "down") -> None:
     """The driver looks there, until `for` is over or a warning gets through."""
     world.override(world[Driver], for_ms, looking=GAZES.index(direction))
+    world[Driver].away_until_ms = world.now_ms + (for_ms or inf)
 
 
 @effect("driver.hands_off")
@@ -172,6 +178,7 @@ def take_hands_off(world: World, for_ms: int | None) -> None:
 def fall_asleep(world: World, for_ms: int | None) -> None:
     """The driver nods off, until `for` is over or a sound or vibration gets through."""
     world.override(world[Driver], for_ms, asleep=True)
+    world[Driver].away_until_ms = world.now_ms + (for_ms or inf)
 
 
 @effect("driver.collapse")

@@ -114,7 +114,9 @@ def _perceive(
     now_ms, wary = time.now_ms, time.now_ms < driver.warned_ms + WARY_MS
     pace = (1 + SLOWER_PER_KSS_ABOVE_5 * max(sleep.kss - 5, 0.0)) * driver.reaction_factor
     slowness = pace * exp(REACTION_LOG_SD * pedals.lateness - REACTION_LOG_SD**2 / 2)
-    seen_ms = max(now_ms - 500 * time.elapsed_s, driver.eyes_back_ms)  # On average it began half a tick ago.
+    seen_ms = now_ms - 500 * time.elapsed_s  # On average it began half a tick ago.
+    if driver.eyes_back_ms > now_ms - 1000 * time.elapsed_s:
+        seen_ms = driver.eyes_back_ms
     if actor.label != pedals.minded:
         pedals.minded, pedals.known_ms = actor.label, seen_ms + 1000 * RECOGNISING_S * slowness * abs(actor.across)
     if wary:
