@@ -121,10 +121,10 @@ def tick(world: WorldState, scene: Scene, log: Playback) -> None:
     watch_blind_spots(scene, road, traffic)
     find_hazards(obstacles, scene, road, time)
 
+    drive_actors(scene, road, traffic, car, world.signals, v2x, weather, time)
     choose_lane(lane, scene, road, car, driver, traffic, weather, time)
     work_pedals(world.pedals, scene, road, car, driver, sleep, obstacles, world.signals, v2x, weather, time)
     steer(lane, ego, road, car, driver, world.faults, weather, time)
-    drive_actors(scene, road, traffic, car, world.signals, v2x, weather, time)
 
     find_lead(world.lead, scene, road)
     assess_risk(world.collisions, scene, road, car, world.lead, weather, time)

@@ -138,11 +138,14 @@ def _perceive(
         EVIDENCE_TO_BRAKE * slowness,
         looming_per_s * (WARY_GAIN if wary else 1.0) - EVIDENCE_LEAK_PER_S,
     )
-    lacking = enough - pedals.evidence
-    pedals.evidence = clamp(pedals.evidence + gain_per_s * time.tick_s, 0.0, enough)
+    missed_s = (now_ms - seen_ms) / 1000 * (seen_ms == driver.eyes_back_ms)
+    lacking, span_s = enough - pedals.evidence, missed_s + time.tick_s
+    pedals.evidence = clamp(pedals.evidence + gain_per_s * span_s, 0.0, enough)
     if lacking <= 0 or pedals.asked_mps2 < -COASTING_MPS2 - 0.01 or car.speed_mps < CREEPING_MPS:
-        return ROUTINE_MPS2, 0.0
-    return (ROUTINE_MPS2, lacking / gain_per_s) if lacking < gain_per_s * time.tick_s else (COASTING_MPS2, 0.0)
+        return ROUTINE_MPS2, -missed_s
+    if lacking < gain_per_s * span_s:
+        return ROUTINE_MPS2, lacking / gain_per_s - missed_s
+    return COASTING_MPS2, -missed_s
 
 
 @compiled
@@ -159,7 +162,9 @@ def _plan_emergency(
     contact_s = time_to_contact(actor, car)
     if contact_s == inf:
         return
-    looked_back = driver.eyes_back_ms > time.now_ms - 1000 * time.tick_s
+    since_s, closing_mps = (time.now_ms - driver.eyes_back_ms) / 1000, looming_per_s * actor.ahead_m
+    then_mps = closing_mps - (car.accel_mps2 - actor.along * actor.accel_mps2) * since_s
+    looked_back = since_s < time.tick_s and then_mps >= URGENT_LOOMING_PER_S * (actor.ahead_m + closing_mps * since_s)
     share = ONSET_SHARE + ONSET_SD * pedals.lateness
     if looked_back:
         share = exp(LATE_ONSET_LOG + LATE_ONSET_LOG_SD * pedals.lateness)
@@ -186,7 +191,8 @@ def _press(pedals: Pedals, wanted_mps2: float, from_s: float, tick_s: float) -> 
         before_mps2 + jerk_mps3 * min(tick_s - from_s, change_mps2 / jerk_mps3),
     )
     moving = (first_mps2 + pedals.asked_mps2) / 2 * (ends_s - begins_s)
-    return (before_mps2 * begins_s + moving + pedals.asked_mps2 * (tick_s - ends_s)) / tick_s
+    overdue = (first_mps2 - before_mps2) / 2 * (begins_s - from_s)  # What should have come before this tick.
+    return (before_mps2 * begins_s + overdue + moving + pedals.asked_mps2 * (tick_s - ends_s)) / tick_s
 
 
 @compiled
