@@ -62,7 +62,7 @@ def line_crossings(axes: Axes) -> list[Comparison]:
         with simulated([scenario], replicates) as recording:
             return len(hazards(recording, "lane_departure")) / replicates
 
-    evening, two, four, eight = per_hour(21, 0, 60), per_hour(28, 1, 20), per_hour(28, 3, 20), per_hour(28, 7, 20)
+    evening, two, four, eight = (per_hour(*it, 60) for it in ((21, 0), (28, 1), (28, 3), (28, 7)))
     rows = [
         Comparison(f"Line crossings, {what}", ratio, published, "Sagaspe et al. 2008", Basis.INDEPENDENT, interval, 1)
         for what, ratio, published, interval in (
@@ -87,6 +87,25 @@ def lane_keeping() -> list[Comparison]:
     ]
 
 
+def signs_of_sleepiness() -> list[Comparison]:
+    """Drivers from the population, half of them rested at noon and half sleepy at night, each read after 8 minutes."""
+    drives = [
+        {
+            "duration": "8min",
+            "start": f"2026-02-04T{hour}:00:00",
+            "setup": {"driver": {"kss": kss}, "lane": {"assist": True}},
+        }
+        for hour, kss in (("12", 4), ("04", 8))
+    ]
+    with simulated(drives, 150) as recording:
+        said = recording.frame("context", ["get_driver_drowsiness_status.value"], from_ms=480_000).to_numpy().ravel()
+    is_sleepy = np.arange(len(said)) >= len(said) / 2
+    right = float((said == is_sleepy).mean())
+    return [
+        Comparison("Drowsiness sensor right, KSS 4 against 8", right, 0.82, "eyelid detectors", Basis.FITTED),
+    ]
+
+
 def reaction_times(axes: Axes) -> list[Comparison]:
     """From the step that makes the danger to the foot on the brake."""
     braking = {"at": "2s", "do": "lead.brake"}
@@ -99,7 +118,7 @@ def reaction_times(axes: Axes) -> list[Comparison]:
     }
     rows = []
     for place, (case, (published_s, scenario)) in enumerate(cases.items()):
-        with simulated([{"name": case, "duration": "6s", "tick": "10ms", **scenario}], 300) as recording:
+        with simulated([{"name": case, "duration": "6s", "tick": "10ms", **scenario}], 300, steady=True) as recording:
             taken_s = first_events(recording, "driver.brakes").t_ms / 1000 - 2
         axes.plot(place + np.linspace(0.18, 0.35, len(taken_s)), taken_s, ".", color=PALE_BLUE, markersize=2)
         rows.append(
@@ -112,7 +131,9 @@ def reaction_times(axes: Axes) -> list[Comparison]:
 
 def glance_lengths(axes: Axes) -> list[Comparison]:
     mu, sigma, source = -0.19, 0.50, "Morando et al. 2019"
-    with simulated([{"duration": "2h", "tick": "20ms", "setup": {"driver": {"glance_every": "4s"}}}]) as recording:
+    with simulated(
+        [{"duration": "2h", "tick": "20ms", "setup": {"driver": {"glance_every": "4s"}}}], steady=True
+    ) as recording:
         glances = hazards(recording, "eyes_off_road").dropna()
     lengths_s: pd.Series = (glances.end_ms - glances.t_ms) / 1000
     grid_s = np.linspace(0.05, 3, 200)
@@ -121,7 +142,7 @@ def glance_lengths(axes: Axes) -> list[Comparison]:
     axes.plot(grid_s, density, "--", color=INK, label="published")
     axes.set(title="Glances off the road", xlabel="s", ylabel="density")
     return [
-        Comparison("Median glance, s", float(lengths_s.median()), np.exp(mu), source, Basis.INPUT),
+        Comparison("Median glance at a side task, s", float(lengths_s.median()), np.exp(mu), source, Basis.INPUT),
         Comparison(
             "95th percentile of glances, s",
             float(lengths_s.quantile(0.95)),

@@ -36,6 +36,7 @@ def _scenario(motion: pd.DataFrame, file: Path) -> dict[str, Any]:
         "tick": "20ms",
         "setup": {
             "car": {"speed_kph": speed_kph, "cruise_kph": speed_kph},
+            "driver": {"headway_s": HEADWAY_S},
             "lead": {"trace": trace, "gap_m": HEADWAY_S * speed_kph / KPH},
         },
         "timeline": [{"at": "0s", "do": "driver.look", "for": LOOKING_AWAY}],
@@ -52,7 +53,7 @@ def replay(data: Path) -> pd.DataFrame:
     with TemporaryDirectory() as folder:
         scenarios = [_scenario(motion, Path(folder, f"{number}.csv")) for number, motion in enumerate(motions)]
         for policy in POLICIES:
-            with simulated(scenarios, REPLICATES, policy) as recording:
+            with simulated(scenarios, REPLICATES, policy, steady=True) as recording:
                 crashes, calls = first_events(recording, "crash", "impact_kph"), recording.frame("actions")
                 braked_s = first_events(recording, "driver.brakes").t_ms / 1000
             warned_s = calls[calls.tool.isin(WARNINGS)].groupby("episode").t_ms.min() / 1000

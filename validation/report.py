@@ -1,4 +1,4 @@
-"""All checks, as Markdown tables and two pictures."""
+"""All checks, as Markdown tables and pictures."""
 
 import re
 from pathlib import Path
@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from sim.analysis.figures import save, style
-from validation import driver, quadris, vehicle
+from validation import driver, following, quadris, traffic, vehicle
 from validation.comparison import Comparison
 
 _APART = {"hspace": 0.08, "wspace": 0.05}
 
 
-def measure(data: Path, images: Path) -> dict[str, str]:
+def measure(data: Path, images: Path, hours: int) -> dict[str, str]:
     """Run everything, save the pictures, and give each table by name."""
     with style():
         models = Figure((12, 7), layout="constrained")
@@ -22,6 +22,7 @@ def measure(data: Path, images: Path) -> dict[str, str]:
             *driver.evening_sleepiness(sleepiness, data),
             *driver.line_crossings(crossings),
             *driver.lane_keeping(),
+            *driver.signs_of_sleepiness(),
             *driver.reaction_times(reactions),
             *driver.glance_lengths(glances),
             *vehicle.cabin_co2(co2),
@@ -34,10 +35,18 @@ def measure(data: Path, images: Path) -> dict[str, str]:
         incidents, runs = Figure((11, 3.6), layout="constrained"), quadris.replay(data)
         quadris.draw(runs, *incidents.subplots(1, 2))
 
+        followers = Figure((12, 3.4), layout="constrained")
+        panels = list(followers.subplots(1, 3))
+        behind_real_leaders = [*following.distributions(panels, data), following.warnings_per_hour(data)]
+        panels[0].legend()
+
         images.mkdir(exist_ok=True)
         save(models, images / "validation.png", overwrite=True)
         save(incidents, images / "validation-quadris.png", overwrite=True)
-    return {"models": _markdown(pd.DataFrame(map(_cells, rows))), "quadris": _markdown(quadris.summary(runs))}
+        save(followers, images / "validation-following.png", overwrite=True)
+    compared = {"following": behind_real_leaders, "traffic": traffic.ordinary_traffic(hours), "models": rows}
+    tables = {name: pd.DataFrame(map(_cells, it)) for name, it in compared.items()} | {"quadris": quadris.summary(runs)}
+    return {name: _markdown(table) for name, table in tables.items()}
 
 
 def _cells(row: Comparison) -> dict[str, str]:

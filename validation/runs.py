@@ -20,9 +20,14 @@ ONE_WARNING_MS = 3000
 
 
 @contextmanager
-def simulated(scenarios: Sequence[Mapping[str, Any]], replicates: int = 1, policy: str = "none") -> Iterator[Recording]:
+def simulated(
+    scenarios: Sequence[Mapping[str, Any]], replicates: int = 1, policy: str = "none", steady: bool = False
+) -> Iterator[Recording]:
     """A temporary recording, in which episode `n` is a replicate of scenario `n // replicates`."""
-    plan = make_plan([{"name": f"case {number}", **it} for number, it in enumerate(scenarios)], policy=policy)
+    settings = {"setup.driver.steady": True} if steady else {}
+    plan = make_plan(
+        [{"name": f"case {number}", **it} for number, it in enumerate(scenarios)], policy=policy, settings=settings
+    )
     with TemporaryDirectory() as folder:
         path = Path(folder, "recording")
         with recording_to(path, plan, overwrite=False) as (recorder, _):
@@ -32,8 +37,8 @@ def simulated(scenarios: Sequence[Mapping[str, Any]], replicates: int = 1, polic
 
 
 def curves(scenarios: Sequence[Mapping[str, Any]], quantity: str) -> list[pd.Series]:
-    """A true quantity by seconds, for each scenario."""
-    with simulated(scenarios) as recording:
+    """A true quantity by seconds, for each scenario, with the typical driver."""
+    with simulated(scenarios, steady=True) as recording:
         truth = recording.frame("truth", ["episode", "t_ms", quantity])
     return [rows[quantity].set_axis(rows.t_ms / 1000) for _, rows in truth.groupby("episode")]
 
