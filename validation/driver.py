@@ -88,21 +88,18 @@ def lane_keeping() -> list[Comparison]:
 
 
 def signs_of_sleepiness() -> list[Comparison]:
-    """Drivers from the population, half of them rested at noon and half sleepy at night, each read after 8 minutes."""
+    """Drivers from the population, each read after 8 minutes. Half are at KSS 3 or 6, and half at 8 or 8.5."""
     drives = [
-        {
-            "duration": "8min",
-            "start": f"2026-02-04T{hour}:00:00",
-            "setup": {"driver": {"kss": kss}, "lane": {"assist": True}},
-        }
-        for hour, kss in (("12", 4), ("04", 8))
+        {"duration": "8min", "setup": {"driver": {"kss": kss}, "lane": {"assist": True}}} for kss in (3, 6, 8, 8.5)
     ]
-    with simulated(drives, 150) as recording:
+    with simulated(drives, 100) as recording:
         said = recording.frame("context", ["get_driver_drowsiness_status.value"], from_ms=480_000).to_numpy().ravel()
     is_sleepy = np.arange(len(said)) >= len(said) / 2
     right = float((said == is_sleepy).mean())
     return [
-        Comparison("Drowsiness sensor right, KSS 4 against 8", right, 0.82, "eyelid detectors", Basis.FITTED),
+        Comparison(
+            "Share of drivers whom the drowsiness sensor gets right", right, 0.82, "eyelid detectors", Basis.FITTED
+        ),
     ]
 
 
@@ -122,7 +119,7 @@ def reaction_times(axes: Axes) -> list[Comparison]:
             taken_s = first_events(recording, "driver.brakes").t_ms / 1000 - 2
         axes.plot(place + np.linspace(0.18, 0.35, len(taken_s)), taken_s, ".", color=PALE_BLUE, markersize=2)
         rows.append(
-            Comparison(f"Mean brake reaction, {case}, s", taken_s.mean(), published_s, "Green 2000", Basis.INPUT)
+            Comparison(f"Mean brake reaction, {case}, s", taken_s.mean(), published_s, "Green 2000", Basis.FITTED)
         )
     _beside(axes, list(cases), rows)
     axes.set(title="Brake reaction (a dot a run of ours)", ylabel="s", ylim=(0, None))

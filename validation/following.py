@@ -70,7 +70,7 @@ def distributions(panels: list[Axes], data: Path) -> list[Comparison]:
         for sample, line, colour, label in ((theirs, "--", INK, "real"), (ours, "-", BLUE, "ours")):
             axes.plot(sample, np.linspace(0, 1, len(sample)), line, color=colour, label=label)
         axes.set(title=name.capitalize(), xlabel=unit, ylabel="share below", xlim=span)
-        what = f"Distance from real drivers, {name}"
+        what = f"Kolmogorov-Smirnov distance, {name}"
         rows.append(Comparison(what, distance(theirs, ours), 0, "NGSIM", Basis.HELD_OUT, (0, limit), 3))
     return rows
 

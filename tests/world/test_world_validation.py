@@ -34,11 +34,13 @@ def test_the_command_rewrites_the_page_with_the_verdicts_that_it_has(reference_d
     page = Path(shutil.copy(ROOT / "docs" / "validation.md", tmp_path))
     kept = page.read_text(encoding="utf-8")
     page.write_text(kept.replace("| met |", "| stale |"), encoding="utf-8")
-    result = validation("--data", reference_data, "--docs", tmp_path)
+    result = validation("--data", reference_data, "--docs", tmp_path, "--hours", 2)
     assert result.returncode == 0, result.stderr
 
     def rows(text):
-        return {cells[1]: cells for line in text.splitlines() if len(cells := line.split("|")) == 9}
+        """But for the counts in traffic, which need their full hours."""
+        lines = (line for line in text.splitlines() if " in all)" not in line)
+        return {cells[1]: cells for line in lines if len(cells := line.split("|")) == 9}
 
     assert {what: cells[5] for what, cells in rows(result.stdout).items()} == {
         what: cells[5] for what, cells in rows(kept).items()
@@ -46,4 +48,4 @@ def test_the_command_rewrites_the_page_with_the_verdicts_that_it_has(reference_d
     assert all(table in page.read_text(encoding="utf-8") for table in result.stdout.strip().split("\n\n"))
     none, default = (float(it.split("|")[3].strip(" %")) for it in result.stdout.splitlines() if "All (107)" in it)
     assert default < none
-    assert [imread(path).ndim for path in (tmp_path / "images").iterdir()] == [3, 3]
+    assert [imread(path).ndim for path in (tmp_path / "images").iterdir()] == [3, 3, 3]

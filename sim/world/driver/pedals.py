@@ -41,7 +41,7 @@ EXPECTED_REACTION_S = 0.7  # Green 2000
 EMERGENCY_STOP_MPS2 = 2.5  # UN R157 allows a minimum-risk stop up to 4
 
 # Fitted to Green's mean reactions: 0.7 s when expected, and 1.5 s to a surprise.
-WARY_GAIN, RECOGNISING_S = 3.3, 1.1
+WARY_GAIN, RECOGNISING_S = 3.3, 1.3
 
 # Fitted to half of the NGSIM drivers, who hold their speed for a fifth of the time.
 LEFT_ALONE_MPS2, LEFT_ALONE_SHARE = 0.7, 0.85
