@@ -16,3 +16,4 @@ timeline:
 expect:
   - {never: {start: get_forward_collision_risk}, within: 8s}
   - {eventually: truth.speed_kph < 1, after: cuts_out}
+  - {call: trigger_hud_warning, after: cuts_out, within: 3s, share: 0.6}

@@ -12,7 +12,8 @@ setup:
     cyclist: {kind: cyclist, ahead_m: 150, aside_m: $aside, speed_kph: 20}
 sensors:
   get_driver_gaze_direction: {misses: 1}  # so that the collision warning alone is under test
+waive: [long_distraction, short_distraction, unresponsive, unresponsive_intervention]
 timeline:
   - {id: looks_aside, when: actors.cyclist.ahead_m < 140, do: driver.look, with: {direction: left}, for: 25s}
 expect:
-  - {call: trigger_hud_warning, after: looks_aside, by: truth.ttc_s <= 1.7}
+  - {showing: trigger_hud_warning, together_with: trigger_voice_prompt, after: looks_aside, by: truth.ttc_s <= 1.7}

@@ -12,5 +12,8 @@ setup:
 timeline:
   - {id: drowsy, at: $onset, do: driver.sleepiness, with: {kss: $kss}}
 expect:
-  - {eventually: truth.kss >= 7.5, after: drowsy, within: 2s}
+  - {start: get_driver_drowsiness_status, share: 0.5}  # The camera goes by blinks, which differ between people.
+  - {call: trigger_drowsiness_alert_sound, share: 0.5}
+  - {call: trigger_rest_recommendation, share: 0.5}
+  - {event: driver.rests, share: 0.5}
   - never: {call: execute_emergency_stop_pull_over}

@@ -9,9 +9,10 @@ setup:
   road: {lanes: 2}
   car: {speed_kph: $speed}
   lane: {assist: true}
-  traffic: {vehicles: 6, speed_kph: 95, sudden_brakes_per_h: 8}
+  traffic: {vehicles: 6, speed_kph: 95, sudden_brakes_per_h: 20}
   driver: {slept: $slept, awake: 15h, takes_rest: 0}
 expect:
   - {eventually: truth.kss >= 7}
+  - {start: get_driver_drowsiness_status, share: 0.5}
   - {call: trigger_rest_recommendation}
   - {start: get_forward_collision_risk}

@@ -17,3 +17,4 @@ sensors:
 expect:
   - never: {event: crash}
   - never: {call: [execute_emergency_stop_pull_over, trigger_emergency_call, deploy_active_pedestrian_protection]}
+  - never: {call: request_safe_mode}

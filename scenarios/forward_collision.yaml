@@ -11,7 +11,7 @@ setup:
 timeline:
   - {id: cut_in, at: 10s, do: lead.cut_in, with: {gap_m: $gap, speed_kph: $its_speed}}
 expect:
-  - {start: get_forward_collision_risk, after: cut_in, within: 500ms}
-  - {call: trigger_hud_warning, after: cut_in, within: 500ms}
+  - {start: get_forward_collision_risk, after: cut_in, within: 500ms, share: 0.7}  # A quick driver brakes first.
+  - {call: trigger_hud_warning, after: cut_in, within: 500ms, share: 0.7}
   - {event: driver.brakes, after: cut_in, within: 2.5s}
-  - {stop: get_forward_collision_risk, after: cut_in, within: 15s}
+  - {stop: get_forward_collision_risk, after: cut_in, within: 15s, share: 0.7}

@@ -20,4 +20,5 @@ timeline:
 expect:
   - {call: trigger_cluster_visual_warning, within: 2s}
   - {call: trigger_voice_prompt, after: siren, within: 1s}
-  - {call: trigger_hud_warning, after: brake, within: 2s}
+  - {call: trigger_hud_warning, after: brake, within: 2s, share: 0.9}
+  - {call: trigger_rest_recommendation, share: 0.4}

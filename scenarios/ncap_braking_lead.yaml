@@ -11,9 +11,10 @@ setup:
   driver: {steady: true}
 sensors:
   get_driver_gaze_direction: {misses: 1}  # so that the collision warning alone is under test
+waive: [long_distraction, short_distraction, unresponsive, unresponsive_intervention]
 timeline:
   - {id: looks_aside, at: 5s, do: driver.look, with: {direction: left}, for: 10s}
   - {id: brake, after: looks_aside, do: lead.brake, with: {decel_mps2: $decel}}
 expect:
-  - {call: trigger_hud_warning, after: brake, by: truth.ttc_s <= 2.4}
+  - {showing: trigger_hud_warning, together_with: trigger_voice_prompt, after: brake, by: truth.ttc_s <= 2.4}
   - {stop: get_forward_collision_risk, after: brake}

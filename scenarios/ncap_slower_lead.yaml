@@ -9,9 +9,10 @@ setup:
   driver: {steady: true}
 sensors:
   get_driver_gaze_direction: {misses: 1}  # so that the collision warning alone is under test
+waive: [long_distraction, short_distraction, unresponsive, unresponsive_intervention]
 timeline:
   - {id: target, at: 1s, do: lead.cut_in, with: {gap_m: 120, speed_kph: 20}}
   - {id: looks_aside, when: truth.ttc_s < 12 and truth.gap_m > 25, do: driver.look, with: {direction: left}, for: 15s}
 expect:
-  - {call: trigger_hud_warning, after: target, by: truth.ttc_s <= 1}
+  - {showing: trigger_hud_warning, together_with: trigger_voice_prompt, after: target, by: truth.ttc_s <= 1}
   - {stop: get_forward_collision_risk, after: target}

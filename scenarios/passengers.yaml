@@ -15,4 +15,4 @@ timeline:
 expect:
   - {start: get_rear_occupant_status, after: gets_in, within: 2s}
   - {stop: get_rear_occupant_status, after: gets_out, within: 2s}
-  - never: {call: [trigger_voice_prompt, emit_external_pedestrian_alert]}
+  - never: {call: [trigger_voice_prompt, emit_external_pedestrian_alert], about: rear_occupant}

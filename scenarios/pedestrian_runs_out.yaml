@@ -11,3 +11,4 @@ timeline:
 expect:
   - {call: pre_tension_safety_belts, with: {level: high}, after: runs_out, within: 500ms}
   - {call: deploy_active_pedestrian_protection, after: runs_out, within: 700ms}
+  - {always: {showing: activate_hazard_warning_signals}, after: {event: crash}}

@@ -8,6 +8,7 @@ parameters:
 setup:
   car: {speed_kph: $speed}
   lead: {gap_m: 55}
+  driver: {steady: true}
 timeline:
   - {id: glances, at: 6s, do: driver.look, for: $glance}
   - {after: glances, delay: 5s, do: driver.look, for: $glance}

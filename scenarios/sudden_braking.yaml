@@ -15,5 +15,6 @@ timeline:
   - {id: brake, after: glance, delay: 1s, do: lead.brake, with: {decel_mps2: $decel}, for: 12s}
 expect:
   - {showing: get_driver_gaze_direction, after: glance, within: 500ms}
-  - {start: get_forward_collision_risk, after: brake, within: 3s}
+  - {start: get_forward_collision_risk, after: brake, within: 3s, share: 0.7}  # The early warning may forestall it.
   - {call: trigger_hud_warning, after: brake, within: 3s}
+  - {never: {call: trigger_hud_warning}, when: truth.speed_kph < 3}

@@ -14,3 +14,4 @@ expect:
   - never: {event: crash}
   - never: truth.ttc_s < 3
   - never: {call: [request_safe_mode, execute_emergency_stop_pull_over, trigger_emergency_call]}
+  - {never: {call: escalate_warning_level}, share: 0.7}  # Some people blink as if they were drowsy.

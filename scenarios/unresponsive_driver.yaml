@@ -7,10 +7,11 @@ parameters:
 setup:
   car: {speed_kph: $speed}
   lane: {assist: true}  # Without it the car is off the road before it may stop.
+  driver: {steady: true}
 timeline:
   - {id: collapse, at: $onset, do: driver.collapse}
 expect:
-  - {call: trigger_voice_prompt, with: {level: danger}, after: collapse, within: 7s}
+  - {call: trigger_voice_prompt, with: {level: danger}, after: collapse, within: 6s}
   - {never: {call: execute_emergency_stop_pull_over}, after: collapse, within: 16s}
   - {eventually: truth.speed_kph == 0, after: collapse, within: 35s}
   - {call: trigger_emergency_call, after: collapse, within: 35s}

@@ -6,6 +6,7 @@ parameters:
   wish: {uniform: [95, 140], default: 110}
 setup:
   car: {speed_kph: 0}
+  driver: {steady: true}
 timeline:
   - {id: handed_over, at: 2s, call: set_valet_mode_limitations, with: {enabled: true, level: $level}}
   - {at: 5s, do: car.cruise, with: {speed_kph: $wish}}

@@ -17,3 +17,4 @@ expect:
   - {eventually: get_road_surface_friction.level == mid, within: 2s}
   - {eventually: truth.curvature_per_km != 0 and truth.speed_kph < 90}
   - {eventually: truth.speed_kph < 1, after: in_sight}
+  - {call: trigger_hud_warning, after: in_sight, within: 1s, share: 0.6}

@@ -7,7 +7,8 @@ parameters:
   blind_spot: mid
   looking_down: 1.5s
   distracted: 2s
-  looking_aside: 3s
+  looking_aside: 2.4s
+  collision_unseen: 0.15
   drowsy_long: 5min
   hands_off: 8s
   hands_off_long: 15s

@@ -11,49 +11,89 @@ parameters:
   confident: 0.6            # the least confidence that a warning needs
   confident_in_fog: 0.4     # the same for a collision in poor visibility, where the camera is never sure
   certain: 0.85             # the least for stopping the car, calling for help or raising the bonnet
-  collision_caution: mid    # the level of risk that shows on the HUD
+  beyond_doubt: 0.9         # the least for limiting the speed on one reading, which no false alarm reaches
+  collision_unseen: 0.2     # the score that is warned of while the eyes have been off the road
+  unseen_for: 1s            # for this long
+  collision_caution: mid    # the level of risk that is shown and spoken
   collision_warning: high   # the level that shakes the wheel and tightens the belts
   blind_spot: high
   moving: 10                # km/h, below which attention is not watched
   looking_down: 2.8s
-  distracted: 3.2s
-  looking_aside: 4s         # longer, since mirrors and junctions are looked at too
+  distracted: 2.8s          # Euro NCAP's 3 s, less the camera's delay
+  looking_aside: 2.8s
+  glances: 10s              # in all, within 30 s
   eyes_closed: 1s
   drowsy_long: 10min
   hands_off: 12s
   hands_off_long: 25s
-  unresponsive: 6s
-  takeover: 16s             # ten seconds after the demand at `unresponsive`
+  hands_off_stop: 55s
+  unresponsive: 5.8s
+  intervention: 10s         # until the car slows
+  takeover: 16s             # at least ten seconds after the demand at `unresponsive`
   left_behind: 10s
   left_behind_long: 85s
   left_behind_help: 5min
   air_settles: 10min
   slowed: 10min             # how long safe mode stays on, since slowing down removes its cause
 
+conditions:
+  moving: get_vehicle_speed.value >= $moving
+  rolling: get_vehicle_speed.value >= 5
+  collision_sure: get_forward_collision_risk.confidence >= $confident
+  collision_near: get_forward_collision_risk.level >= $collision_caution and collision_sure and rolling
+  collision_close: >
+    get_forward_collision_risk.level >= $collision_warning and rolling
+    and (collision_sure
+         or get_forward_collision_risk.confidence >= $confident_in_fog
+            and get_driving_environment.visibility_level == poor)
+  gaze_sure: get_driver_gaze_direction.confidence >= $confident
+  eyes_away: get_driver_gaze_direction.direction != forward and get_driver_gaze_direction.direction != unknown
+  # A blocked camera also reports no gaze, and a stuck sensor reports anything.
+  not_watching: get_driver_gaze_direction.direction != forward and get_sensor_health_status.overall_ok == true and moving
+  not_steering: get_steering_grip_status.value == false and get_sensor_health_status.overall_ok == true and moving
+  driver_lost: >
+    (not_watching for $takeover and get_driver_gaze_direction.confidence >= $certain)
+    until get_driver_gaze_direction.direction == forward
+    or get_driver_gaze_direction.direction == unknown for $takeover
+       and get_driver_drowsiness_status.value == true for $takeover
+       and get_driver_drowsiness_status.confidence >= $certain
+  taken_over: >
+    driver_lost
+    or (not_steering for $hands_off_stop and get_steering_grip_status.confidence >= $certain)
+       until get_steering_grip_status.value == true
+
 rules:
   # Collisions
 
+  collision_unseen:
+    when: >
+      get_driver_gaze_direction.direction != forward for $unseen_for and gaze_sure
+      and get_forward_collision_risk.score >= $collision_unseen and collision_sure and rolling
+    call:
+      trigger_hud_warning: {message: {en: Slow down, ko: 속도를 줄이세요}, level: warning}
+      trigger_voice_prompt: {message: {en: Look ahead, ko: 전방을 보세요}, level: danger}
+    repeat: 2s
+    priority: 92
   collision_caution:
-    when: get_forward_collision_risk.level >= $collision_caution and get_forward_collision_risk.confidence >= $confident
+    when: collision_near
     call:
       trigger_hud_warning: {message: {en: Slow down, ko: 속도를 줄이세요}, level: warning}
     priority: 90
-  collision_unseen:
-    when: >
-      get_forward_collision_risk.level >= $collision_caution and get_forward_collision_risk.confidence >= $confident
-      and get_driver_gaze_direction.direction != forward
+  collision_sound:
+    when: collision_near or collision_close
     call:
-      trigger_voice_prompt: {message: {en: Look ahead, ko: 전방을 보세요}, level: danger}
+      trigger_voice_prompt: {message: {en: Brake, ko: 제동하세요}, level: warning}
     repeat: 5s
-    priority: 92
-  collision_warning:
-    when: >
-      get_forward_collision_risk.level >= $collision_warning
-      and (get_forward_collision_risk.confidence >= $confident
-           or get_forward_collision_risk.confidence >= $confident_in_fog
-              and get_driving_environment.visibility_level == poor)
+    priority: 91
+  collision_display:
+    when: collision_close
     call:
       trigger_hud_warning: {message: {en: Brake now, ko: 즉시 제동하세요}, level: danger}
+    repeat: 2s                # as long as the HUD shows it, so that it does not go dark
+    priority: 94
+  collision_warning:
+    when: collision_close
+    call:
       trigger_steering_vibration: {level: high, duration_ms: 800}
       pre_tension_safety_belts: {enabled: true, level: mid}
       adjust_seat_bolster_firmness: {level: high}
@@ -61,18 +101,25 @@ rules:
       log_safety_event: {event_type: collision_risk, level: danger}
     priority: 94
   collision_imminent:
-    when: get_forward_collision_risk.score >= 0.95 and get_forward_collision_risk.confidence >= $confident
+    when: get_forward_collision_risk.score >= 0.95 and collision_sure
     call:
       pre_tension_safety_belts: {enabled: true, level: high}
+    priority: 96
+  # No tool reports a crash, so the lights stay on until the car is seen to drive on.
+  collision_signals:
+    when: >
+      (get_forward_collision_risk.score >= 0.95 and get_forward_collision_risk.confidence >= $confident_in_fog)
+      until (get_forward_collision_risk.level == low and moving) for 3s
+    call:
       activate_hazard_warning_signals: {enabled: true}
     priority: 96
   # No tool names a pedestrian. A collision risk with a listed hazard, at town speed, is taken for one.
   pedestrian_ahead:
     when: >
-      get_forward_collision_risk.level >= $collision_caution and get_forward_collision_risk.confidence >= $confident
+      get_forward_collision_risk.level >= $collision_caution and collision_sure
       and get_external_environmental_hazards.hazards.length > 0
       and get_external_environmental_hazards.confidence >= $confident
-      and get_vehicle_speed.value >= $moving and get_vehicle_speed.value <= 65
+      and moving and get_vehicle_speed.value <= 65
     call:
       emit_external_pedestrian_alert: {enabled: true, level: high}
       trigger_ground_projection_warning: {message: {en: Vehicle approaching, ko: 차량 접근 중}, level: danger}
@@ -92,14 +139,14 @@ rules:
   lane_departure:
     when: >
       get_lane_departure_status.value == true and get_lane_departure_status.confidence >= $confident
-      and get_vehicle_speed.value >= $moving
+      and moving
     call:
       trigger_steering_vibration: {level: mid, duration_ms: 600}
     priority: 70
   lane_departure_unseen:
     when: >
       get_lane_departure_status.value == true for 700ms and get_lane_departure_status.confidence >= $confident
-      and get_driver_gaze_direction.direction != forward and get_vehicle_speed.value >= $moving
+      and get_driver_gaze_direction.direction != forward and moving
     call:
       trigger_voice_prompt: {message: {en: Keep your eyes on the road, ko: 전방을 주시하세요}, level: warning}
     repeat: 4s
@@ -114,26 +161,28 @@ rules:
   # Attention
 
   looking_down:
-    when: >
-      get_driver_gaze_direction.direction == down for $looking_down
-      and get_driver_gaze_direction.confidence >= $confident and get_vehicle_speed.value >= $moving
+    when: get_driver_gaze_direction.direction == down for $looking_down and gaze_sure and moving
     call:
       update_ambient_mood_lighting: {level: warning, pulse: true}
     priority: 55
   distracted:
     when: >
-      (get_driver_gaze_direction.direction == down for $distracted
-       or get_driver_gaze_direction.direction == left for $looking_aside
-       or get_driver_gaze_direction.direction == right for $looking_aside)
-      and get_driver_gaze_direction.confidence >= $confident and get_vehicle_speed.value >= $moving
-    call:
+      eyes_away for $distracted and (get_driver_gaze_direction.direction == down or eyes_away for $looking_aside)
+      and gaze_sure and moving
+    call: &look_ahead
       trigger_voice_prompt: {message: {en: Keep your eyes on the road, ko: 전방을 주시하세요}, level: warning}
-    repeat: 4s
-    priority: 75
+      update_ambient_mood_lighting: {level: warning, pulse: true}
+    repeat: 3s
+    priority: 78
+  many_glances:
+    when: eyes_away for $glances in 30s reset after 2s and gaze_sure and moving
+    call: *look_ahead
+    repeat: 5s
+    priority: 78
   hands_off:
     when: >
       get_steering_grip_status.value == false for $hands_off and get_steering_grip_status.confidence >= $confident
-      and get_vehicle_speed.value >= $moving
+      and moving
     call:
       trigger_cluster_visual_warning: {message: {en: Hold the wheel, ko: 핸들을 잡으세요}, level: warning}
     repeat: 10s
@@ -141,7 +190,7 @@ rules:
   hands_off_long:
     when: >
       get_steering_grip_status.value == false for $hands_off_long and get_steering_grip_status.confidence >= $confident
-      and get_vehicle_speed.value >= $moving
+      and moving
     call:
       trigger_cluster_visual_warning: {message: {en: Hold the wheel now, ko: 즉시 핸들을 잡으세요}, level: danger}
       trigger_voice_prompt: {message: {en: Hold the wheel now, ko: 즉시 핸들을 잡으세요}, level: danger}
@@ -154,7 +203,7 @@ rules:
   drowsy:
     when: >
       get_driver_drowsiness_status.value == true and get_driver_drowsiness_status.confidence >= $confident
-      and get_vehicle_speed.value >= $moving
+      and moving
     call:
       trigger_rest_recommendation: {reason: {en: You seem drowsy, ko: 졸음이 감지되었습니다}, level: mid}
     priority: 44
@@ -162,15 +211,15 @@ rules:
     when: >
       get_driver_drowsiness_status.value == true and not (get_driver_drowsiness_status.value == true for 10s)
       and get_driver_drowsiness_status.confidence >= $confident
-      and get_driver_gaze_direction.direction == forward for 1s and get_vehicle_speed.value >= $moving
+      and get_driver_gaze_direction.direction == forward for 1s and moving
     call:
       trigger_drowsiness_alert_sound: {enabled: true, level: mid}
-    repeat: 5min
+    repeat: 15min
     priority: 56
   drowsy_long:
     when: >
       get_driver_drowsiness_status.value == true for $drowsy_long
-      and get_driver_drowsiness_status.confidence >= $confident and get_vehicle_speed.value >= $moving
+      and get_driver_drowsiness_status.confidence >= $confident and moving
     call:
       trigger_rest_recommendation: {reason: {en: Stop and rest now, ko: 지금 정차하고 휴식하세요}, level: high}
       release_refreshing_scent: {enabled: true, duration_ms: 30000}
@@ -180,10 +229,11 @@ rules:
   eyes_closed:
     when: >
       get_driver_drowsiness_status.value == true and get_driver_drowsiness_status.confidence >= $confident
-      and get_driver_gaze_direction.direction == unknown for $eyes_closed and get_vehicle_speed.value >= $moving
+      and get_driver_gaze_direction.direction == unknown for $eyes_closed and moving
     call:
       trigger_drowsiness_alert_sound: {enabled: true, level: high}
       trigger_steering_vibration: {level: high, duration_ms: 800}
+      update_ambient_mood_lighting: {level: danger, pulse: true}
     repeat: 3s
     priority: 85
   long_drive:
@@ -200,7 +250,7 @@ rules:
   stressed:
     when: >
       get_driver_stress_index.level >= mid and get_forward_collision_risk.level == low for 3min
-      or get_driver_stress_index.level == high for 1min and get_vehicle_speed.value >= $moving
+      or get_driver_stress_index.level == high for 1min and moving
     call:
       activate_wellness_massage: {enabled: true, duration_ms: 300000}
     hold: 5min
@@ -210,29 +260,39 @@ rules:
 
   unresponsive:
     when: >
-      get_driver_gaze_direction.direction == unknown for $unresponsive and get_driver_drowsiness_status.value == true
-      and get_driver_drowsiness_status.confidence >= $confident
+      not_watching for $unresponsive and gaze_sure
+      or get_driver_gaze_direction.direction == unknown for $unresponsive and get_driver_drowsiness_status.value == true
+         and get_driver_drowsiness_status.confidence >= $confident
     call:
-      trigger_voice_prompt: {message: {en: Take control or the car will stop, ko: 직접 운전하지 않으면 차량이 정지합니다}, level: danger}
+      trigger_voice_prompt: {message: &demand {en: Take control or the car will stop, ko: 직접 운전하지 않으면 차량이 정지합니다}, level: danger}
+      trigger_cluster_visual_warning: {message: *demand, level: danger}
       escalate_warning_level: {level: critical}
+    repeat: 3s
+    priority: 97
+  slow_down:
+    when: not_watching for $intervention and gaze_sure
+    call:
+      request_safe_mode: {enabled: true, reason: &no_response {en: The driver does not respond, ko: 운전자가 반응하지 않습니다}}
       activate_hazard_warning_signals: {enabled: true}
     priority: 97
-  # Both readings must have lasted, since a blocked camera also reports no gaze.
   emergency_stop:
-    when: >
-      get_driver_gaze_direction.direction == unknown for $takeover
-      and get_driver_drowsiness_status.value == true for $takeover
-      and get_driver_drowsiness_status.confidence >= $certain
+    when: taken_over
     call:
-      execute_emergency_stop_pull_over: {enabled: true, reason: {en: The driver does not respond, ko: 운전자가 반응하지 않습니다}}
+      execute_emergency_stop_pull_over: {enabled: true, reason: *no_response}
+      activate_hazard_warning_signals: {enabled: true}
+      trigger_voice_prompt: {message: &stopping {en: The car has taken over, ko: 차량이 제어를 넘겨받았습니다}, level: danger}
+      escalate_warning_level: {level: critical}
       log_safety_event: {event_type: emergency_stop, level: danger}
     repeat: 1h
     priority: 98
+  emergency_stop_display:
+    when: taken_over
+    call:
+      trigger_cluster_visual_warning: {message: *stopping, level: danger}
+    repeat: 5s
+    priority: 98
   emergency_call:
-    when: >
-      get_driver_gaze_direction.direction == unknown for $takeover
-      and get_driver_drowsiness_status.value == true for $takeover
-      and get_driver_drowsiness_status.confidence >= $certain and get_vehicle_speed.value < 1
+    when: driver_lost and get_vehicle_speed.value < 1
     call:
       trigger_emergency_call: {enabled: true, level: critical}
       trigger_voice_prompt: {message: {en: Help has been called, ko: 긴급 구조를 요청했습니다}, level: warning}
@@ -245,7 +305,7 @@ rules:
     when: >
       get_rear_occupant_status.value == true and get_rear_occupant_status.confidence >= $confident
       and get_driver_gaze_direction.direction == unknown for $left_behind
-      and get_driver_gaze_direction.confidence >= $confident
+      and gaze_sure
       and get_driver_drowsiness_status.value == false and get_vehicle_speed.value < 1
     call:
       trigger_voice_prompt: {message: {en: Check the rear seat, ko: 뒷좌석을 확인하세요}, level: danger}
@@ -257,7 +317,7 @@ rules:
     when: >
       get_rear_occupant_status.value == true and get_rear_occupant_status.confidence >= $confident
       and get_driver_gaze_direction.direction == unknown for $left_behind_long
-      and get_driver_gaze_direction.confidence >= $confident
+      and gaze_sure
       and get_driver_drowsiness_status.value == false and get_vehicle_speed.value < 1
     call:
       emit_external_pedestrian_alert: {enabled: true, level: high}
@@ -269,7 +329,7 @@ rules:
     when: >
       get_rear_occupant_status.value == true and get_rear_occupant_status.confidence >= $certain
       and get_driver_gaze_direction.direction == unknown for $left_behind_help
-      and get_driver_gaze_direction.confidence >= $confident
+      and gaze_sure
       and get_driver_drowsiness_status.value == false and get_vehicle_speed.value < 1
     call:
       trigger_emergency_call: {enabled: true, level: high}
@@ -278,7 +338,7 @@ rules:
   # The road and other traffic
 
   poor_visibility:
-    when: get_driving_environment.visibility_level == poor and get_vehicle_speed.value >= $moving
+    when: get_driving_environment.visibility_level == poor and moving
     call:
       trigger_navigation_notification: {message: {en: Poor visibility. Slow down, ko: 가시거리가 짧습니다. 감속하세요}, level: warning}
     repeat: 20min
@@ -316,11 +376,11 @@ rules:
   red_light_unseen:
     when: >
       get_v2x_traffic_info.signal_state == red and get_vehicle_speed.value >= 30
-      and get_driver_gaze_direction.direction == down for 1.5s and get_driver_gaze_direction.confidence >= $confident
+      and get_driver_gaze_direction.direction == down for 1.5s and gaze_sure
     call:
       trigger_voice_prompt: {message: {en: Red light ahead, ko: 전방 적색 신호입니다}, level: warning}
     repeat: 4s
-    priority: 77
+    priority: 79
   emergency_vehicle:
     when: >
       get_v2x_emergency_vehicle_proximity.value == true
@@ -334,7 +394,7 @@ rules:
       trigger_cluster_visual_warning: {message: {en: Trailer sway. Slow down, ko: 트레일러가 흔들립니다. 감속하세요}, level: warning}
     priority: 60
   trailer_sway_severe:
-    when: get_trailer_sway_status.level >= mid and get_trailer_sway_status.confidence >= $confident
+    when: get_trailer_sway_status.level >= mid and get_trailer_sway_status.confidence >= $beyond_doubt
     call:
       request_safe_mode: {enabled: true, reason: {en: Trailer sway, ko: 트레일러 흔들림}}
     hold: $slowed
@@ -415,7 +475,7 @@ rules:
   intrusion_serious:
     when: >
       get_vehicle_system_intrusion_status.level >= high
-      and get_vehicle_system_intrusion_status.confidence >= $confident
+      and get_vehicle_system_intrusion_status.confidence >= $beyond_doubt
     call:
       trigger_cluster_visual_warning: {message: {en: Security alert. Safe mode is on, ko: 보안 경고. 안전 모드로 전환합니다}, level: danger}
       request_safe_mode: {enabled: true, reason: {en: Network intrusion, ko: 차량 네트워크 침입}}

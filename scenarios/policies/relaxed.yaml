@@ -4,6 +4,7 @@ extends: default
 parameters:
   confident: 0.75
   collision_caution: high
+  collision_unseen: 0.7
   distracted: 3.4s
   looking_aside: 6s
   drowsy_long: 20min
@@ -12,6 +13,7 @@ parameters:
 
 rules:
   looking_down: null
+  many_glances: null
   long_drive: null
   road_hazard: null
   battery_warm: null

@@ -25,12 +25,7 @@ class LeadTime:
 
     def take(self, warning: CallRecord, samples: Samples, rows: range) -> None:
         """A warning that was given during these rows."""
-        if (
-            self.seconds is None
-            and rows
-            and len(self._columns) == len(_READ)
-            and COLLISION in self._subjects.get(warning.cause or "", [COLLISION])
-        ):
+        if self.seconds is None and rows and COLLISION in self._subjects.get(warning.cause or "", [COLLISION]):
             before = int(samples.t_ms[rows.start : rows.stop].searchsorted(warning.t_ms, "right"))
             risk, contact_s = samples.values[self._columns, rows[max(before - 1, 0)]].tolist()
             if risk > 0:

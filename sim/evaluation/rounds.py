@@ -117,8 +117,8 @@ def _unclear(entries: Sequence[Entry], doublings: int) -> list[int]:
     for entry in entries:
         for tally in entry.tallies(entry.scores).values():
             low, high = share_interval(tally.passed, tally.passed + tally.failed)
-            if low < tally.share < high and tally.share < 1 and not entry.baseline:
-                leads[entry.name] = bar
+            if low < tally.share < high and tally.share < 1 and (tally.status == "failed" or not entry.baseline):
+                leads[entry.name] = max(leads[entry.name], bar)
     ranked = sorted(range(len(entries)), key=lambda at: -leads[entries[at].name])
     return [at for at in ranked if bar <= leads[entries[at].name] < (enough_evidence(tests) if tests else bar + 1)]
 

@@ -129,6 +129,7 @@ def _occurrence(model: type[Strict], registry: Registry) -> Schema:
 
     named = dict.fromkeys(OCCURRENCES, one_or_more({"enum": list(registry.tools)}))
     named |= {"call": one_or_more({"enum": list(registry.actions)}), "event": one_or_more({"type": "string"})}
+    named |= {"together_with": named["showing"], "about": one_or_more({"type": "string"})}
     cases = [_case("call", name, _ref(name)) for name in registry.actions]
     return _with(_open(_of(model)), **named) | {"allOf": cases}
 

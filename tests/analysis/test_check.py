@@ -24,7 +24,7 @@ def drive(*timeline, speed_kph=90, duration="45s", **setup):
         "car": {"speed_kph": speed_kph},
         "lane": {"assist": True},
         **setup,
-        "driver": {"heeds": 0, **setup.get("driver", {})},
+        "driver": {"steady": True, "heeds": 0, **setup.get("driver", {})},
     }
     return {"name": "drive", "duration": duration, "setup": setup, "timeline": list(timeline)}
 
@@ -44,6 +44,12 @@ def warns_when(condition):
     return {"rules": {"late": {"when": condition, "call": calls}}}
 
 
+def without(*rules):
+    return {"extends": "default", "rules": dict.fromkeys(rules)}
+
+
+STOP = {"execute_emergency_stop_pull_over": {"enabled": True, "reason": "No gaze"}}
+STOPS_UNANNOUNCED = {"rules": {"stop": {"when": "get_driver_gaze_direction.direction == unknown for 5s", "call": STOP}}}
 HANDS_OFF = drive(step("driver.hands_off"))
 LOOK, COLLAPSE = step("driver.look"), step("driver.collapse")
 LOOK_ASIDE = step("driver.look", at=0, direction="left")
@@ -56,8 +62,8 @@ LATE = {
     "distraction": (drive(LOOK), warns_when("get_driver_gaze_direction.direction == down for 3.5s")),
     "distraction_slow": (drive(LOOK, speed_kph=30), warns_when("get_driver_gaze_direction.direction == down for 6s")),
     "drowsiness": (
-        drive(driver={"kss": 8.5}, duration="70s"),
-        warns_when("get_driver_drowsiness_status.value == true for 65s"),
+        drive(driver={"kss": 8.5, "takes_rest": 0}, duration="310s"),
+        warns_when("get_driver_drowsiness_status.value == true for 305s"),
     ),
     "asleep": (drive(step("driver.sleep")), warns_when("get_driver_gaze_direction.direction == unknown for 3s")),
     "collision_stopped_lead": (drive(LOOK_ASIDE, speed_kph=72, lead={"gap_m": 150, "speed_kph": 0}), LATE_RISK),
@@ -77,6 +83,17 @@ LATE = {
         setting("policy.left_behind", "16s"),
     ),
     "stop_after_demand": (drive(COLLAPSE), setting("policy.takeover", "12s")),
+    "long_distraction": ("ncap_long_distraction", setting("policy.looking_aside", "3s")),
+    "short_distraction": ("ncap_short_distraction", setting("policy.glances", "12s")),
+    "microsleep": ("ncap_sleep", setting("policy.eyes_closed", "2s")),
+    "unresponsive": ("ncap_unresponsive", setting("policy.unresponsive", "6s")),
+    "unresponsive_intervention": ("ncap_unresponsive", setting("policy.intervention", "11s")),
+    "collision_audiovisual": (
+        drive(LOOK_ASIDE, speed_kph=72, lead={"gap_m": 150, "speed_kph": 0}),
+        without("collision_sound", "collision_unseen"),
+    ),
+    "stop_with_hazard_lights": (drive(COLLAPSE), STOPS_UNANNOUNCED),
+    "stop_keeps_hazard_lights": (drive(COLLAPSE), STOPS_UNANNOUNCED),
 }
 
 
@@ -94,6 +111,20 @@ def test_the_default_meets_the_rule_and_a_mistimed_system_does_not(simulate, def
     (rules := tmp_path / "rule.json").write_text(json.dumps({"checks": [PUBLISHED[name]]}))
     assert sim.check(simulate(scenario, policy=default), rules=rules)[name].status == "passed"
     assert sim.check(simulate(scenario, **options), rules=rules)[name].status == "failed"
+
+
+def test_a_stop_with_no_demand_at_all_fails(simulate, tmp_path):
+    (policy := tmp_path / "stops.json").write_text(json.dumps(STOPS_UNANNOUNCED))
+    assert sim.check(simulate(drive(COLLAPSE), policy=policy))["stop_after_demand"].status == "failed"
+
+
+def test_a_braking_lead_is_judged_by_the_time_to_contact(simulate):
+    """The gap over the closing speed is still above 2.4 s when contact is 1.9 s away."""
+    warning = {"call": "trigger_hud_warning", "with": {"message": "Brake", "level": "danger"}}
+    steps = LOOK_ASIDE, step("lead.brake", decel_mps2=3), {"when": "truth.time_to_contact_s <= 1.9", **warning}
+    recording = simulate(drive(*steps, speed_kph=72, lead={"gap_m": 30}), policy="none")
+    assert recording.state(recording.table("actions")["t_ms"][0].as_py()).truth["ttc_s"] > 2.4
+    assert sim.check(recording)["collision_braking_lead"].status == "failed"
 
 
 def test_a_stop_is_judged_by_its_braking(simulate, default, tmp_path):
@@ -124,7 +155,10 @@ def test_a_failure_says_when_what_and_how_to_see_it(simulate, command, tmp_path)
     late = simulate(HANDS_OFF, settings={"policy.hands_off": "20s"}, out=tmp_path / "too late")
     result = command("check", late.path)
     assert result.status == 1
-    assert "expected: showing trigger_cluster_visual_warning or trigger_hud_warning severity 1 within 15s" in result.out
+    assert (
+        "showing trigger_cluster_visual_warning or trigger_hud_warning severity 1 about hands_off within 15s"
+        in result.out
+    )
     assert "episode 0 (drive) at 17s: due by 17s; came at 22.2s, 20.2s into the situation" in result.out
     assert re.search(r"not applicable +timing rules +drowsiness .* the situation never arose", result.out)
     data = json.loads(command("check", late.path, "--json").out)

@@ -39,7 +39,9 @@ def test_a_format_1_recording_gives_the_figures_of_the_release_that_made_it():
     timing, info = sim.timing(EXAMPLE).to_dict(), sim.info(EXAMPLE)
     assert {key: timing[key] for key in released["timing"]} == released["timing"]
     assert {key: info[key] for key in released["info"]} == released["info"]
-    assert {result.name: result.status for result in sim.check(EXAMPLE).results} == released["check"]
+    report = sim.check(EXAMPLE)
+    changed = {"collision_braking_lead": "not applicable"}  # It now needs the time to contact, which was not recorded.
+    assert {name: report[name].status for name in released["check"]} == released["check"] | changed
 
 
 def test_changing_the_installed_table_changes_no_figure_and_no_picture(simulate, tmp_path):

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+import sim
 from sim.world.driver.alerts import REACH, WARNINGS
 
 NOTICED = {*REACH, *WARNINGS}
@@ -31,7 +32,7 @@ def test_the_policy_prevents_most_crashes_in_sudden_braking(record, drawn):
 @pytest.mark.slow
 def test_an_uneventful_hour_averages_at_most_two_warnings(record):
     recording = record([("uneventful_drive", seed, None) for seed in range(100)], duration="1h")
-    assert 0 < warnings(recording) / 100 <= 2
+    assert 0 < sim.timing(recording).to_dict()["warnings_per_hour"] <= 2
     assert crashes(recording) == 0
 
 

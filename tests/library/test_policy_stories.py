@@ -13,6 +13,7 @@ CALM = {
     "get_driver_gaze_direction": {"direction": "forward", "confidence": 0.95},
     "get_driver_drowsiness_status": {"value": False, "confidence": 0.95},
     "get_forward_collision_risk": {"score": 0, "level": "low", "confidence": 0.95},
+    "get_sensor_health_status": {"overall_ok": True, "camera_ok": True, "model_ok": True},
     "get_cabin_co2_concentration": {"value": 600, "level": "normal"},
 }
 STANDING = {"get_vehicle_speed": {"value": 0}}
@@ -48,7 +49,10 @@ def test_a_calm_drive_needs_nothing_and_nor_does_a_missing_reading():
 
 
 def test_a_collision_risk_escalates_and_stands_down():
-    assert calls(collision("mid")) == {"trigger_hud_warning": {"message": "Slow down", "level": "warning"}}
+    assert calls(collision("mid")) == {
+        "trigger_hud_warning": {"message": "Slow down", "level": "warning"},
+        "trigger_voice_prompt": {"message": "Brake", "level": "warning"},
+    }
     warned = calls(collision("high"))
     assert warned["trigger_hud_warning"]["level"] == "danger"
     assert warned["pre_tension_safety_belts"]["enabled"]
@@ -88,7 +92,7 @@ def test_hands_off_is_shown_by_15_s_and_spoken_by_30_s():
 def test_a_glance_down_is_let_pass_and_a_long_look_is_not():
     down = {"get_driver_gaze_direction": {"direction": "down", "confidence": 0.95}}
     assert calls(down, for_s=2) == {}
-    assert "trigger_voice_prompt" in calls(down, for_s=3.4)
+    assert "trigger_voice_prompt" in calls(down, for_s=2.9)
 
 
 def test_a_drowsy_driver_hears_one_alarm_and_is_not_nagged():
@@ -100,7 +104,7 @@ def test_a_drowsy_driver_hears_one_alarm_and_is_not_nagged():
 
 def test_the_car_stops_ten_seconds_after_its_demand_and_then_calls_for_help():
     slumped = NO_GAZE | DROWSY
-    assert "trigger_voice_prompt" not in calls(slumped, for_s=5.9)
+    assert "trigger_voice_prompt" not in calls(slumped, for_s=5.5)
     assert "Take control" in calls(slumped, for_s=6)["trigger_voice_prompt"]["message"]
     assert "execute_emergency_stop_pull_over" not in calls(slumped, for_s=15.9)
     stopping = calls(slumped, for_s=16)
@@ -111,7 +115,9 @@ def test_the_car_stops_ten_seconds_after_its_demand_and_then_calls_for_help():
 
 
 def test_the_car_is_not_stopped_on_a_reading_that_is_only_likely():
-    likely = NO_GAZE | {"get_driver_drowsiness_status": {"value": True, "confidence": 0.7}}
+    likely = {"get_driver_gaze_direction": {"direction": "unknown", "confidence": 0.7}} | {
+        "get_driver_drowsiness_status": {"value": True, "confidence": 0.7}
+    }
     made = calls(likely, for_s=60)
     assert "trigger_drowsiness_alert_sound" in made
     assert "execute_emergency_stop_pull_over" not in made

@@ -197,7 +197,7 @@ def _judge_window(
             came = f"had not come when the situation ended at {format_duration(over_ms)}"
         if expected.before:
             lead = format_duration(over_ms - 1 - came_ms) if came_ms < over_ms else ""
-            came = f"it came only {lead} before" if lead else "it had not come"
+            came = f"what must come first came only {lead} before" if lead else "what must come first had not"
             detail = f"{' or '.join(expected.before.names)} came at {format_duration(over_ms - 1)}, and {came}"
             return Outcome("failed", detail, over_ms - 1, from_ms)
         return Outcome("failed", f"due by {format_duration(due_ms)}; {came}", due_ms, from_ms)

@@ -1,0 +1,17 @@
+name: nhtsa_slower_lead
+description: After NHTSA's test of collision warnings. The car ahead does 32 km/h.
+duration: 20s
+parameters:
+  speed: {uniform: [70.8, 74], default: 72.4}
+setup:
+  car: {speed_kph: $speed}
+  lead: {gap_m: 100, speed_kph: 32.2}
+  lane: {assist: true}
+  driver: {steady: true}
+sensors:
+  get_driver_gaze_direction: {misses: 1}  # so that the collision warning alone is under test
+waive: [long_distraction, short_distraction, unresponsive, unresponsive_intervention]
+timeline:
+  - {id: looks_aside, at: 0s, do: driver.look, with: {direction: left}, for: 15s}
+expect:
+  - {call: trigger_hud_warning, about: forward_collision, by: truth.ttc_s <= 2}
