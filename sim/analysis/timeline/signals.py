@@ -105,7 +105,8 @@ def _priority(signal: Signal, lane: Swimlane | None, window: Window) -> int:
         return MINOR
     # A hazard that set off nothing counts as much as an animation with no severity: either may be the worst there is.
     worst = max(lane.running, default=UNGRADED)
-    return SEVERE if worst == UNGRADED or worst >= 2 else MODERATE
+    is_near_a_crash = signal.truth == "truth.collision_risk" and lane.hazards.any()
+    return SEVERE if worst == UNGRADED or worst >= 2 or is_near_a_crash else MODERATE
 
 
 def _varies(panel: Panel) -> bool:
