@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from sim.errors import EpisodeError as EpisodeError
     from sim.errors import InputError as InputError
     from sim.evaluation import evaluate as evaluate
+    from sim.exchange.capture import record as record
+    from sim.exchange.coverage import coverage as coverage
     from sim.exchange.formats import export as export
     from sim.exchange.importer import import_log as import_log
     from sim.playback import replay as replay
@@ -67,6 +69,8 @@ _HOMES = {
     "EpisodeError": "sim.errors",
     "InputError": "sim.errors",
     "evaluate": "sim.evaluation",
+    "record": "sim.exchange.capture",
+    "coverage": "sim.exchange.coverage",
     "export": "sim.exchange.formats",
     "import_log": "sim.exchange.importer",
     "scenarios": "sim.scenario.library",

@@ -33,6 +33,11 @@ def reference_data():
     return Path(require(os.environ.get("SIM_REFERENCE_DATA"), "SIM_REFERENCE_DATA does not name the reference data"))
 
 
+@pytest.fixture(scope="session")
+def coverage(tmp_path_factory):
+    return sim.coverage(tmp_path_factory.mktemp("coverage") / "recording")
+
+
 @pytest.fixture
 def simulate(tmp_path):
     """Runs a library scenario, or one given as YAML text, with no picture. Options are those of `sim.run`."""

@@ -79,12 +79,12 @@ class LogAnimator:
         """The last sample of the blocks so far."""
         self._reports: dict[str, list[Any]] = defaultdict(list)
         """Each tool's reports in this block, their fields in one flat list."""
-        self._now_ms = 0
+        self.now_ms = 0
 
     def feed(self, entries: Iterable[Entry]) -> Iterator[Block]:
         reports, instants, block_began = self._reports, 1, 0
         for count, entry in enumerate(entries):
-            if entry.t_ms != self._now_ms:
+            if entry.t_ms != self.now_ms:
                 self._move_to(entry.t_ms)
                 if instants == self._samples.capacity or count - block_began >= MOST_ENTRIES_A_BLOCK:
                     self._animate(entry.t_ms)
@@ -99,6 +99,11 @@ class LogAnimator:
             else:
                 self._act(entry)
 
+    def cut(self) -> Block:
+        """All that was fed so far as a block, however short."""
+        self._animate(self.now_ms + 1)
+        return Block(self._samples, self._journal.drain(self.now_ms + 1))
+
     def end(self, t_ms: int) -> Block:
         """The last block, in which all that still runs stops."""
         self._move_to(t_ms)
@@ -109,13 +114,13 @@ class LogAnimator:
         return Block(self._samples, self._journal.drain(t_ms + 1))
 
     def _move_to(self, t_ms: int) -> None:
-        if t_ms < self._now_ms:
-            raise InputError(f"time goes back from {self._now_ms} ms to {t_ms} ms")
-        self._now_ms = t_ms
+        if t_ms < self.now_ms:
+            raise InputError(f"time goes back from {self.now_ms} ms to {t_ms} ms")
+        self.now_ms = t_ms
 
     def _expire(self) -> None:
         self._journal.phase = TIMERS
-        self._actions.expire(self._now_ms)
+        self._actions.expire(self.now_ms)
 
     def _animate(self, before_ms: int) -> None:
         self._expire()

@@ -31,6 +31,7 @@ To = Annotated[
 Rate = Annotated[str, Option("--rate", metavar="RATE", help="Times real time, from 0.1, or max.")]
 SendTruth = Annotated[bool, Option("--truth", help="Send the true quantities too.")]
 SendEvents = Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")]
+Out = Annotated[Path, Option(metavar="REC", help="The recording's folder.")]
 Wait = Annotated[bool, Option(help="Whether to wait for the first client.")]
 AllowOrigin = Annotated[
     list[str] | None, Option(metavar="ORIGIN", help="Let this site's pages connect to ws://. May be repeated.")
@@ -143,6 +144,36 @@ def serve(
         say(f"Recording: {out or result.recording.path}")
 
 
+@app.command()
+def record(
+    source: Annotated[
+        str, Argument(metavar="SOURCE", help="- for standard input, ws://HOST:PORT, or mqtt[s]://HOST:PORT/PREFIX.")
+    ],
+    out: Out,
+    duration: Annotated[str | None, Option(metavar="TIME", help="End after this much of the stream's time.")] = None,
+    retry: Annotated[str, Option(metavar="TIME", help="How long to try again without a connection.")] = "30s",
+    tools: options.Tools = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Record a live stream of messages, until it ends or Ctrl-C. Exit status 1 if it was lost, or had bad messages."""
+    with progress_bar("Recording") as progress:
+        captured = sim.record(
+            source, out, tools=tools, duration=duration, retry=retry, overwrite=overwrite, say=say, progress=progress
+        )
+    duration_ms = sim.info(captured.recording)["duration_ms"]
+    if as_json:
+        print_json(captured.to_data() | {"duration_ms": duration_ms})
+    else:
+        skipped = f", of which {captured.skipped:,} skipped" if captured.skipped else ""
+        print(f"{format_duration(duration_ms)}: {plural(captured.messages, 'message')}{skipped}")
+        for after_ms, until_ms in captured.gaps:
+            print(f"A gap from {format_duration(after_ms)} to {format_duration(until_ms)}")
+        print(f"Recording: {out}")
+    if captured.lost or captured.skipped:
+        raise Exit(FAILED)
+
+
 def say_what_is_left_out(recording: "Recording", episode: int | None, truth: bool) -> None:
     if episode is None and (count := recording.row_count("episodes")) > 1:
         say(f"This is episode 0 of {count:,}. Choose another with --episode.")
@@ -193,22 +224,35 @@ def export(
 @app.command("import")
 def import_(
     file: Annotated[Path, Argument(metavar="FILE", help="A .jsonl log, or a .csv or .mcap file in our layout.")],
-    out: Annotated[Path, Option(metavar="REC", help="The recording's folder.")],
-    tolerance: Annotated[
-        str | None, Option(metavar="TIME", help="How far off the log's animation events may be. [default: 100ms]")
+    out: Annotated[Path | None, Option(metavar="REC", help="The recording's folder.")] = None,
+    against: Annotated[
+        Path | None, Option(metavar="REC", help="Test a frontend's log against the recording that it was sent.")
     ] = None,
+    tolerance: Annotated[
+        str | None, Option(metavar="TIME", help="How far off the log's events may be. [default: 100ms]")
+    ] = None,
+    episode: options.AnEpisode = None,
+    from_: options.From = None,
+    until: options.Until = None,
+    only: options.Only = None,
     tools: options.Tools = None,
     as_json: options.Json = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Make a recording from a log of states and calls. Exit status 1 if its own animations break the rules."""
-    from sim.exchange.conformance import TOLERANCE_MS
+    """Make a recording from a log of states and calls, or test a frontend's log. Exit status 1 if it has findings.
 
-    given_ms = options.time_of(tolerance, "--tolerance")
-    tolerance_ms = TOLERANCE_MS if given_ms is None else given_ms
+    With --against, give the --episode, --from, --until and --only that the replay had.
+    """
+    given = options.given(
+        tolerance_ms=options.time_of(tolerance, "--tolerance"),
+        episode=episode,
+        from_ms=options.time_of(from_, "--from"),
+        until_ms=options.time_of(until, "--until"),
+        only=options.names_of(only),
+    )
     with options.hinting_at(tools), progress_bar("Importing") as progress:
         imported = sim.import_log(
-            file, out, tools=tools, tolerance_ms=tolerance_ms, overwrite=overwrite, progress=progress
+            file, out, against=against, tools=tools, overwrite=overwrite, progress=progress, **given
         )
     if imported.rejections:
         say("These calls fail their schemas, and are recorded as rejected:", *imported.rejections)
@@ -216,20 +260,22 @@ def import_(
     if as_json:
         print_json(data)
     else:
-        counts = (plural(data[f"{key}s"], key.replace("_", " ")) for key in ("sample", "call", "animation_event"))
-        print(f"{file.name}: {format_duration(data['duration_ms'])}, {', '.join(counts)}")
+        if imported.recording:
+            counts = (plural(data[f"{key}s"], key.replace("_", " ")) for key in ("sample", "call", "animation_event"))
+            print(f"{file.name}: {format_duration(data['duration_ms'])}, {', '.join(counts)}")
         _print_conformance(imported.conformance)
-        print(f"Recording: {out}")
+        if imported.recording:
+            print(f"Recording: {out}")
     if imported.findings:
         raise Exit(FAILED)
 
 
 def _print_conformance(conformance: "Conformance") -> None:
     if not conformance.judged:
-        print("The log has no animation events of its own, so none were judged.")
+        print("The log has no animation events of its own, so none were judged. To test a frontend, use --against.")
         return
     findings = conformance.findings
-    if shown := findings[:MOST_FINDINGS_SHOWN]:
+    if shown := _sample_of(findings):
         rows = [(format_duration(it.t_ms), it.kind, it.tool, it.event, it.line, _detail(it)) for it in shown]
         print_table(rows, ("at", "finding", "tool", "event", "line", ""))
     if len(findings) > len(shown):
@@ -241,14 +287,43 @@ def _print_conformance(conformance: "Conformance") -> None:
         print(
             f"Judged only in part, since the log lacks what came before a snapshot: {', '.join(conformance.not_judged)}"
         )
+    if conformance.certified is not None:
+        print(f"Tools that were animated, with no finding: {len(conformance.certified)}.")
+    if idle := conformance.not_exercised:
+        print(f"Not animated in what was sent: {plural(len(idle), 'tool')}. `sim coverage` makes a drive that has all.")
+
+
+def _sample_of(findings: list["Finding"]) -> list["Finding"]:
+    """In order of time. The first of each tool and kind goes before repeats, so that no fault hides another."""
+    firsts = {(it.tool, it.kind): at for at, it in reversed(list(enumerate(findings)))}
+    chosen = dict.fromkeys([*sorted(firsts.values()), *range(min(len(findings), MOST_FINDINGS_SHOWN))])
+    return [findings[at] for at in sorted(list(chosen)[:MOST_FINDINGS_SHOWN])]
 
 
 def _detail(finding: "Finding") -> str:
+    from sim.tools import to_json
+
     if finding.kind in ("severity", "emphasis"):
         return f"expected {finding.expected}, got {finding.logged}".lower()
+    if finding.kind == "wrong":
+        return f"expected {to_json(finding.expected)}, got {to_json(finding.logged)}"
     if finding.logged is None or finding.expected is None:
         return ""
     return f"by {format_duration(abs(finding.logged - finding.expected))}"
+
+
+@app.command()
+def coverage(
+    out: Out, tools: options.Tools = None, overwrite: options.Overwrite = False, as_json: options.Json = False
+) -> None:
+    """Write a short drive in which every tool starts, updates and stops, to test a frontend with."""
+    summary = sim.info(sim.coverage(out, tools=tools, overwrite=overwrite))
+    if as_json:
+        print_json(summary)
+    else:
+        events, animated = plural(summary["rows"]["animations"], "animation event"), len(summary["animations"])
+        print(f"{format_duration(summary['duration_ms'])}, with {events} of {plural(animated, 'tool')}")
+        print(f"Recording: {out}")
 
 
 @app.command()

@@ -82,7 +82,7 @@ def plural(count: int, noun: str) -> str:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
     """Gives a function to call with how much is done, of how much. The bar shows on a terminal, for long work."""
     from rich.console import Console
     from rich.progress import Progress
@@ -91,7 +91,7 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
     bar = Progress(console=console, transient=True, redirect_stdout=False)
     task, began_s = bar.add_task(description), monotonic()
 
-    def report(done: int, total: int) -> None:
+    def report(done: int, total: int | None) -> None:
         bar.update(task, completed=done, total=total)
         if console.is_terminal and monotonic() - began_s > QUIET_FOR_S:
             bar.start()

@@ -3,10 +3,10 @@
 import pickle
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import IO, Any, Literal, NamedTuple
 
 import polars as pl
@@ -22,17 +22,18 @@ _BATCH = 4096
 
 
 class Finding(NamedTuple):
-    """One way in which the log departs from the rules."""
+    """One way in which the log departs from the rules, or from what was sent."""
 
-    kind: Literal["missing", "extra", "early", "late", "severity", "emphasis"]
+    kind: Literal["missing", "extra", "early", "late", "wrong", "severity", "emphasis"]
     t_ms: int
     """When the event was due or, for an extra one, when it came."""
     tool: str
     event: str
+    """An animation's `start`, `update` or `stop`, a `state` or a `call`."""
     line: int | None
-    expected: int | bool | None
-    """A time, a severity or an emphasis, as `kind` says. So is `logged`."""
-    logged: int | bool | None
+    expected: Any
+    """A time, a payload, a severity or an emphasis, as `kind` says. So is `logged`."""
+    logged: Any
 
 
 @dataclass
@@ -45,6 +46,9 @@ class Conformance:
     findings: list[Finding] = field(default_factory=list)
     not_judged: list[str] = field(default_factory=list)
     """Tools with events that a gap in the log leaves open."""
+    certified: list[str] | None = None
+    """Held against a recording: the tools that were animated in it, and have no finding."""
+    not_exercised: list[str] | None = None
 
     def to_data(self) -> dict[str, Any]:
         counts = Counter(finding.kind for finding in self.findings)
@@ -168,20 +172,29 @@ def _findings(burst: list[_AnimationEvent], tolerance_ms: int, end_ms: int) -> I
             if due.reason != "end" and due.t_ms + tolerance_ms <= end_ms:  # Otherwise it could still have come in time.
                 yield Finding("missing", *where, None, due.t_ms, None)
             continue
-        actual = logged[pairs[index]]
-        if abs(actual.t_ms - due.t_ms) > tolerance_ms:
-            yield Finding("late" if actual.t_ms > due.t_ms else "early", *where, actual.line, due.t_ms, actual.t_ms)
-        if due.event != "stop" and None not in (actual.severity, due.severity) and actual.severity != due.severity:
-            yield Finding("severity", *where, actual.line, due.severity, actual.severity)
-        if due.event != "stop" and actual.emphasis not in (None, due.emphasis):
-            yield Finding("emphasis", *where, actual.line, due.emphasis, actual.emphasis)
+        yield from differences(due, logged[pairs[index]], tolerance_ms)
     for index in sorted(set(range(len(logged))) - set(pairs.values())):
         extra = logged[index]
         yield Finding("extra", extra.t_ms, extra.tool, extra.event, extra.line, None, extra.t_ms)
 
 
+def differences(due: Any, actual: Any, tolerance_ms: int) -> Iterator[Finding]:
+    """How a logged event departs from the one that it is paired with, in time and in the style that it states."""
+    where = due.t_ms, due.tool, due.event
+    if abs(actual.t_ms - due.t_ms) > tolerance_ms:
+        yield Finding("late" if actual.t_ms > due.t_ms else "early", *where, actual.line, due.t_ms, actual.t_ms)
+    if due.event != "stop" and None not in (actual.severity, due.severity) and actual.severity != due.severity:
+        yield Finding("severity", *where, actual.line, due.severity, actual.severity)
+    if due.event != "stop" and None not in (actual.emphasis, due.emphasis) and actual.emphasis != due.emphasis:
+        yield Finding("emphasis", *where, actual.line, due.emphasis, actual.emphasis)
+
+
 def pair_events(
-    expected_ms: Sequence[int], logged_ms: Sequence[int], tolerance_ms: int, reach_ms: int
+    expected_ms: Sequence[int],
+    logged_ms: Sequence[int],
+    tolerance_ms: int,
+    reach_ms: int,
+    match: Callable[[int, int], bool] = lambda expected, logged: True,
 ) -> dict[int, int]:
     """For each expected event that has one, the index of its logged event.
 
@@ -189,7 +202,7 @@ def pair_events(
     findings, and then the least total delay: so a steady lag is not taken for a missing event, nor the reverse.
     """
     if len(expected_ms) == len(logged_ms) and all(
-        abs(logged - expected) <= tolerance_ms for expected, logged in zip(expected_ms, logged_ms, strict=True)
+        abs(logged_ms[index] - t_ms) <= tolerance_ms and match(index, index) for index, t_ms in enumerate(expected_ms)
     ):
         return {index: index for index in range(len(expected_ms))}
     # best[j] has the score, and the pairs as a linked list, of the best pairing with the first j logged events.
@@ -200,8 +213,10 @@ def pair_events(
         before = best[first:end]
         for other, ((saved, closeness), pairs) in enumerate(before, first):
             off_ms = abs(logged_ms[other] - t_ms)
-            score = (saved + (2 if off_ms <= tolerance_ms else 1), closeness - off_ms)
-            best[other + 1] = max(best[other + 1], best[other], (score, (index, other, pairs)), key=lambda it: it[0])
+            # Unpaired, the two would be two findings. To be off in time and to differ are one each.
+            saves = (off_ms <= tolerance_ms) + match(index, other)
+            paired = ((saved + saves, closeness - off_ms), (index, other, pairs)) if saves else best[other]
+            best[other + 1] = max(best[other + 1], best[other], paired, key=itemgetter(0))
     found, pairs = {}, best[-1][1]
     while pairs:
         index, found[index], pairs = pairs

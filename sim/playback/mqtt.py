@@ -7,6 +7,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from math import ceil
 from queue import Empty, Queue
 from threading import Condition
@@ -29,6 +30,8 @@ KEEPALIVE_S = 10
 MOST_UNACKNOWLEDGED = 100
 _REQUIRED_FEATURES = {"MaximumQoS": "QoS 1", "RetainAvailable": "retained messages"}
 
+_ADVICE = f"It must speak MQTT 5; a login goes in {USERNAME} and {PASSWORD}"
+
 CLEARED = ""
 
 
@@ -41,6 +44,39 @@ def new_client(username: str | None, tls: bool) -> Client:
         client.tls_set()
     client.on_socket_open = _disable_nagle
     return client
+
+
+@contextmanager
+def subscription(
+    host: str, port: int, prefix: str, username: str | None, tls: bool
+) -> Iterator[Queue[MQTTMessage | ConnectionError]]:
+    """A queue of a stream's retained states, then of its messages, and at last of why the connection ended."""
+    arrivals: Queue[MQTTMessage | ConnectionError] = Queue()
+
+    def connected(_client: Client, _data: Any, _flags: Any, reason: ReasonCode, properties: Any) -> None:
+        if reason.is_failure:
+            arrivals.put(ConnectionError(f"the broker refused: {_explained(reason, properties)}. {_ADVICE}"))
+        else:
+            client.subscribe([(f"{prefix}/state/#", 0), (f"{prefix}/messages", 0)])
+
+    def subscribed(_client: Client, _data: Any, _id: int, reasons: list[ReasonCode], properties: Any) -> None:
+        if reasons[-1].is_failure:
+            arrivals.put(ConnectionError(f"the broker does not let us read: {_explained(reasons[-1], properties)}"))
+
+    client = new_client(username, tls)
+    client.on_connect, client.on_subscribe = connected, subscribed
+    client.on_message = lambda _client, _data, message: arrivals.put(message)
+    client.on_disconnect = lambda *_: arrivals.put(ConnectionError("the broker closed the connection"))
+    try:
+        client.connect(host, port, KEEPALIVE_S)
+    except (OSError, UnicodeError) as error:
+        raise ConnectionError(str(error)) from None
+    client.loop_start()
+    try:
+        yield arrivals
+    finally:
+        client.disconnect()
+        client.loop_stop()
 
 
 class Publisher:
@@ -166,8 +202,7 @@ class Publisher:
     def _connected(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, limits: Any) -> None:
         self._limits, failure = limits, None
         if reason.is_failure:
-            advice = f"It must speak MQTT 5; a login goes in {USERNAME} and {PASSWORD}"
-            failure = f"refused the connection: {_explained(reason, limits)}. {advice}"
+            failure = f"refused the connection: {_explained(reason, limits)}. {_ADVICE}"
         elif lacking := [feature for name, feature in _REQUIRED_FEATURES.items() if getattr(limits, name, 1) == 0]:
             failure = f"does not allow {' or '.join(lacking)}, which a replay needs"
         self._acknowledge(failure)

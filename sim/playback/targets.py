@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 from sim.errors import InputError, require_extra
 from sim.playback.controls import TOKEN, Source, steering_token
 
-DEFAULT_PORTS = {"ws": 8765, "foxglove": 8765, "mqtt": 1883, "mqtts": 8883}
+DEFAULT_PORTS = {"ws": 8765, "wss": 443, "foxglove": 8765, "mqtt": 1883, "mqtts": 8883}
 DEFAULT_PREFIX = "das-sim"
 
 _TARGETS = {

@@ -21,7 +21,7 @@ class Folder:
         self.path, self.staging, self.manifest = path, staging, manifest
         self._replacing = replacing
 
-    def commit(self, numbers: Sequence[int], staging: Path | None = None) -> None:
+    def commit(self, numbers: Sequence[int], staging: Path | None = None, instead_of: Sequence[int] = ()) -> None:
         """Move closed parts into the table folders, and name them in the manifest, all or none."""
         if self._replacing:
             # The old recording is kept until there is something whole to put in its place.
@@ -33,8 +33,11 @@ class Folder:
         for number in numbers:
             self.move_in(number, TABLES, staging)
         added = (part_path(table, number) for table in TABLES for number in numbers)
-        self.manifest["parts"] = sorted({*self.manifest["parts"], *added})
+        replaced = {part_path(table, number) for table in TABLES for number in instead_of}
+        self.manifest["parts"] = sorted({*self.manifest["parts"], *added} - replaced)
         self.save_manifest()
+        for part in replaced:
+            (self.path / part).unlink()
 
     def move_in(self, number: int, tables: Iterable[str], staging: Path | None = None) -> None:
         for table in tables:

@@ -304,6 +304,19 @@ class Writer(Parts):
         super().close()
         self._folder.complete()
 
+    def merge(self, first: int) -> int:
+        """Right after a checkpoint, put one part in the place of those from `first` on, and give its number."""
+        folder, small = self._folder, range(first, self.part.number)
+        for table in TABLES:
+            parts = [pq.ParquetFile(folder.path / part_path(table, number)).read() for number in small]
+            rows = pa.concat_tables(parts, promote_options="default").combine_chunks()
+            file = TableFile(folder.staging / part_path(table, small.stop), rows, "zstd")
+            file.write(rows)
+            file.close()
+        folder.commit([small.stop], instead_of=small)
+        self.part = Part(folder.staging, small.stop + 1, *self._columns)
+        return small.stop
+
     def _on_closed(self, number: int) -> None:
         self._folder.commit([number])
 
