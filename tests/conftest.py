@@ -70,6 +70,14 @@ def command(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.fixture(scope="session")
+def node_modules():
+    """The npm packages of tests/package.json."""
+    folder = Path(__file__).with_name("node_modules")
+    require(folder.is_dir(), "the tests' npm packages are missing: npm install --prefix tests")
+    return folder
+
+
 def program(name):
     path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
     return require(shutil.which(name, path=path), f"{name} is not installed")

@@ -44,6 +44,7 @@ class ReplayClient(
     @Volatile private var ended = false
 
     @Volatile private var originMs = Long.MAX_VALUE
+    private var atEnd = false
     private var loggedMs = 0L
     private var lostMs: Long? = nowMs()
 
@@ -90,6 +91,7 @@ class ReplayClient(
     override fun onMessage(webSocket: WebSocket, text: String) {
         val message = JSONObject(text)
         val type = message.getString("type")
+        atEnd = type == "end"
         tMs = message.optLong("t_ms", tMs)
         // The quickest message so far tells when the drive's time 0 was, so a backlog shows in the log as lateness.
         originMs = if (type == "snapshot" || type == "status") nowMs() - tMs else minOf(originMs, nowMs() - tMs)
@@ -107,6 +109,7 @@ class ReplayClient(
         socket = null
         val sinceMs = lostMs ?: nowMs().also { lostMs = it }
         if (ended) return
+        if (atEnd) return onEnd(null)
         // Anything but an IOException was thrown by a callback, and would be thrown again.
         if (t !is IOException || nowMs() - sinceMs > patienceMs) return onEnd(t)
         Thread.sleep(RETRY_MS)
@@ -141,7 +144,7 @@ private fun Twin.after(message: JSONObject): Twin {
     }
 }
 
-private fun JSONObject.byTool() = keys().asSequence().associateWith(::getJSONObject)
+private fun JSONObject.byTool() = keys().asSequence().map { "$it" }.associateWith(::getJSONObject)
 
 private fun JSONObject.animation(startedMs: Long) =
     Animation(getString("layer"), if (isNull("severity")) null else getInt("severity"), getBoolean("emphasis"), startedMs)

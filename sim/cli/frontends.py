@@ -31,6 +31,7 @@ To = Annotated[
 Rate = Annotated[str, Option("--rate", metavar="RATE", help="Times real time, from 0.1, or max.")]
 SendTruth = Annotated[bool, Option("--truth", help="Send the true quantities too.")]
 SendEvents = Annotated[bool, Option("--events", help="Send steps, driver responses and crashes too.")]
+SendActors = Annotated[bool, Option("--actors", help="Send the road, and all who are on it at each tick.")]
 Out = Annotated[Path, Option(metavar="REC", help="The recording's folder.")]
 Wait = Annotated[bool, Option(help="Whether to wait for the first client.")]
 AllowOrigin = Annotated[
@@ -50,11 +51,13 @@ def replay(
     episode: options.AnEpisode = None,
     truth: SendTruth = False,
     events: SendEvents = False,
+    actors: SendActors = False,
     wait: Wait = True,
     allow_origin: AllowOrigin = None,
 ) -> None:
     """Play a recording as JSON messages, to another program."""
     from sim import playback
+    from sim.playback.targets import shows_a_scene
 
     player = playback.replay(
         rec,
@@ -66,8 +69,9 @@ def replay(
         only=options.names_of(only),
         truth=truth,
         events=events,
+        actors=actors or shows_a_scene(to or ()),
     )
-    say_what_is_left_out(player.messages.recording, episode, truth)
+    say_what_is_left_out(player.messages.recording, episode, truth, actors)
 
     def report() -> None:
         reached = f" at {player.rate_reached:,.2f} times real time" if player.rate_reached else ""
@@ -102,6 +106,7 @@ def serve(
     decide_every: options.DecideEvery = "1s",
     truth: SendTruth = False,
     events: SendEvents = False,
+    actors: SendActors = False,
     wait: Wait = True,
     allow_origin: AllowOrigin = None,
     overwrite: options.Overwrite = False,
@@ -128,6 +133,7 @@ def serve(
             decide_every=decide_every,
             truth=truth,
             events=events,
+            actors=actors,
             wait=wait,
             allow_origins=options.names_of(allow_origin) or (),
             overwrite=overwrite,
@@ -174,13 +180,15 @@ def record(
         raise Exit(FAILED)
 
 
-def say_what_is_left_out(recording: "Recording", episode: int | None, truth: bool) -> None:
+def say_what_is_left_out(recording: "Recording", episode: int | None, truth: bool, actors: bool = False) -> None:
     if episode is None and (count := recording.row_count("episodes")) > 1:
         say(f"This is episode 0 of {count:,}. Choose another with --episode.")
     if not recording.complete:
         say("The recording is incomplete: its run was stopped, or is still going.")
     if truth and not recording.row_count("truth"):
         say("--truth adds nothing: an imported log has no true quantities.")
+    if actors and not recording.row_count("actors"):
+        say("--actors adds nothing: an imported log has no actors, nor has a recording of format 1.")
 
 
 def _rate_of(text: str) -> Any:
@@ -200,6 +208,9 @@ def export(
     only: options.Only = None,
     truth: Annotated[bool, Option("--truth", help="Add the true quantities.")] = False,
     events: Annotated[bool, Option("--events", help="Add steps, the driver's responses and crashes.")] = False,
+    actors: Annotated[
+        bool, Option("--actors", help="Add the road and all who are on it: a 3D scene in .mcap and .rrd.")
+    ] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write one episode as JSON Lines, CSV for a spreadsheet, MCAP for Foxglove, a Rerun file, or the viewer."""
@@ -214,10 +225,13 @@ def export(
             only=options.names_of(only),
             truth=truth,
             events=events,
+            actors=actors,
             overwrite=overwrite,
             progress=progress,
         )
-    say_what_is_left_out(recording, episode, truth)
+    say_what_is_left_out(recording, episode, truth, actors)
+    if not (actors or only) and path.suffix.lower() in (".mcap", ".rrd") and recording.row_count("actors"):
+        say("For a 3D scene of the road, add --actors.")
     print(path)
 
 

@@ -59,6 +59,7 @@ def export(
     only: Iterable[str] | None = None,
     truth: bool = False,
     events: bool = False,
+    actors: bool = False,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Path:
@@ -68,8 +69,17 @@ def export(
     """
     path = Path(file)
     format_ = format_of(path, reading=False)
+    if actors and path.suffix.lower() not in (".jsonl", ".mcap", ".rrd"):
+        raise InputError("this is for .jsonl, .mcap and .rrd files", field="actors")
     messages = Messages(
-        recording, episode=episode, from_ms=from_ms, until_ms=until_ms, only=only, truth=truth, events=events
+        recording,
+        episode=episode,
+        from_ms=from_ms,
+        until_ms=until_ms,
+        only=only,
+        truth=truth,
+        events=events,
+        actors=actors,
     )
 
     def frames() -> Iterator[pl.DataFrame]:

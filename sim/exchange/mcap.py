@@ -3,12 +3,15 @@
 import json
 import logging
 import struct
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from heapq import merge
 from io import BytesIO
 from itertools import chain
+from operator import call
 from pathlib import Path
 from threading import get_ident
 from typing import Any, BinaryIO, NamedTuple, Self
@@ -28,6 +31,7 @@ from sim import __version__
 from sim.errors import InputError
 from sim.exchange.lines import CACHE_SIZE, Checked, Lines, Progress
 from sim.playback.foxglove import Channels
+from sim.playback.foxglove_scene import SceneChannels
 from sim.playback.messages import NS_PER_MS, Messages, frame_of, state_messages
 from sim.tools import Registry
 
@@ -48,17 +52,25 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
     """Write the messages with the Foxglove SDK. The metadata record `das-sim` marks the file as ours."""
     start_ns, first = messages.stream.start_ns(), next(frames)
     channels = Channels(messages.stream)
-    options = MCAPWriteOptions(compression_threads=0)
+    options = MCAPWriteOptions(compression_threads=0, calculate_data_section_crc=False)  # Each chunk has a CRC.
     with (
         _WriteErrors(path) as errors,
         foxglove.open_mcap(path, allow_overwrite=True, context=channels.context, writer_options=options) as writer,
     ):
         writer.write_metadata("das-sim", {"version": __version__})
-        for frame in chain([first.vstack(frame_of(state_messages(json.loads(first["line"][0]))))], frames):
-            topics, times_ms, payloads = _with_topics(frame)
-            times_ns = start_ns + times_ms * NS_PER_MS
-            for topic, time_ns, data in zip(topics.to_list(), times_ns.to_list(), payloads.to_list(), strict=True):
-                channels[topic].log(data, log_time=time_ns)
+        snapshot, scene = json.loads(first["line"][0]), SceneChannels(channels.context) if messages.actors else None
+        loggers: dict[str, Callable[[bytes, int], None]] = {}
+        if scene:
+            scene.show(snapshot, start_ns + snapshot["t_ms"] * NS_PER_MS)
+            loggers["/actors"] = lambda data, time_ns: scene.show(from_json(data), time_ns)
+        frames = chain([first.vstack(frame_of(state_messages(snapshot)))], frames)
+        for topics, times_ns, payloads in _ahead(_on_topics(frame, start_ns) for frame in frames):
+            # No Python runs for a message: `base` is the SDK's channel without its wrapper, and `map` is the loop.
+            names = topics.unique(maintain_order=True)
+            loggers |= {name: channels[name].base.log for name in names if name not in loggers}
+            codes = topics.cast(pl.Enum(names)).to_physical().to_list()
+            in_turn = map([loggers[name] for name in names].__getitem__, codes)
+            deque(map(call, in_turn, payloads.to_list(), times_ns.to_list()), maxlen=0)
             if errors.first:
                 break
 
@@ -87,23 +99,35 @@ class _WriteErrors(logging.Handler):
             raise OSError(f"the Foxglove SDK could not write the file: {self.first or error}")
 
 
-def _with_topics(frame: pl.DataFrame) -> pl.DataFrame:
+def _on_topics(frame: pl.DataFrame, start_ns: int) -> list[pl.Series]:
     """Each message's topic, time and payload. The payload is its state if it has one, and otherwise all of it."""
-    type_, line = pl.col("type"), pl.when(pl.col("state").is_null()).then("line")
+    type_, line = pl.col("type"), pl.col("line")
+    topics = frame.select(pl.concat_str(pl.lit(""), type_, "tool", separator="/", ignore_nulls=True)).to_series()
+    # States are nearly all of the messages and need no more, so the others are worked on apart.
+    at = frame["state"].is_null().arg_true()
+    others = frame[at].with_columns(topic=topics[at])
     rejected = pl.when(type_ == "action").then(line).str.json_path_match("$.error").is_not_null()
-    topic = pl.concat_str(pl.lit(""), type_, "tool", separator="/", ignore_nulls=True)
     # No schema allows null, so a null severity or start is left out.
     nullable = pl.when(type_.is_in(["animation", "snapshot"])).then(line)
     whole = pl.coalesce(nullable.str.replace_all('"(?:severity|start)":null,', ""), line)
     # MCAP's own sequence counts within a channel, which leaves the order of an instant open once a file is regrouped.
-    place = pl.int_range(1, pl.len() + 1) - pl.col("t_ms").search_sorted(pl.col("t_ms"))
+    place = at + 1 - frame["t_ms"].search_sorted(others["t_ms"])
     order = pl.when(type_.is_in(["action", "animation", "event"])).then(place)
     numbered = pl.concat_str(whole.str.strip_suffix("}"), pl.lit(',"order":'), order, pl.lit("}"))
-    return frame.select(
-        pl.when(rejected).then(pl.lit("/rejected")).otherwise(topic).alias("topic"),
-        "t_ms",
-        pl.coalesce("state", numbered, whole).cast(pl.Binary),
+    other_topics, other_payloads = others.select(
+        topic=pl.when(rejected).then(pl.lit("/rejected")).otherwise("topic"), payload=pl.coalesce(numbered, whole)
     )
+    payloads = frame["state"].scatter(at, other_payloads).cast(pl.Binary)
+    return [topics.scatter(at, other_topics), start_ns + frame["t_ms"] * NS_PER_MS, payloads]
+
+
+def _ahead(items: Iterator[list[pl.Series]]) -> Iterator[list[pl.Series]]:
+    """Polars makes the next item in another thread, while the SDK writes this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def read(path: Path, registry: Registry, check: Callable[[Any], Checked], progress: Progress) -> Lines[Checked]:

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import rerun as rr
 import rerun.blueprint as rrb
@@ -13,6 +14,7 @@ import rerun.blueprint as rrb
 from sim.conditions import Column
 from sim.errors import InputError
 from sim.playback.messages import NS_PER_MS, Message, Messages, frame_of, state_messages
+from sim.playback.scene import LINE_WIDTH_M, MARKING, Scene
 from sim.recording.format import truth_columns
 from sim.tools import Registry, to_json
 
@@ -40,12 +42,13 @@ def _write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> No
         sender = _RerunSender(stream, messages)
         stream.save(path)
         stream.send_recording_name(messages.episode.scenario)
+        sender.scene([snapshot])
         sender.animations({**running, "t_ms": snapshot["t_ms"], "event": "start"} for running in snapshot["animations"])
         for frame in chain([frame_of(state_messages(snapshot))], frames):
             sender.send(frame)
             stream.flush()  # or frames would queue in memory faster than they are written
         sender.hold_until(messages.until_ms)
-        stream.send_blueprint(_blueprint(messages.recording.registry, sender.plots))
+        stream.send_blueprint(_blueprint(messages.recording.registry, sender.plots, "actors" in snapshot))
 
 
 class _RerunSender:
@@ -55,6 +58,7 @@ class _RerunSender:
         self._stream, self._origin_ns = stream, messages.stream.start_ns() if messages.episode.start else None
         self._registry = messages.recording.registry
         self._truth = {column.name: column for column in truth_columns(messages.recording.manifest)}
+        self._scene = Scene()
         self._latest: dict[str, Any] = {}
         self.plots: dict[str, Column] = {}
         """The entities that hold numbers."""
@@ -67,6 +71,7 @@ class _RerunSender:
             else:
                 self._states(f"context/{tool}", self._registry.context[tool].trigger.columns, rows)
         others = [json.loads(line) for line in frame.filter(pl.col("state").is_null())["line"]]
+        self.scene([it for it in others if it["type"] == "actors"])
         self.animations(it for it in others if it["type"] == "animation")
         self._log("log/calls", [(it["t_ms"], *_call_entry(it)) for it in others if it["type"] == "action"])
         events = [it for it in others if it["type"] == "event"]
@@ -83,6 +88,38 @@ class _RerunSender:
                 colours = rr.StateConfiguration(values=list(_COLOURS), colors=list(_COLOURS.values()))
                 self._stream.log(entity, colours, static=True)
             self._lane(entity, pl.DataFrame(changes, ["t_ms", "value"], orient="row"))
+
+    def scene(self, messages: list[Message]) -> None:
+        views = [(it["t_ms"], view) for it in messages if (view := self._scene.after(it))]
+        if not views:
+            return
+        times_ms = pl.Series([t_ms for t_ms, _ in views])
+        labels, centres, sizes, quaternions, colours = zip(*(box for _, it in views for box in it.boxes), strict=True)
+        boxes = rr.Boxes3D.columns(
+            centers=np.array(centres),
+            half_sizes=np.array(sizes) / 2,
+            quaternions=np.array(quaternions, np.float32),
+            colors=np.array(colours, np.uint8),
+            labels=list(labels),
+        )
+        if "scene/actors" not in self._latest:
+            self._latest["scene/actors"] = True
+            self._stream.log("scene", rr.ViewCoordinates.FLU, static=True)
+            self._stream.log("scene/actors", rr.Boxes3D.from_fields(fill_mode="solid", show_labels=True), static=True)
+        self._columns("scene/actors", times_ms, boxes.partition([len(it.boxes) for _, it in views]))
+        ego = rr.Transform3D.columns(
+            translation=np.array([it.ego.centre for _, it in views]),
+            quaternion=np.array([it.ego.quaternion for _, it in views], np.float32),
+        )
+        self._columns("scene/ego", times_ms, ego)
+        if roads := [(t_ms, it.markings) for t_ms, it in views if it.markings]:
+            self._stream.log(
+                "scene/road", rr.LineStrips3D.from_fields(colors=MARKING, radii=LINE_WIDTH_M / 2), static=True
+            )
+            lines = rr.LineStrips3D.columns(strips=np.concatenate([it for _, it in roads], dtype=np.float32))
+            self._columns(
+                "scene/road", pl.Series([t_ms for t_ms, _ in roads]), lines.partition([len(it) for _, it in roads])
+            )
 
     def hold_until(self, t_ms: int) -> None:
         """Extend each plotted line to `t_ms`, since a state is sent only when it changes."""
@@ -131,7 +168,7 @@ def _call_entry(call: Message) -> tuple[str, str]:
     return (f"{text}: {call['error']}", "ERROR") if "error" in call else (text, "INFO")
 
 
-def _blueprint(registry: Registry, plots: Iterable[str]) -> rrb.Blueprint:
+def _blueprint(registry: Registry, plots: Iterable[str], has_scene: bool) -> rrb.Blueprint:
     """Plots in a tab for each group of tools, and below them the lanes and the log."""
     groups: dict[str, list[rrb.View]] = {}
     for entity in plots:
@@ -149,5 +186,11 @@ def _blueprint(registry: Registry, plots: Iterable[str]) -> rrb.Blueprint:
         *([rrb.StateTimelineView(origin="truth", name="True states")] if "truth" in groups else []),
     )
     below = rrb.Horizontal(lanes, rrb.TextLogView(origin="log", name="Calls and events"), column_shares=[2, 1])
-    above = [rrb.Tabs(*(rrb.Grid(*groups[name], name=name) for name in names))] if groups else []
+    above: list[rrb.Container] = [rrb.Tabs(*(rrb.Grid(*groups[name], name=name) for name in names))] if groups else []
+    if has_scene:
+        eye = rrb.EyeControls3D(position=(-18, 0, 8), look_target=(15, 0, 0))
+        scene = rrb.Spatial3DView(
+            origin="scene/ego", contents="/scene/**", name="Road", eye_controls=eye, line_grid=False
+        )
+        above = [rrb.Horizontal(scene, *above)]
     return rrb.Blueprint(rrb.Vertical(*above, below), rrb.TimePanel(timeline="time", state="collapsed"))

@@ -18,7 +18,7 @@ from sim.tools import CheckedCall, Payload, Registry, Tool
 Whole = Annotated[int, BeforeValidator(lambda it: round(it) if type(it) is float and isfinite(it) else it)]
 """Many JSON libraries write 2 as 2.0, and many clocks give parts of a millisecond."""
 
-TYPES = ("context", "action", "animation", "snapshot", "end", "event", "truth")
+TYPES = ("context", "action", "animation", "snapshot", "end", "event", "truth", "actors")
 PLAYER_TYPES = ("status", "error")
 """Replies of a player, which a client may have logged too. They say nothing of the drive."""
 _ABSENT = repeat("\0absent")

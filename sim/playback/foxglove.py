@@ -9,6 +9,7 @@ from foxglove.websocket import Capability, ChannelView, Client, ServerListener
 from pydantic_core import from_json, to_json
 
 from sim.errors import InputError
+from sim.playback.foxglove_scene import SceneChannels
 from sim.playback.messages import NS_PER_MS, Message, Stream, state_messages
 from sim.tools import Payload
 
@@ -40,12 +41,14 @@ class FoxgloveServer(ServerListener):
     def __init__(self, stream: Stream, host: str, port: int) -> None:
         self._origin_ns = stream.start_ns() + stream.from_ms * NS_PER_MS
         self._channels, self._subscribed, self._lock = Channels(stream), Event(), Lock()
+        self._scene = SceneChannels(self._channels.context)
         self._states: dict[str, bytes] = {}
         self._now_ns = self._origin_ns
         registry = stream.registry
         tools = {"context": registry.context, "action": registry.actions, "animation": registry.tools}
-        for topic in [f"/{kind}/{tool}" for kind, names in tools.items() for tool in names]:
-            self._channels[topic]  # A panel can be set up before its tool's first message.
+        topics = ["/snapshot", "/event", "/rejected", "/end", *(["/truth"] if stream.truth else [])]
+        for topic in [*topics, *(f"/{kind}/{tool}" for kind, names in tools.items() for tool in names)]:
+            self._channels[topic]  # A client can subscribe only to what has been advertised.
         try:
             self._server = foxglove.start_server(
                 name="das-sim",
@@ -77,6 +80,9 @@ class FoxgloveServer(ServerListener):
         with self._lock:
             for message in map(from_json, lines):
                 self._now_ns = self._origin_ns + message.pop("play_ms") * NS_PER_MS
+                self._scene.show(message, self._now_ns)
+                if message["type"] == "actors":
+                    continue
                 for each in [message, *(state_messages(message) if message["type"] == "snapshot" else ())]:
                     self._log(each)
         self._server.broadcast_time(self._now_ns)
@@ -86,6 +92,8 @@ class FoxgloveServer(ServerListener):
         with self._lock:
             if state := self._states.get(channel.topic):
                 self._channels[channel.topic].log(state, log_time=self._now_ns)
+            elif channel.topic in ("/tf", "/scene/road", "/scene/actors"):
+                self._scene.show_again(self._now_ns)
         self._subscribed.set()
 
     def _log(self, message: Message) -> None:

@@ -41,6 +41,7 @@ class LiveDrive:
         lock_step: bool = False,
         truth: bool = False,
         events: bool = False,
+        actors: bool = False,
         clock: WallClock = time,
     ) -> None:
         if lock_step and rate != 1:
@@ -53,11 +54,10 @@ class LiveDrive:
         """How many messages have been given so far."""
         self.calls_without_look = 0
         """Calls in running time that had no `observed_ms`, so that their decision latency is not known."""
-        self._pacer, self._truth, self._events = Pacer(rate, clock), truth, events
-        self._encoder: LiveEncoder | None = None
+        self._pacer, self._encoder = Pacer(rate, clock), LiveEncoder(drive, truth=truth, events=events, actors=actors)
         self._advance_to_ms: int | None = None
         self._taken_ms = 0
-        self._stopped = self._finishing = self._ended = False
+        self._prepared = self._stopped = self._finishing = self._ended = False
         self.failure: Exception | None = None
         """What ended the drive early, such as a policy that raised."""
 
@@ -83,12 +83,18 @@ class LiveDrive:
 
     def prepare(self) -> None:
         """Set up the drive and its recording, so that no client waits for that."""
-        self._prepared()
+        if not self._prepared:
+            self._prepared = True
+            self.drive.listen(self._encoder.encode)
+            self.drive.publish()
+            for tool in self._registry.actions.values():
+                tool.prepare()
 
     def take(self) -> list[str]:
         if self.finished:
             return []
-        encoder, drive = self._prepared(), self.drive
+        self.prepare()
+        encoder, drive = self._encoder, self.drive
         if not drive.is_over:
             with self._ending_on_failure():
                 self._move_on()
@@ -115,7 +121,7 @@ class LiveDrive:
     def catch_up(self, reason: Reason) -> Callable[[], list[str]]:
         if not self.count:
             return list  # The next message is a snapshot anyway.
-        messages = [self._prepared().snapshot(self._taken_ms, reason)]
+        messages = [self._encoder.snapshot(self._taken_ms, reason)]
         if self._ended:
             messages.append({"type": "end", "t_ms": self._taken_ms})
         return list(map(line_of, messages)).copy
@@ -203,15 +209,6 @@ class LiveDrive:
         self._pacer.anchor(self.drive.now_ms)
         return "everyone"
 
-    def _prepared(self) -> LiveEncoder:
-        if self._encoder is None:
-            self._encoder = LiveEncoder(self.drive, self._truth, self._events)
-            self.drive.listen(self._encoder.encode)
-            self.drive.publish()
-            for tool in self._registry.actions.values():
-                tool.prepare()
-        return self._encoder
-
     def _follow_clock(self) -> None:
         self._run_towards(self._pacer.due_ms())
         self._pacer.count(self.drive.now_ms)
@@ -242,9 +239,11 @@ class LiveDrive:
             with inside("for"):
                 lasts = parse_duration(lasts)
         try:
-            self.drive.do(effect, fields.get("with", {}), lasts)
+            reason = self.drive.do(effect, fields.get("with", {}), lasts)
         except InputError as error:  # A scenario's step names its effect under `do`.
             raise InputError(error.problem, field="effect" if error.field == "do" else error.field) from None
+        if reason:
+            raise InputError(f"{effect} cannot happen now: {reason}", field="effect")
 
 
 def _text(fields: Mapping[str, Any], name: str) -> str:

@@ -1,6 +1,7 @@
 """A running drive as JSON messages."""
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from math import isfinite
 from operator import itemgetter
 from typing import Any
@@ -10,9 +11,13 @@ from pydantic_core import from_json
 
 from sim.animation.journal import CallRecord, EventRecord, Rows
 from sim.drive import Drive
-from sim.playback.messages import VERSION, Message, Reason
+from sim.playback.messages import STRAIGHT_ROAD, VERSION, Message, Reason
+from sim.recording.format import ROW_SCHEMAS
 from sim.tools import Payload, to_json
 from sim.tools.samples import Samples
+from sim.world.road.actors import describe_label
+
+_ACTOR_FIELDS = ROW_SCHEMAS["actors"].names[2:]
 
 
 def line_of(message: Message) -> str:
@@ -25,9 +30,10 @@ class LiveEncoder:
     `Messages` encodes thousands of rows in one query. Here they come a tick at a time, for which that is too slow.
     """
 
-    def __init__(self, drive: Drive, truth: bool, events: bool) -> None:
+    def __init__(self, drive: Drive, *, truth: bool, events: bool, actors: bool) -> None:
         registry = drive.registry
         self._start, self._events = drive.start, events
+        self._scene: Message = {"road": STRAIGHT_ROAD, "actors": []} if actors else {}
         self._fields = {
             tool.name: [(key, registry.columns[f"{tool.name}.{key}"]) for key in tool.fields]
             for tool in registry.context.values()
@@ -52,9 +58,12 @@ class LiveEncoder:
         context = dict(self._states)
         truth = {"truth": context.pop("truth")} if "truth" in context else {}
         calls = {"actions": self._actions, "animations": list(self._running.values())}
-        return {**head, "start": self._start, "context": context, **calls, **truth}
+        return {**head, "start": self._start, "context": context, **calls, **truth, **self._scene}
 
     def encode(self, samples: Samples, rows: range, journal: Rows) -> None:
+        for _, event in journal.others if self._scene else ():
+            if isinstance(event, EventRecord) and event.name == "road":
+                self._scene["road"] = from_json(event.detail)
         # The sort is stable, and samples come first in their instant.
         for message in sorted([*self._sampled(samples, rows), *self._logged(journal)], key=itemgetter("t_ms")):
             self.add(message)
@@ -73,8 +82,11 @@ class LiveEncoder:
                 self._running.setdefault(message["tool"], {**style, "started_ms": message["t_ms"]}).update(style)
 
     def _sampled(self, samples: Samples, rows: range) -> Iterator[Message]:
+        ticks = _actors_of(samples, rows)
         for row in rows:
             t_ms = int(samples.t_ms[row])
+            if self._scene:
+                self._scene["actors"] = next(ticks)
             codes = samples.values[: len(self._tool_of), row] + 0.0  # a copy, in which -0 has the bits of 0
             before, self._latest_bits = self._latest_bits, codes.view(np.int64)
             if before is None:
@@ -88,6 +100,8 @@ class LiveEncoder:
                     yield {"type": "truth", "t_ms": t_ms, "state": state}
                 else:
                     yield {"type": "context", "t_ms": t_ms, "tool": tool, "state": state}
+            if self._scene:
+                yield {"type": "actors", "t_ms": t_ms, "actors": self._scene["actors"]}
 
     def _state(self, tool: str, codes: Any, samples: Samples) -> Payload:
         fields, first = self._fields[tool], self._first_column.get(tool, 0)
@@ -110,6 +124,19 @@ class LiveEncoder:
             elif self._events:
                 numbered.append((seq, _event_message(row)))
         return [message for _, message in sorted(numbered, key=itemgetter(0))]
+
+
+def _actors_of(samples: Samples, rows: range) -> Iterator[list[Payload]]:
+    """For each of the block's latest `rows`."""
+    actors = samples.actors
+    counts = actors.per_tick[rows.start : rows.stop].tolist()
+    for begin, end in pairwise(accumulate(counts, initial=int(actors.counts[0]) - sum(counts))):
+        labels = (describe_label(label, samples.pool) for label in actors.labels[actors.entry[begin:end]].tolist())
+        motions = zip(*(it[begin:end].tolist() for it in (actors.s_m, actors.d_m, actors.speed_mps)), strict=True)
+        yield [
+            dict(zip(_ACTOR_FIELDS, (name, *motion, *body), strict=True))
+            for (name, *body), motion in zip(labels, motions, strict=True)
+        ]
 
 
 def _call_message(call: CallRecord) -> Message:

@@ -1,5 +1,6 @@
 """An episode as JSON messages: a snapshot, all that happens after it, and the end."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
@@ -34,7 +35,10 @@ SCHEMA = pl.Schema({"t_ms": pl.Int64, "type": pl.String, "tool": pl.String, "lin
 FIRST_ROWS, MOST_ROWS = 1024, 4096
 """Rows encoded at once: few at first, so that a seek answers soon, then enough to spread the cost of a query."""
 
-_SAMPLE_ORDER = {"context": -2, "truth": -1}
+STRAIGHT_ROAD = {"lanes": 1, "oncoming_lanes": 0, "curves": []}
+"""That of an episode with no `road` event."""
+
+_SAMPLE_ORDER = {"context": -3, "truth": -2, "actors": -1}
 """Within an instant, samples come before the rows that have a `seq`."""
 
 _NO_TEXT = pl.lit(None, pl.String)
@@ -75,10 +79,11 @@ class Messages:
         only: Iterable[str] | None = None,
         truth: bool = False,
         events: bool = False,
+        actors: bool = False,
     ) -> None:
         self.recording = load(recording)
         self.episode, first_ms = episode_of(self.recording, episode), first_ms_of(self.recording)
-        self.truth, self.events = truth, events
+        self.truth, self.events, self.actors = truth, events, actors
         self.from_ms, self.until_ms = _time_range(from_ms or 0, until_ms, first_ms, self.episode.duration_ms)
         self.first_reason: Reason = "seek" if self.from_ms > first_ms else "begin"
         registry = self.recording.registry
@@ -119,6 +124,8 @@ class Messages:
             sources.append(self._samples("context", context, t_ms))
         if self.truth and (truth := tuple((it.name, it) for it in truth_columns(self.recording.manifest))):
             sources.append(self._samples("truth", ((None, truth),), t_ms))
+        if self.actors:
+            sources.append(self._actors(t_ms))
         return _merged(sources)
 
     def snapshot(self, t_ms: int, reason: Reason) -> Message:
@@ -144,6 +151,8 @@ class Messages:
         }
         if self.truth:
             message["truth"] = {name: value for name, value in state.truth.items() if _is_present(value)}
+        if self.actors:
+            message |= self._scene(t_ms)
         return message
 
     def end(self) -> Message:
@@ -171,6 +180,25 @@ class Messages:
     ) -> Iterator[pl.DataFrame]:
         for rows in self._batches(table, None, after_ms):
             yield encode(self.wanted_rows(rows))
+
+    def _scene(self, t_ms: int) -> Message:
+        recording, episode = self.recording, self.episode.episode
+        if not (ticks_ms := last_sample(recording, "actors", t_ms, episode, ["t_ms"])["t_ms"].to_pylist()):
+            return {}
+        actors = recording.table("actors", episode=episode, from_ms=ticks_ms[0], until_ms=t_ms)
+        events = recording.table("events", episode=episode, until_ms=0).to_pylist()
+        road = next((json.loads(it["detail"]) for it in events if it["name"] == "road"), STRAIGHT_ROAD)
+        return {"road": road, "actors": actors.drop_columns(["episode", "t_ms"]).to_pylist()}
+
+    def _actors(self, after_ms: int) -> Iterator[pl.DataFrame]:
+        """A batch may end within a tick, whose rows then wait for the next."""
+        waiting: list[pl.DataFrame] = []
+        for rows in self._batches("actors", None, after_ms):
+            rows = pl.concat([*waiting, rows])
+            is_last = pl.col("t_ms") == rows["t_ms"][-1]
+            waiting = [pl.DataFrame(rows.filter(is_last).to_arrow())]
+            yield _encode_actors(rows.filter(~is_last))
+        yield from map(_encode_actors, waiting)
 
     def _samples(self, table: str, layout: _Layout, after_ms: int) -> Iterator[pl.DataFrame]:
         columns = ["t_ms", *(column.name for _, fields in layout for _, column in fields)]
@@ -294,6 +322,13 @@ def encode_animations(rows: pl.DataFrame) -> pl.DataFrame:
 
 def encode_events(rows: pl.DataFrame) -> pl.DataFrame:
     return _encode_rows(rows.with_columns(tool=_NO_TEXT), "event", _text("name"), _raw("detail"))
+
+
+def _encode_actors(rows: pl.DataFrame) -> pl.DataFrame:
+    each = rows.select("t_ms", text=pl.struct(pl.exclude("episode", "t_ms")).struct.json_encode())
+    ticks = each.group_by("t_ms", maintain_order=True).agg(pl.col("text").str.join(","))
+    line = _object([pl.lit('"type":"actors"'), _raw("t_ms"), _raw("actors", pl.format("[{}]", "text"))])
+    return ticks.select(_columns("actors", pl.lit(_SAMPLE_ORDER["actors"], pl.Int64), _NO_TEXT, line, _NO_TEXT))
 
 
 def _encode_rows(rows: pl.DataFrame, type_: str, *members: pl.Expr) -> pl.DataFrame:

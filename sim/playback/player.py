@@ -35,11 +35,19 @@ def replay(
     only: Iterable[str] | None = None,
     truth: bool = False,
     events: bool = False,
+    actors: bool = False,
     clock: WallClock = time,
 ) -> "Player":
     """A player of one episode. Its clock starts when the first message is asked for."""
     messages = Messages(
-        recording, episode=episode, from_ms=from_ms, until_ms=until_ms, only=only, truth=truth, events=events
+        recording,
+        episode=episode,
+        from_ms=from_ms,
+        until_ms=until_ms,
+        only=only,
+        truth=truth,
+        events=events,
+        actors=actors,
     )
     return Player(messages, rate, loop, clock)
 

@@ -7,7 +7,7 @@ from sim.drive import Drive, DriveResult, Progress
 from sim.engine.plan import ScenarioSource
 from sim.playback.live import LiveDrive
 from sim.playback.pacer import Rate
-from sim.playback.targets import send
+from sim.playback.targets import send, shows_a_scene
 from sim.runtime.garbage import collecting_only_new_garbage
 from sim.runtime.interrupts import on_interrupt
 
@@ -20,6 +20,7 @@ def serve(
     lock_step: bool = False,
     truth: bool = False,
     events: bool = False,
+    actors: bool = False,
     wait: bool = True,
     allow_origins: Sequence[str] = (),
     say: Callable[[str], None] = print,
@@ -31,7 +32,9 @@ def serve(
     The options are those of `sim.Drive`, but there is no policy unless one is given. `say` is told the address.
     """
     drive = Drive(scenario, policy=options.pop("policy", None), record=True, **options)
-    live = LiveDrive(drive, rate=rate, lock_step=lock_step, truth=truth, events=events)
+    live = LiveDrive(
+        drive, rate=rate, lock_step=lock_step, truth=truth, events=events, actors=actors or shows_a_scene(to)
+    )
     if progress:
         live.mirrors.append(lambda _: progress(drive.now_ms, drive.duration_ms))
 

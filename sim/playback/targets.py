@@ -76,6 +76,11 @@ def send(
     return True
 
 
+def shows_a_scene(to: str | Sequence[str]) -> bool:
+    """Whether one of the targets draws the actors."""
+    return any(url.lower().startswith("foxglove:") for url in ([to] if isinstance(to, str) else to))
+
+
 def _to_clients(source: Source, at: Address, wait: bool, origins: Sequence[str], say: Callable[[str], None]) -> None:
     from sim.playback.server import Server
 

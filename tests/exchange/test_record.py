@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Thread
 
@@ -17,7 +16,7 @@ import sim
 from sim.exchange import capture, log
 from sim.playback import send
 from tests.exchange.logs import BRAKE, HUD, SPEED, action, contents, context, end, rows, write_log
-from tests.playback.following import recorded
+from tests.playback.following import in_background, recorded
 
 DROP = object()
 
@@ -118,15 +117,14 @@ def test_one_who_joins_a_broker_late_starts_from_its_retained_state(coverage, mo
 
         def sleep(self, seconds):
             if player.t_ms >= 5000 and not self.recorder:
-                self.recorder = pool.submit(sim.record, broker.url, tmp_path / "rec")
+                self.recorder = in_background(sim.record, broker.url, tmp_path / "rec")
                 while "lab/car/messages" not in (tmp_path / "log").read_text():
                     time.sleep(0.01)
             self.now_s += seconds
 
     broker = mosquitto("allow_anonymous true", f"log_dest file {tmp_path / 'log'}", "log_type subscribe")
-    with ThreadPoolExecutor(1) as pool:
-        send(player := sim.replay(coverage, until_ms=7000, clock=(clock := Clock())), broker.url)
-        recording = clock.recorder.result(30).recording
+    send(player := sim.replay(coverage, until_ms=7000, clock=(clock := Clock())), broker.url)
+    recording = clock.recorder.result(30).recording
     assert 4000 < recording.manifest["first_ms"] < 5500
     assert recorded(recording, 6000)["context"] == recorded(coverage, 6000)["context"]
 

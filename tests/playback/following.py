@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from pathlib import Path
+from threading import Thread
 
 from jsonschema import Draft202012Validator
 
@@ -45,6 +47,20 @@ def recorded(recording, t_ms):
 def never_goes_back(messages):
     times = [message["play_ms"] for message in messages if message["type"] != "error"]
     return times == sorted(times)
+
+
+def in_background(work, *arguments, **options):
+    """A future. If the work never ends, its test fails without holding up the others."""
+    future = Future()
+
+    def attempt():
+        try:
+            future.set_result(work(*arguments, **options))
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=attempt, daemon=True).start()
+    return future
 
 
 def run(story):

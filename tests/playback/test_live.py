@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from queue import Queue
 
@@ -24,11 +23,24 @@ from sim.playback import server as server_module
 from sim.playback.controls import apply_control
 from sim.playback.live import LiveDrive
 from sim.recording.format import TABLES
-from tests.playback.following import SCHEMA, applied, control, recorded, rest, run, serving, up_to, validate
+from tests.playback.following import (
+    SCHEMA,
+    applied,
+    control,
+    in_background,
+    recorded,
+    rest,
+    run,
+    serving,
+    up_to,
+    validate,
+)
 
 HUD = "trigger_hud_warning"
 BRAKE = {"type": "action", "tool": HUD, "arguments": {"message": "Brake", "level": "danger"}}
+EVERYTHING = {"truth": True, "events": True, "actors": True}
 QUIET = {"duration": "10s"}
+ODD_TICKS = {"duration": "3s", "tick": "40ms", "setup": {"road": {"lanes": 3}, "traffic": {"vehicles": 12}}}
 
 
 class Clock:
@@ -68,16 +80,16 @@ def script_of(recording):
     yield {"type": "advance", "to_ms": recording.episode().duration_ms}
 
 
-@pytest.mark.parametrize("scenario", ["multiple_risks", {"duration": "3s", "tick": "40ms"}], ids=["busy", "odd ticks"])
+@pytest.mark.parametrize("scenario", ["multiple_risks", ODD_TICKS], ids=["busy", "odd ticks"])
 def test_each_message_is_the_replay_s_and_comes_when_it_is_due(scenario, tmp_path, monkeypatch):
     monkeypatch.setattr("sim.engine.recorder.BLOCK_ROWS", 64)
     clock, messages = Clock(), []
-    live = live_drive(scenario, tmp_path / "live", "default", truth=True, events=True, clock=clock)
+    live = live_drive(scenario, tmp_path / "live", "default", **EVERYTHING, clock=clock)
     for lines in live.batches():
         messages += map(json.loads, lines)
         assert {json.loads(line)["t_ms"] for line in lines} == {round(clock.now_s * 1000)}
     recording = live.drive.finish().recording
-    assert messages == list(sim.replay(recording, rate="max", truth=True, events=True))
+    assert messages == list(sim.replay(recording, rate="max", **EVERYTHING))
     assert tables(recording) == tables(sim.run(scenario, out=tmp_path / "run", plot=False))
 
 
@@ -191,6 +203,13 @@ def test_a_bad_message_says_what_to_do_and_changes_nothing(tmp_path):
     assert tables(live.drive.result.recording) == tables(untouched)
 
 
+def test_an_effect_that_cannot_happen_says_why(tmp_path):
+    live = live_drive(QUIET, tmp_path / "live", lock_step=True)
+    with pytest.raises(sim.InputError, match=r"car.change_lane cannot happen now: .*lane"):
+        tell(live, {"type": "do", "effect": "car.change_lane", "with": {"to": "left"}})
+    assert live.drive.finish().outcome == "incomplete"
+
+
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "\ud800", "3s", HUD, "lane.drift"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["message", "to"]), inner),
@@ -267,13 +286,12 @@ def test_a_drive_is_steered_through_a_broker(mosquitto, tmp_path, monkeypatch):
     client.subscribe("lab/car/errors")
     client.publish("lab/car/control", '{"type":"finish","token":"s3cret"}', qos=1, retain=True).wait_for_publish()
     options = {"duration": "1s", "lock_step": True, "out": tmp_path / "live", "say": said.put}
-    with ThreadPoolExecutor(1) as pool:
-        served = pool.submit(sim.serve, "sudden_braking", broker.url, **options)
-        assert "waiting for the first message on lab/car/control" in said.get(timeout=60)
-        client.publish("lab/car/control", json.dumps(BRAKE))
-        for message in ({"type": "advance", "to_ms": 250}, BRAKE, {"type": "advance", "to_ms": 1000}):
-            client.publish("lab/car/control", json.dumps(message | {"token": "s3cret"}))
-        recording = served.result(60).recording
+    served = in_background(sim.serve, "sudden_braking", broker.url, **options)
+    assert "waiting for the first message on lab/car/control" in said.get(timeout=60)
+    client.publish("lab/car/control", json.dumps(BRAKE))
+    for message in ({"type": "advance", "to_ms": 250}, BRAKE, {"type": "advance", "to_ms": 1000}):
+        client.publish("lab/car/control", json.dumps(message | {"token": "s3cret"}))
+    recording = served.result(60).recording
     assert answers.get(timeout=10)["message"].startswith("token:")
     client.disconnect()
     assert "s3cret" not in said.get()

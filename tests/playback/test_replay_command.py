@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -8,8 +7,6 @@ from contextlib import contextmanager
 import pytest
 
 from sim.playback import replay
-from tests.conftest import require
-from tests.playback.following import DOCS, recorded
 
 
 @contextmanager
@@ -65,16 +62,3 @@ def test_a_closed_pipe_ends_it_quietly(braking):
         assert json.loads(process.stdout.readline())["reason"] == "begin"
         process.stdout.close()
         assert (process.wait(30), process.stderr.read()) == (0, "")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("client", ["client.py", "client.mjs"])
-def test_the_clients_of_the_docs_end_in_the_right_state(braking, client):
-    runner = [sys.executable]
-    if client.endswith(".mjs"):
-        runner = [require(shutil.which("node"), "node is not installed"), "--experimental-websocket"]
-    with started(braking.path, "--rate", "max", "--until", "32s", "--to", "ws://127.0.0.1:0") as process:
-        url = re.search(r"ws://\S+", process.stderr.readline())[0]
-        state = subprocess.run([*runner, DOCS / "clients" / client, url], capture_output=True, check=True, timeout=30)
-        assert process.wait(30) == 0
-    assert json.loads(state.stdout) == recorded(braking, 32_000)
