@@ -20,7 +20,7 @@ NEEDS_A_SERVER, SERVES = "://", "sim view"
 SHOWN_FAILING = {
     ("evaluate.md", "sim evaluate lane_drift hands_off --policy quiet.yaml --baseline default --report quiet.html"),
     ("checks.md", "sim check late"),
-    ("guide-replay.md", "sim import app.jsonl --out app"),
+    ("guide-replay.md", "sim import app.jsonl --against braking --only trigger_hud_warning"),
 }
 
 

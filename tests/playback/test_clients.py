@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -41,8 +42,10 @@ def app(request, tmp_path_factory):
     ]
     path, quick = os.pathsep.join(map(str, jars)), "-XX:TieredStopAtLevel=1"
     compiler = [program("bash"), kotlin / "bin" / "kotlinc", f"-J{quick}", "-Werror", "-cp", path, "-d", classes]
-    java = program("java")
-    subprocess.run([*compiler, CLIENTS / "ReplayClient.kt", APPS / "App.kt"], check=True)
+    java, store = program("java"), classes / "Store.kt"
+    guide = (DOCS / "guide-android.md").read_text(encoding="utf-8")
+    store.write_text("import org.json.JSONObject\n" + re.search(r"```kotlin\n(.*?)```", guide, re.DOTALL)[1], "utf-8")
+    subprocess.run([*compiler, CLIENTS / "ReplayClient.kt", APPS / "App.kt", store], check=True)
     return [java, quick, "-cp", f"{path}{os.pathsep}{classes}", "AppKt"]
 
 
