@@ -26,12 +26,12 @@ if TYPE_CHECKING:  # A build from recordings does without the engine, which is s
 STEP_MS = 100
 """Moments with no call are sampled at multiples of this."""
 LONGEST_LEAD_MS = 800
-ONE_MORE_SAMPLE_EVERY_MS = 300_000
-SAMPLES_FOR_A_CALL = 0.6
+ONE_MORE_SAMPLE_EVERY_MS = 60_000
+SAMPLES_FOR_A_CALL = 1.0
 """At least, so that a scenario of many calls still has its share of rows with none."""
 OFTEN_DOUBTFUL, DOUBTFUL_WANTED = 0.1, 3
 """Where this share of the samples has a reading of low confidence, each episode should give so many such."""
-LOOKS_AFTER_CALLS = 0.15
+LOOKS_AFTER_CALLS = 0.25
 """The share of the looks right after a decision's calls that are sampled. They teach not to call twice."""
 
 BLOCK_MS, MOST_IN_A_BLOCK = 600_000, 60

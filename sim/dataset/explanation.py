@@ -25,6 +25,8 @@ class Explanation:
 
     passed: int
     """The predicates that pass."""
+    running: int
+    """Those on a time whose count goes on, and would switch a rule."""
     holding: tuple[Rule, ...]
     calls: tuple[Call, ...]
     """Shared between Explanations: do not change their arguments."""
@@ -95,6 +97,9 @@ class Explainer:
         """Each rule that one of its leaves could switch alone, with whether it holds, and those leaves."""
         return self._pivots(explanation.passed)
 
+    def is_running(self, leaf: Condition, explanation: Explanation) -> bool:
+        return bool(self._predicates.bit(leaf) & explanation.running)
+
     def _pivots_afresh(self, passed: int) -> list[tuple[Rule, bool, list[Condition]]]:
         results = [self._check_rule(at, passed & mask) for at, mask in enumerate(self._masks.values())]
         return [(rule, it.holds, it.leaves) for rule, it in zip(self.policy.rules, results, strict=True) if it.leaves]
@@ -115,6 +120,7 @@ class Explainer:
         needed = readings | self._predicates.met_by_absence
         return Explanation(
             passed=passed,
+            running=running,
             holding=holding,
             calls=tuple(Call(tool, self._arguments[tool, cause], cause) for tool, cause in calls),
             actions=_union(self.calls, held | close | doubted) | stood_down,

@@ -5,7 +5,7 @@ supply them most cheaply, and `RowSelector` takes rows from their episodes while
 """
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from math import ceil, inf, sqrt
@@ -31,7 +31,8 @@ WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, NO_CALL: 2.0}
 """How many rows a stratum should have, relative to an Action's."""
 SLACK = 3
 """A row is wanted while one of its strata is under this many times the mean."""
-MOST_WITH_NO_CALL = 0.4
+MOST_WITH_NO_CALL, MOST_WITH_NO_CALL_AND_TWINS = 0.4, 0.55
+"""Of the rows that are no twins. Most looks of a served model are silent, and their twins bring the calls."""
 RARE = 0.2
 """A reason with less than this share of the rows with no call may go past that limit."""
 MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 3.5
@@ -49,10 +50,11 @@ def strata_of(moment: Moment) -> Strata:
 class Balance:
     """How many rows one split has in each stratum, and so which rows it needs."""
 
-    def __init__(self) -> None:
-        self.rows = self._with_no_call = 0
-        self.twins = 0
-        """They count among the rows, and in no stratum."""
+    def __init__(self, most_with_no_call: float) -> None:
+        self.rows = self.twins = self._with_no_call = 0
+        self._most_with_no_call = most_with_no_call
+        self.of_twins: Counter[Stratum] = Counter()
+        """Twins count towards the floors, and not in the balance."""
         self.counts: Counter[Stratum] = Counter()
         self._weighted: dict[Stratum, float] = {}
         self._weighted_total = 0.0
@@ -65,9 +67,14 @@ class Balance:
             self._weighted[stratum] = self.counts[stratum] / WEIGHTS[stratum[0]]
             self._weighted_total += 1 / WEIGHTS[stratum[0]]
 
+    def add_twin(self, strata: Strata) -> None:
+        self.rows += 1
+        self.twins += 1
+        self.of_twins.update(strata)
+
     def need(self, strata: Strata) -> float:
         """Above 1 if the emptiest of these strata is below the mean, and 0 if no such row may be added."""
-        if strata[0][0] == NO_CALL and self._with_no_call >= MOST_WITH_NO_CALL * (self.rows - self.twins) + 1:
+        if strata[0][0] == NO_CALL and self._with_no_call >= self._most_with_no_call * (self.rows - self.twins) + 1:
             return MOST_NEED if self.counts[strata[0]] < RARE * self._with_no_call else 0.0
         mean = self._weighted_total / max(len(self._weighted), 1)
         return (mean + 1) / (min([self._weighted.get(stratum, 0.0) for stratum in strata]) + 1)
@@ -82,11 +89,13 @@ class Balance:
 FLOOR = 0.008
 """The least share of the rows for each Action and each reason for no call, however long its drives. From about
 16,000 rows the floor is their square root, since more rows of one rare situation teach little."""
-MOST_COST_ON_FLOORS = 0.5
+MOST_COST_ON_FLOORS = 0.3
 ROUND, SHORTEST_ROUND, LONGEST_ROUND = 0.05, 40, 500
 """How many episodes are planned at once: a share of those so far, within limits."""
 # Costs are estimates in milliseconds. To measure them would make each build different.
-EPISODE_COST, SECOND_COST, ROW_COST, UNUSED_CALL_COST, UNUSED_NO_CALL_COST = 0.5, 0.0027, 0.2, 0.3, 0.1
+EPISODE_COST, SECOND_COST, ROW_COST, UNUSED_CALL_COST, UNUSED_NO_CALL_COST = 0.8, 0.015, 0.2, 0.3, 0.1
+CHEAP = 25
+"""Every split takes an episode of each source whose episodes cost less."""
 
 
 @dataclass(eq=False)
@@ -104,14 +113,22 @@ class _SourceStats:
 class Scheduler:
     """Tries each source once, and from then on prefers those that have given needed rows at the least cost."""
 
-    def __init__(self, sources: Sequence[Source], split: str, balance: Balance, random: Random) -> None:
+    def __init__(self, stats: Iterable[_SourceStats], split: str, balance: Balance, random: Random) -> None:
+        """The splits share the `stats` of simulated sources, so that each long drive is tried only once."""
         self._split, self._balance, self._random = split, balance, random
-        self._stats = {source: _SourceStats(source) for source in sources if source.left(split)}
-        self._queue = random.sample([*self._stats], len(self._stats))
+        self._stats = {
+            it.source: it if left == inf else _SourceStats(it.source) for it in stats if (left := it.source.left(split))
+        }
+        self._untried = random.sample([*self._stats], len(self._stats))
+        self._queue: list[Source] = []
         self._cost = self._cost_on_floors = 0.0
 
     def next(self) -> Source | None:
         """The source to take an episode from, or None when all are spent."""
+        while self._untried:
+            stats = self._stats[self._untried.pop()]
+            if not stats.episodes or stats.cost < CHEAP * stats.episodes:
+                return stats.source
         while self._queue or self._plan_round():
             if (source := self._queue.pop()).left(self._split):
                 return source
@@ -144,15 +161,19 @@ class Scheduler:
 
     def _for_floors(self, unspent: list[_SourceStats], most: int) -> Counter[_SourceStats]:
         """How many more episodes to take from the cheapest source of each stratum that is below the floor."""
-        floor, counts = min(FLOOR * self._balance.rows, sqrt(self._balance.rows)), self._balance.counts
+        balance = self._balance
+        floor, counts = min(FLOOR * balance.rows, sqrt(balance.rows)), balance.counts + balance.of_twins
         known = sorted({stratum for it in unspent for strata in it.rows for stratum in strata})
         short = [it for it in known if it[0] in ("action", NO_CALL) and counts[it] < floor]
         planned: Counter[_SourceStats] = Counter()
         for stratum in sorted(short, key=counts.__getitem__):
             rows = [sum(count for strata, count in it.rows.items() if stratum in strata) for it in unspent]
             given, best = max(zip(rows, unspent, strict=True), key=lambda pair: pair[0] / pair[1].overhead)
-            if given and best not in planned and self._cost_on_floors < MOST_COST_ON_FLOORS * self._cost:
-                planned[best] = min(int((floor - counts[stratum]) * best.episodes / given) + 1, most)
+            affordable = int((MOST_COST_ON_FLOORS * self._cost - self._cost_on_floors) * best.episodes / best.cost)
+            if given and affordable < 1:
+                break  # What is saved goes to the scarcest.
+            if given and best not in planned:
+                planned[best] = min(int((floor - counts[stratum]) * best.episodes / given) + 1, most, affordable)
                 self._cost_on_floors += planned[best] * best.cost / best.episodes
         return planned
 
@@ -167,7 +188,7 @@ TWINS_ALLOWANCE = 0.6
 HEAD_START, SHORTEST_HEAD_START = 0.25, 4000
 """The share and the least number of training rows that are selected before the other splits. After fewer, those
 could take the only readings that some rule has."""
-ALIKE_IN_AN_EPISODE, ONE_MORE_ALIKE_EVERY_MS = 3, 300_000
+ALIKE_IN_AN_EPISODE, ONE_MORE_ALIKE_EVERY_MS = 4, 120_000
 MOST_FROM_AN_EPISODE = 0.02
 """As a share of the split, so that one long drive cannot fill a small one."""
 PATIENCE, FEWEST_ROWS = 200, 20
@@ -192,14 +213,17 @@ class RowSelector:
     ) -> None:
         """`prompters` gives, for each language, those among which each row draws. `speech` comes with its share."""
         self._sources, self._prompters, self._random = sources, prompters, Random(stream_key("rows", seed))
-        self.balances = {split: Balance() for split in SPLITS}
+        self.balances = {
+            split: Balance(MOST_WITH_NO_CALL_AND_TWINS if twins else MOST_WITH_NO_CALL) for split in SPLITS
+        }
         self.episodes: dict[str, set[str]] = {split: set() for split in SPLITS}
         self.shared: Counter[str] = Counter()
         """For each split, its rows that have a training row's decisive readings."""
         self.left_out: Counter[str] = Counter()
         """How many moments could not be rows, by reason."""
         self.counts = RowCounts()
-        self._schedulers = {split: Scheduler(sources, split, self.balances[split], self._random) for split in SPLITS}
+        stats = list(map(_SourceStats, sources))
+        self._schedulers = {split: Scheduler(stats, split, self.balances[split], self._random) for split in SPLITS}
         self.spoken, self._speech = 0, speech
         self._twin_makers = {
             (split, language): TwinMaker(explainer, self._random)
@@ -338,7 +362,7 @@ class RowSelector:
         if strata:
             balance.add(strata)
         else:
-            balance.rows, balance.twins = balance.rows + 1, balance.twins + 1
+            balance.add_twin(strata_of(moment))
         origin = Origin(f"{split}-{balance.rows}", scenario, episode.name, moment.t_ms, episode.language)
         reply = (
             exchange.reply if exchange else "" if calls else prompter.wording.replies[reason_for_no_call(explanation)]

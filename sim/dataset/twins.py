@@ -1,6 +1,6 @@
 """Twins: an Observation with one reading or timer changed, so that the rules give the other answer."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import lru_cache
 from random import Random
@@ -14,7 +14,7 @@ from sim.policy.timers import is_told_by_held_ms, tools_of
 from sim.tools import Payload, to_json
 
 MOST_TRIES, NEAR_TRIES = 4, 2
-"""The first tries go to the rules that hold or nearly do."""
+"""The first tries go to the rules that hold, nearly do, or only wait for a timer."""
 BY_TIMER = 0.5
 """How often a `for` is flipped by its count, and not by its reading."""
 STEP_MS = 100
@@ -34,6 +34,7 @@ class TwinMaker:
         """For each tool, its latest reading in each state of its enums, booleans and lists."""
         timers = [(name, it, tools_of(it)) for name, it in self._rules.timed.items()]
         self._timers = {tool: [(name, it) for name, it, read in timers if tool in read] for tool in self._states}
+        self._tries = Counter[tuple[int, bool]]()
         self._deciding = lru_cache(CACHE_SIZE)(self._deciding_afresh)
 
     def twin(self, moment: Moment) -> Moment | None:
@@ -46,9 +47,12 @@ class TwinMaker:
             explanation, tuple((it, to_json(observation.actions[it]["arguments"])) for it in ended)
         )
         for tried in range(MOST_TRIES if leaves else 0):
-            if changed := self._flipped(
-                observation, self._random.choice(near if near and tried < NEAR_TRIES else leaves)
-            ):
+            is_near = bool(near) and tried < NEAR_TRIES
+            # Many rules could set off a call, and the one that has been tried least is the scarcest.
+            drawn = self._random.choices(near if is_near else leaves, k=1 if moment.calls else 8)
+            leaf = min(drawn, key=lambda it: self._tries[id(it), is_near])
+            self._tries[id(leaf), is_near] += not moment.calls
+            if changed := self._flipped(observation, leaf):
                 explained = self._explainer.explain(changed)
                 if bool(explained.calls) != bool(moment.calls):
                     return Moment(moment.t_ms, changed, explained.calls, explained)
@@ -74,7 +78,8 @@ class TwinMaker:
             keeps = not holds and any((it.call.tool.name, it.call.text) in ended for it in rule.calls)
             if not causes or keeps or rule.name in causes:
                 leaves += pivots
-                near += pivots if self._explainer.calls[rule.name] <= explanation.actions else []
+                is_near = self._explainer.calls[rule.name] <= explanation.actions
+                near += [it for it in pivots if is_near or self._explainer.is_running(it, explanation)]
         return near, leaves
 
     def _flipped(self, observation: Observation, leaf: Condition) -> Observation | None:
