@@ -87,7 +87,7 @@ def report(name: str, student: Student, data: Path, scenarios: list[str], episod
 
 
 def main(folder: Path, rows: int, epochs: int, episodes: int, longest_ms: int) -> None:
-    scenarios = [it.name for it in sim.scenarios() if it.duration_ms <= longest_ms]
+    scenarios = [it.name for it in sim.scenarios() if parse_duration(it.duration) <= longest_ms]
     common = {"rows": rows, "prompt": "compact", "format": "parquet", "seed": TRAINING_SEED, "overwrite": True}
     data = sim.dataset.build("library", folder / "served", latency=f"{LATENCY_MS}ms", **common).path
     examples = examples_in(data)
@@ -112,7 +112,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="keeps the datasets and the reports there")
     parser.add_argument("--rows", type=int, default=40_000)
-    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--epochs", type=int, default=15)
     parser.add_argument("--episodes", type=int, default=8, help="of each scenario")
     parser.add_argument("--longest", type=parse_duration, default="10min", help="leaves out longer scenarios")
     given = parser.parse_args()

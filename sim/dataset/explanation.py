@@ -170,9 +170,20 @@ class Predicates:
     def __init__(self, conditions: Sequence[Condition], registry: Registry) -> None:
         leaves = {_predicate(leaf): leaf for condition in conditions for leaf in condition.leaves()}
         self.bits = bits = {it: 1 << at for at, it in enumerate(leaves)}
-        self._registry, self._others = registry, [(leaves[it], it.tools, bits[it]) for it in bits if not it.compare]
+        self._registry = registry
+        others = [(leaves[it], it.tools, bits[it]) for it in bits if not it.compare]
+        self._others = [it for it in others if not isinstance(it[0], Sustained)]
+        timed = [(leaf, tools, bit) for leaf, tools, bit in others if isinstance(leaf, Sustained)]
+        self._timers = [
+            (name, [(it.for_ms, bit) for it, _, bit in timed if it.counts == name], leaf, tools)
+            for name, (leaf, tools) in {leaf.counts: (leaf, tools) for leaf, tools, _ in timed}.items()
+        ]
         compares = {it: it.compare for it in bits if it.compare}
         columns = {it.name: registry.columns[it.name] for it in compares.values()}
+        self._of_field = {
+            name: [(compare, it.for_ms, bits[it]) for it, compare in compares.items() if compare.name == name]
+            for name in columns
+        }
         negations = [node for condition in conditions for node in condition.walk() if isinstance(node, Not)]
         negated = {it for node in negations for it in _predicates_of(node)}
         self.numeric = sum(
@@ -232,29 +243,27 @@ class Predicates:
                     passed |= bit * (due_in_ms <= 0)
                     near |= bit * (abs(due_in_ms) <= NEAR_IN_TIME * for_ms)
         facts = ObservedFacts(observation, self._registry)
-        for leaf, tools, bit in self._others:
-            if not tools <= context.keys():
-                continue
-            if isinstance(leaf, Sustained):
-                count_ms = facts.count_ms(leaf)
-                running |= bit * (count_ms > 0)
-                near |= bit * (abs(count_ms - leaf.for_ms) <= NEAR_IN_TIME * leaf.for_ms)
-                passed |= bit * (count_ms >= leaf.for_ms)
-            else:
-                passed |= bit * leaf.holds(facts)
+        for name, lengths_ms, leaf, tools in self._timers:
+            if (count_ms := observation.timers.get(name)) is None:
+                count_ms = facts.count_ms(leaf) if tools <= context.keys() else 0
+            for for_ms, bit in lengths_ms if count_ms and tools <= context.keys() else ():
+                running |= bit
+                near |= bit * (abs(count_ms - for_ms) <= NEAR_IN_TIME * for_ms)
+                passed |= bit * (count_ms >= for_ms)
+        for other, tools, bit in self._others:
+            passed |= bit * (tools <= context.keys() and other.holds(facts))
         return passed, near, running
 
     def _evaluate_field(self, column: Column, value: Any) -> tuple[int, int, list[tuple[int, str, int]]]:
         """For a value, or a list's length: the untimed predicates that pass or are near, and the timed that run."""
         code, passed, near, timed = column.code(value) if column.scalar else value, 0, 0, []
-        for (_, _, compare, for_ms), bit in self.bits.items():
-            if compare and compare.name == column.name:
-                met = OPERATORS[compare.operator](code, compare.number)
-                if not for_ms:
-                    passed |= bit * met
-                    near |= bit * (abs(code - compare.number) <= NEAR * abs(compare.number))
-                elif met:
-                    timed.append((bit, column.name, for_ms))
+        for compare, for_ms, bit in self._of_field[column.name]:
+            met = OPERATORS[compare.operator](code, compare.number)
+            if not for_ms:
+                passed |= bit * met
+                near |= bit * (abs(code - compare.number) <= NEAR * abs(compare.number))
+            elif met:
+                timed.append((bit, column.name, for_ms))
         return passed, near, timed
 
 

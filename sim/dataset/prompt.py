@@ -198,6 +198,8 @@ class Prompter:
         self.rules, self.explainer = rules, Explainer(rules) if rules else None
         self.actions = ToolSubset.parse(options.actions, registry.actions, bool(rules), "actions")
         self.readings = ToolSubset.parse(options.readings, registry.context, bool(rules), "readings")
+        self.carries_all = len(self.actions.names) + len(self.readings.names) == len(registry.tools)
+        """Whether the options rule out no tool."""
         self._declarations = declarations(registry)
         self._tools = [self._declarations[name] for name in self.actions.names]
         self._distractors = None

@@ -385,6 +385,8 @@ class RowSelector:
 def _explained(moment: Moment, prompter: Prompter) -> tuple[Moment, Collection[str]]:
     """The moment with its Explanation, and the tools that its label depends on but that the options rule out."""
     observation, names = moment.observation, prompter.readings.names
+    if prompter.carries_all and prompter.explainer:
+        return moment._replace(explanation=moment.explanation or prompter.explainer.explain(observation)), ()
     if not_offered := [call.tool for call in moment.calls if call.tool not in prompter.actions.names]:
         return moment, not_offered
     if not prompter.explainer:

@@ -1,11 +1,14 @@
 """Twins: an Observation with one reading or timer changed, so that the rules give the other answer."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain, islice, repeat
 from random import Random
 
 from sim.conditions import Compare, Condition, Sustained
+from sim.conditions.tree import Latched
 from sim.dataset.episodes import Moment
 from sim.dataset.explanation import CACHE_SIZE, Explainer, Explanation
 from sim.policy import Observation
@@ -13,11 +16,17 @@ from sim.policy.rules import STAND_DOWN, ObservedFacts
 from sim.policy.timers import is_told_by_held_ms, tools_of
 from sim.tools import Payload, to_json
 
-MOST_TRIES, NEAR_TRIES = 4, 2
+MOST_TRIES, NEAR_TRIES = 6, 2
 """The first tries go to the rules that hold, nearly do, or only wait for a timer."""
+MOST_BY_TIMER = 0.1
+"""Of the twins that make a call. With many more, the timers alone would tell most answers."""
+SCARCE = 0.02
+"""A leaf that has made a smaller share of them may go past that, as one that needs hours of driving does."""
 BY_TIMER = 0.5
 """How often a `for` is flipped by its count, and not by its reading."""
 STEP_MS = 100
+LATCHED_MS = 30_000
+"""The longest count that a twin's `until` is given."""
 
 
 class TwinMaker:
@@ -34,7 +43,8 @@ class TwinMaker:
         """For each tool, its latest reading in each state of its enums, booleans and lists."""
         timers = [(name, it, tools_of(it)) for name, it in self._rules.timed.items()]
         self._timers = {tool: [(name, it) for name, it, read in timers if tool in read] for tool in self._states}
-        self._tries = Counter[tuple[int, bool]]()
+        self._calls_made = Counter[int]()
+        self._made = self._by_timer = 0
         self._deciding = lru_cache(CACHE_SIZE)(self._deciding_afresh)
 
     def twin(self, moment: Moment) -> Moment | None:
@@ -46,17 +56,27 @@ class TwinMaker:
         near, leaves = self._deciding(
             explanation, tuple((it, to_json(observation.actions[it]["arguments"])) for it in ended)
         )
-        for tried in range(MOST_TRIES if leaves else 0):
-            is_near = bool(near) and tried < NEAR_TRIES
-            # Many rules could set off a call, and the one that has been tried least is the scarcest.
-            drawn = self._random.choices(near if is_near else leaves, k=1 if moment.calls else 8)
-            leaf = min(drawn, key=lambda it: self._tries[id(it), is_near])
-            self._tries[id(leaf), is_near] += not moment.calls
-            if changed := self._flipped(observation, leaf):
+        may_time = moment.calls or self._by_timer <= MOST_BY_TIMER * self._made
+        for leaf in islice(self._in_turn(near, leaves, not moment.calls), MOST_TRIES):
+            changed = self._flipped(observation, leaf)
+            by_timer = changed and (changed.held_ms, changed.timers) != (observation.held_ms, observation.timers)
+            if changed and (may_time or not by_timer or self._calls_made[id(leaf)] < SCARCE * self._made):
                 explained = self._explainer.explain(changed)
                 if bool(explained.calls) != bool(moment.calls):
+                    self._made += not moment.calls
+                    self._by_timer += bool(by_timer and not moment.calls)
+                    self._calls_made[id(leaf)] += not moment.calls
                     return Moment(moment.t_ms, changed, explained.calls, explained)
         return None
+
+    def _in_turn(self, near: list[Condition], leaves: list[Condition], to_call: bool) -> Iterator[Condition]:
+        """Many rules could set off a call. Of a few, that one is tried which has done so least."""
+        if not to_call:
+            yield from self._random.sample(leaves, len(leaves))
+        elif leaves:
+            for among in chain([near] * min(len(near), NEAR_TRIES), repeat(leaves)):
+                drawn = self._random.choices(among, k=3)
+                yield min(drawn, key=lambda it: self._calls_made[id(it)])
 
     def _learn(self, observation: Observation, explanation: Explanation) -> None:
         for tool in observation.context.keys() & explanation.readings if self._seen else observation.context:
@@ -85,17 +105,25 @@ class TwinMaker:
     def _flipped(self, observation: Observation, leaf: Condition) -> Observation | None:
         if len(observation.context) < len(self._states) and not tools_of(leaf) <= observation.context.keys():
             return None
-        facts = ObservedFacts(observation, self._registry)
         if isinstance(leaf, Sustained):
-            counts = leaf.inner.holds(facts)
-            if leaf.window_ms or (counts and (not leaf.holds(facts) or self._random.random() < BY_TIMER)):
-                return self._with_other_count(observation, leaf, facts.count_ms(leaf))
+            count_ms = ObservedFacts(observation, self._registry).count_ms(leaf)
+            facts = self._facts(observation.context, observation.held_ms)
+            if isinstance(leaf, Latched):
+                could_differ = not (leaf.inner.holds(facts) or leaf.release.holds(facts))
+            else:
+                could_differ = bool(leaf.window_ms or count_ms or leaf.inner.holds(facts))
+            if could_differ and (count_ms < leaf.for_ms or self._random.random() < BY_TIMER):
+                return self._with_other_count(observation, leaf, count_ms)
         compare = self._random.choice(leaf.comparisons())
         tool, _, field = compare.name.partition(".")
         # A number that has a level beside it cannot change alone.
         is_free = field == "confidence" or not self._states[tool]
         reading = (self._moved if is_free else self._swapped)(observation, compare, tool, field)
         return self._with_reading(observation, tool, reading) if reading else None
+
+    def _facts(self, context: dict[str, Payload], held_ms: dict[str, int]) -> ObservedFacts:
+        """For what is inside a timer. Any `for` there has no count of its own, and goes by `held_ms`."""
+        return ObservedFacts(Observation(context, held_ms, {}), self._registry)
 
     def _moved(self, observation: Observation, compare: Compare, tool: str, field: str) -> Payload | None:
         """The reading with its number on the threshold's other side, more often near it than far."""
@@ -116,7 +144,7 @@ class TwinMaker:
 
         def holds(reading: Payload) -> bool:
             context = observation.context | {tool: reading} if compare.other else {tool: reading}
-            return bool(compare.holds(ObservedFacts(Observation(context, {}, {}), self._registry)))
+            return bool(compare.holds(self._facts(context, {})))
 
         before = holds(own)
         if not (others := [it for it in self._seen[tool].values() if holds(it) != before]):
@@ -126,27 +154,30 @@ class TwinMaker:
     def _with_reading(self, observation: Observation, tool: str, reading: Payload) -> Observation:
         """`held_ms` stays, so that it tells nothing of the answer. A timer whose condition has flipped follows it."""
         context, timers = observation.context | {tool: reading}, dict(observation.timers)
-        before, after = (
-            ObservedFacts(Observation(it, observation.held_ms, {}), self._registry)
-            for it in (observation.context, context)
-        )
+        before, after = (self._facts(it, observation.held_ms) for it in (observation.context, context))
         for name, timed in self._timers[tool]:
-            if name in timers and timed.inner.holds(before) != timed.inner.holds(after):
+            if name not in timers:
+                continue
+            if isinstance(timed, Latched):
+                timers[name] *= bool(timed.inner.holds(after) or not timed.release.holds(after))
+            elif timed.inner.holds(before) != timed.inner.holds(after):
                 count_ms = after.count_ms(timed)
                 timers[name] = max(timers[name], min(count_ms, timed.window_ms)) if timed.window_ms else count_ms
         return Observation(context, observation.held_ms, observation.actions, timers)
 
     def _with_other_count(self, observation: Observation, leaf: Sustained, count_ms: int) -> Observation:
         """The count on the other side of its length. Clocks of the same fields that began with it move with it."""
-        offset_ms = int(self._random.random() ** 2 * leaf.for_ms) // STEP_MS * STEP_MS
+        reach_ms = LATCHED_MS if isinstance(leaf, Latched) else leaf.for_ms
+        offset_ms = int(self._random.random() ** 2 * reach_ms) // STEP_MS * STEP_MS
         other_ms = max(leaf.for_ms - STEP_MS - offset_ms, 0) if count_ms >= leaf.for_ms else leaf.for_ms + offset_ms
+        other_ms += -other_ms % STEP_MS  # A drive has no counts between its ticks.
         other_ms, names = min(other_ms, leaf.window_ms or other_ms), leaf.names()
         held_ms, timers = dict(observation.held_ms), dict(observation.timers)
         if is_told_by_held_ms(leaf):
             held_ms |= dict.fromkeys(names, other_ms)
         else:
             timers[leaf.counts] = other_ms
-        if not leaf.window_ms:
+        if not (leaf.window_ms or isinstance(leaf, Latched)):
             held_ms |= {it: other_ms for it in names if held_ms.get(it) == count_ms}
             for name, timed in self._rules.timed.items():
                 if count_ms and timers.get(name) == count_ms and timed.names() & names:

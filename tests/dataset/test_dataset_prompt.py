@@ -22,6 +22,7 @@ def rules_of_file(file):
 
 
 CONDITIONS = [
+    "(get_lka_status.value == true for 2s) until (get_vehicle_speed.value < 5 for 1s)",
     "get_driver_gaze_direction.direction != forward for 2550ms in 30s",
     "get_forward_collision_risk.score < 0.5 for 3s and get_lka_status.value == true for 1250ms",
     "get_forward_collision_risk.score > get_driver_stress_index.value",

@@ -231,3 +231,14 @@ def test_relabelling_never_replaces_its_model_dataset(command, simulate, like, t
     own = shutil.copytree(like, tmp_path / "own")
     result = command("dataset", "relabel", simulate("hands_off").path, "--like", own, "--out", own, "--overwrite")
     assert (result.status, "do not replace it" in result.err) == (2, True)
+
+
+def test_rules_with_timers_inside_timers_have_twins_too(tmp_path):
+    fast, off = "get_vehicle_speed.value > 50", "get_steering_grip_status.value == false"
+    whens = [f"(({fast} for 1s) and {off}) for 2s", f"({off} for 5s) until ({fast} for 3s)", f"{off} for 3s in 9s"]
+    calls = ["request_safe_mode", "activate_hazard_warning_signals", "activate_wellness_massage"]
+    rules = {call: {"when": when, "call": {call: {"enabled": True}}} for when, call in zip(whens, calls, strict=True)}
+    (policy := tmp_path / "rules.json").write_text(json.dumps({"rules": rules}))
+    built = sim.dataset.build("hands_off", tmp_path / "data", rows=80, policy=policy, prompt="compact")
+    assert built.twins > 20
+    assert sim.dataset.audit(built.path).checks["labels"].status == "passed"
