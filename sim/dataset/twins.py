@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice, repeat
 from random import Random
+from typing import NamedTuple
 
 from sim.conditions import Compare, Condition, Sustained
 from sim.conditions.tree import Latched
@@ -18,15 +19,23 @@ from sim.tools import Payload, to_json
 
 MOST_TRIES, NEAR_TRIES = 6, 2
 """The first tries go to the rules that hold, nearly do, or only wait for a timer."""
-MOST_BY_TIMER = 0.1
+MOST_BY_TIMER = 0.12
 """Of the twins that make a call. With many more, the timers alone would tell most answers."""
 SCARCE = 0.02
-"""A leaf that has made a smaller share of them may go past that, as one that needs hours of driving does."""
-BY_TIMER = 0.5
+"""An Action that fewer of the moments have is tried first, and past that limit. Some take hours of driving."""
+COUNT_FIRST = 0.5
 """How often a `for` is flipped by its count, and not by its reading."""
+ALL, BY_A_TIMER = "all", "by a timer"
 STEP_MS = 100
 LATCHED_MS = 30_000
 """The longest count that a twin's `until` is given."""
+
+
+class _Pivot(NamedTuple):
+    """A leaf that would switch its rule alone, with that rule's Actions."""
+
+    leaf: Condition
+    actions: set[str]
 
 
 class TwinMaker:
@@ -43,8 +52,9 @@ class TwinMaker:
         """For each tool, its latest reading in each state of its enums, booleans and lists."""
         timers = [(name, it, tools_of(it)) for name, it in self._rules.timed.items()]
         self._timers = {tool: [(name, it) for name, it, read in timers if tool in read] for tool in self._states}
-        self._calls_made = Counter[int]()
-        self._made = self._by_timer = 0
+        self._moments, self._called = 0, Counter[str]()
+        self._made = Counter[int | str]()
+        """The twins that make a call: all, those by a timer, and those by each leaf's id."""
         self._deciding = lru_cache(CACHE_SIZE)(self._deciding_afresh)
 
     def twin(self, moment: Moment) -> Moment | None:
@@ -53,32 +63,38 @@ class TwinMaker:
         assert explanation
         self._learn(observation, explanation)
         ended = (it.tool for it in moment.calls if it.cause == STAND_DOWN)
-        near, leaves = self._deciding(
+        at_stake = self._deciding(
             explanation, tuple((it, to_json(observation.actions[it]["arguments"])) for it in ended)
         )
-        may_time = moment.calls or self._by_timer <= MOST_BY_TIMER * self._made
-        for leaf in islice(self._in_turn(near, leaves, not moment.calls), MOST_TRIES):
+        in_turn = self._to_silence(*at_stake) if moment.calls else self._to_call(*at_stake)
+        for leaf, may_time in islice(in_turn, MOST_TRIES):
             changed = self._flipped(observation, leaf)
             by_timer = changed and (changed.held_ms, changed.timers) != (observation.held_ms, observation.timers)
-            if changed and (may_time or not by_timer or self._calls_made[id(leaf)] < SCARCE * self._made):
+            if changed and (may_time or not by_timer):
                 explained = self._explainer.explain(changed)
                 if bool(explained.calls) != bool(moment.calls):
-                    self._made += not moment.calls
-                    self._by_timer += bool(by_timer and not moment.calls)
-                    self._calls_made[id(leaf)] += not moment.calls
+                    if explained.calls:
+                        self._made.update((ALL, id(leaf), *[BY_A_TIMER] * bool(by_timer)))
+                        self._called.update(call.tool for call in explained.calls)
                     return Moment(moment.t_ms, changed, explained.calls, explained)
         return None
 
-    def _in_turn(self, near: list[Condition], leaves: list[Condition], to_call: bool) -> Iterator[Condition]:
+    def _to_silence(self, _: list[_Pivot], pivots: list[_Pivot]) -> Iterator[tuple[Condition, bool]]:
+        """The leaves to try, each with whether a timer may change."""
+        return ((it.leaf, True) for it in self._random.sample(pivots, len(pivots)))
+
+    def _to_call(self, near: list[_Pivot], pivots: list[_Pivot]) -> Iterator[tuple[Condition, bool]]:
         """Many rules could set off a call. Of a few, that one is tried which has done so least."""
-        if not to_call:
-            yield from self._random.sample(leaves, len(leaves))
-        elif leaves:
-            for among in chain([near] * min(len(near), NEAR_TRIES), repeat(leaves)):
-                drawn = self._random.choices(among, k=3)
-                yield min(drawn, key=lambda it: self._calls_made[id(it)])
+        enough, made = SCARCE * self._moments, self._made
+        if scarce := [it for it in near if any(self._called[tool] < enough for tool in it.actions)]:
+            yield self._random.choice(scarce).leaf, True
+        for among in chain([near] * min(len(near), NEAR_TRIES), repeat(pivots)) if pivots else ():
+            leaf = min((it.leaf for it in self._random.choices(among, k=3)), key=lambda it: made[id(it)])
+            yield leaf, made[BY_A_TIMER] <= MOST_BY_TIMER * made[ALL]
 
     def _learn(self, observation: Observation, explanation: Explanation) -> None:
+        self._moments += 1
+        self._called.update(call.tool for call in explanation.calls)
         for tool in observation.context.keys() & explanation.readings if self._seen else observation.context:
             reading = observation.context[tool]
             state = tuple(
@@ -88,19 +104,22 @@ class TwinMaker:
 
     def _deciding_afresh(
         self, explanation: Explanation, ended: tuple[tuple[str, str], ...]
-    ) -> tuple[list[Condition], list[Condition]]:
+    ) -> tuple[list[_Pivot], list[_Pivot]]:
         """The leaves that might each turn the answer: those of the rules at stake, and all.
 
         `ended` are the Actions that are stood down, each with the arguments that a rule would have to want still.
         """
-        causes, near, leaves = {call.cause for call in explanation.calls}, [], []
-        for rule, holds, pivots in self._explainer.pivots(explanation):
+        causes, near, every = {call.cause for call in explanation.calls}, [], []
+        for rule, holds, leaves in self._explainer.pivots(explanation):
             keeps = not holds and any((it.call.tool.name, it.call.text) in ended for it in rule.calls)
             if not causes or keeps or rule.name in causes:
-                leaves += pivots
-                is_near = self._explainer.calls[rule.name] <= explanation.actions
-                near += [it for it in pivots if is_near or self._explainer.is_running(it, explanation)]
-        return near, leaves
+                every += (pivots := [_Pivot(leaf, self._explainer.calls[rule.name]) for leaf in leaves])
+                near += [
+                    it
+                    for it in pivots
+                    if it.actions <= explanation.actions or self._explainer.is_running(it.leaf, explanation)
+                ]
+        return near, every
 
     def _flipped(self, observation: Observation, leaf: Condition) -> Observation | None:
         if len(observation.context) < len(self._states) and not tools_of(leaf) <= observation.context.keys():
@@ -112,7 +131,7 @@ class TwinMaker:
                 could_differ = not (leaf.inner.holds(facts) or leaf.release.holds(facts))
             else:
                 could_differ = bool(leaf.window_ms or count_ms or leaf.inner.holds(facts))
-            if could_differ and (count_ms < leaf.for_ms or self._random.random() < BY_TIMER):
+            if could_differ and (count_ms < leaf.for_ms or self._random.random() < COUNT_FIRST):
                 return self._with_other_count(observation, leaf, count_ms)
         compare = self._random.choice(leaf.comparisons())
         tool, _, field = compare.name.partition(".")
