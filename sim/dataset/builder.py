@@ -15,7 +15,7 @@ from sim.dataset.folder import new_folder
 from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, card, rules_of
 from sim.dataset.prompt import WORDING, Choice, Prompter, PromptOptions
 from sim.dataset.rows import KINDS, NO_CALL_REASONS, Row
-from sim.dataset.selection import EVALUATION_SHARE, HIDDEN, RowSelector
+from sim.dataset.selection import EVALUATION_SHARE, HIDDEN, NO_CALL, RowSelector
 from sim.dataset.sources import Sources, open_sources
 from sim.dataset.speech import Speech, bundled_speech
 from sim.dataset.storage import CARD, Layout, files_in, files_of, layout_named
@@ -255,7 +255,7 @@ def _summary(
     why = "".join(
         f" Left out, as each {reason}: {count:,}." for reason, count in selector.left_out.most_common(REASONS_NAMED)
     )
-    if not counts.actions:
+    if all(kind == NO_CALL for balance in selector.balances.values() for kind, _ in balance.counts):  # Twins aside.
         raise InputError(f"the sources hold no call by a policy that could be a row.{why}")
     warnings = []
     if asked and selector.rows < asked:

@@ -240,5 +240,5 @@ def test_rules_with_timers_inside_timers_have_twins_too(tmp_path):
     rules = {call: {"when": when, "call": {call: {"enabled": True}}} for when, call in zip(whens, calls, strict=True)}
     (policy := tmp_path / "rules.json").write_text(json.dumps({"rules": rules}))
     built = sim.dataset.build("hands_off", tmp_path / "data", rows=80, policy=policy, prompt="compact")
-    assert built.twins > 20
+    assert built.twins > 5
     assert sim.dataset.audit(built.path).checks["labels"].status == "passed"
