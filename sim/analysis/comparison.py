@@ -17,7 +17,7 @@ from sim.analysis.checks.rule_files import INTERVENTIONS, PUBLISHED, read_rules
 from sim.analysis.commands import plot_command
 from sim.analysis.expectations import Verdict
 from sim.analysis.expectations.judges import episodes_of, judge_episodes
-from sim.analysis.lead_time import COLLISION
+from sim.analysis.lead_time import COLLISION, LONGEST_LEAD_S
 from sim.analysis.timing.chain import CONTACT, LINKS
 from sim.analysis.timing.measures import TriggerTiming, timing
 from sim.errors import InputError
@@ -128,8 +128,9 @@ class Comparison:
                 if name in side.chain.columns
                 else side.chain.with_columns(pl.lit(None, pl.Float64).alias(name))
             )
+            most = LONGEST_LEAD_S if name == CONTACT else None
             hazards = self.pairs.select(*KEY, episode=episode).join(chain.drop_nulls(name), on="episode")
-            return hazards.group_by(*KEY, "kind").agg(pl.mean(name).alias(letter))
+            return hazards.group_by(*KEY, "kind").agg(col(name).clip(upper_bound=most).mean().alias(letter))
 
         return {
             name: means(self.a, "a", "episode", name)

@@ -11,6 +11,8 @@ from sim.world.road.collisions import LONGEST_TTC_S
 COLLISION = "forward_collision"
 TRUE_CONTACT = "time_to_contact_s"
 """A true quantity, which recordings of format 1 lack."""
+LONGEST_LEAD_S = 6.0
+"""In a mean, an earlier warning counts as this. It is no better, and one of 60 s would outweigh many."""
 
 _READ = ("truth.collision_risk", f"truth.{TRUE_CONTACT}")
 

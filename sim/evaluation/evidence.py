@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sim.analysis.expectations import Verdict
+from sim.analysis.lead_time import LONGEST_LEAD_S
 from sim.files.durations import HOUR_MS
 
 FALSE_ALARM_CHANCE = 0.05
 """Of calling an equally good policy worse, over all scenarios, measures and rounds together."""
-LONGEST_LEAD_S = 6.0
-"""To warn earlier than this is no better."""
 
 
 class Measure(NamedTuple):

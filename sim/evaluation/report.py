@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 MOST_CASES, MOST_CRASHES = 12, 3
 
 _FIGURES = {
-    "harm_kph": "the mean harm in km/h",
-    "lead_s": "the mean time from warning to contact in s",
-    "nuisance_per_h": "the number of interruptions an hour",
+    "harm_kph": "the mean harm goes from {} to {} km/h",
+    "lead_s": "the mean time from warning to contact goes from {} to {} s",
+    "nuisance_per_h": "interruptions go from {} to {} an hour",
 }
 
 
@@ -85,7 +85,7 @@ def _change(change: Data) -> str:
     where = f"All scenarios, and most of all {change['scenario']}" if change["in_total"] else change["scenario"]
     before, now, pairs = change["baseline"], change["policy"], change["pairs"]
     if change["kind"] == "figure" and change["measure"] in _FIGURES:
-        text = f"{_FIGURES[change['measure']]} goes from {rounded(before)} to {rounded(now)}"
+        text = _FIGURES[change["measure"]].format(rounded(before), rounded(now))
     else:
         what = "crashes" if change["kind"] == "figure" else f"failures of `{change['measure']}`"
         text = f"{what} go from {round(before * pairs):,} to {round(now * pairs):,} in {pairs:,} episodes"

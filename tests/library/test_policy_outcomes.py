@@ -67,3 +67,43 @@ def test_a_massage_that_works_is_not_switched_off_and_on(simulate):
     timeline = [{"at": "10min", "do": "driver.stress", "with": {"pressure": 0.38}}]
     tools = simulate({"duration": "1h", "timeline": timeline}).table("actions")["tool"].to_pylist()
     assert 1 <= tools.count("activate_wellness_massage") <= 4
+
+
+def test_eyes_that_rove_off_the_road_are_warned_of_as_one_look(simulate):
+    steps = [
+        {"at": f"{2 * at}s", "do": "driver.look", "with": {"direction": to}, "for": "2s"}
+        for at, to in enumerate(["down", "right", "left"], 1)
+    ]
+    setup = {"car": {"speed_kph": 80}, "driver": {"steady": True}}
+    first = simulate({"duration": "8s", "setup": setup, "timeline": steps}).table("actions").to_pylist()[0]
+    assert (first["cause"], first["t_ms"]) == ("distracted", 4900)
+
+
+def test_brake_now_shows_until_the_impact_and_does_not_return_in_the_wreck(simulate):
+    setup = {"car": {"speed_kph": 130}, "lead": {"gap_m": 240, "speed_kph": 0}, "lane": {"assist": True}}
+    scenario = {
+        "duration": "30s",
+        "setup": setup | {"driver": {"steady": True, "heeds": 0}},
+        "timeline": [{"at": 0, "do": "driver.look", "for": "10s"}],
+        "expect": [
+            {"event": "crash"},
+            {
+                "always": {"showing": "trigger_hud_warning", "severity": 2},
+                "after": {"call": "trigger_hud_warning", "with": {"level": "danger"}},
+                "when": "truth.crashed == false",
+            },
+            {"never": {"start": "trigger_hud_warning"}, "after": {"event": "crash"}},
+            {"always": {"showing": "activate_hazard_warning_signals"}, "after": {"event": "crash"}},
+        ],
+    }
+    assert [it.status for it in sim.check(simulate(scenario), rules="none").results] == ["passed"] * 4
+
+
+def test_a_driver_who_keeps_the_hands_off_is_stopped_after_a_demand_and_no_longer_told_to_steer(simulate):
+    setup = {"car": {"speed_kph": 80}, "lane": {"assist": True}, "driver": {"steady": True, "heeds": 0}}
+    recording = simulate({"duration": "90s", "setup": setup, "timeline": [{"at": 0, "do": "driver.hands_off"}]})
+    calls = recording.frame("actions")
+    stop_ms = calls[calls.tool == "execute_emergency_stop_pull_over"].t_ms.item()
+    assert calls[calls.arguments.str.contains("Hold the wheel")].t_ms.max() <= stop_ms
+    assert recording.state(90_000).truth["speed_kph"] == 0
+    assert sim.check(recording, rules=["published", "interventions"]).ok

@@ -1,5 +1,8 @@
 """What a timing or a comparison found, in the few sentences that its report opens with."""
 
+from itertools import groupby
+from operator import itemgetter
+
 from sim.analysis.comparison import MEASURES
 from sim.analysis.report.tables import Data, rounded, verdict
 from sim.analysis.timing.chain import CONTACT
@@ -34,12 +37,12 @@ def _of_kind(measures: Data) -> str:
 def comparison_findings(data: Data) -> list[str]:
     """From a comparison's `to_dict()`."""
     findings = [
-        f"{it['scenario']}: B fails {it['check']} in {it['newly_failed']:,} of {it['pairs']:,} pairs where A does not, "
-        f"and the reverse is so in {it['newly_passed']:,}."
+        f"{it['scenario']}: only B fails `{it['check']}` in {it['newly_failed']:,} of {it['pairs']:,} pairs, "
+        f"and only A in {it['newly_passed']:,}."
         for it in data["checks"]
         if it["newly_failed"] > it["newly_passed"]
     ]
-    changes = [it for it in data["by_scenario"] if verdict(it) in ("higher", "lower")]
+    changes = list(filter(_matters, data["by_scenario"]))
     changes.sort(key=lambda it: list(MEASURES).index(it["measure"]))
     findings[:0] = map(_of_change, (it for it in changes if it["measure"] == "crash_share"))
     findings += map(_of_change, (it for it in changes if it["measure"] != "crash_share"))
@@ -48,14 +51,22 @@ def comparison_findings(data: Data) -> list[str]:
     return findings or ["No difference is larger than chance could explain, and no check newly fails."]
 
 
+def _matters(row: Data) -> bool:
+    """With many pairs, even a few milliseconds are beyond chance."""
+    measure = MEASURES[row["measure"]]
+    is_clear = verdict(row) in ("higher", "lower") and row["measure"] != "ttc_at_warning_s"
+    return is_clear and (not measure.is_time or abs(row["difference"]) >= measure.step / 2)
+
+
 def _of_change(row: Data) -> str:
     where = row["scenario"] + (f", {row['kind']}" if row["kind"] else "")
-    return f"{where}: {MEASURES[row['measure']].label} goes from {rounded(row['a']):,} to {rounded(row['b']):,}."
+    return f"{where}. {MEASURES[row['measure']].label}: from {rounded(row['a']):,} to {rounded(row['b']):,}."
 
 
 def worst_cases(worst: list[Data]) -> list[tuple[str, ...]]:
-    """Each as a sentence, with the commands that plot it and play it."""
-    return [(f"Episode {it['episode']} of {it['scenario']}: {it['why']}", it["command"], it["view"]) for it in worst]
+    """The worst for each fault, as a sentence with the commands that plot it and play it."""
+    firsts = [next(cases) for _, cases in groupby(worst, itemgetter("fault"))]
+    return [(f"Episode {it['episode']} of {it['scenario']}: {it['why']}", it["command"], it["view"]) for it in firsts]
 
 
 def newly_failed(checks: list[Data]) -> list[tuple[str, ...]]:

@@ -27,6 +27,7 @@ from sim.world.driver.alerts import alert_tools
 PERCENTILES = {"min": 0, "p10": 10, "p50": 50, "p90": 90, "p99": 99, "max": 100}
 WORST_OF_A_KIND = 3
 
+_FAULTS = ("crash", "miss", "late_warning", "late_detection", "false_warnings", "error")
 _STATUSES = {"detected": "detected", "already_reported": "already_reported", "misses": "missed", "cut_off": "cut_off"}
 
 
@@ -136,7 +137,7 @@ class TriggerTiming:
             (episodes.filter(outcome="error"), col("duration_ms"), "duration_ms", "the episode failed"),
         ]
         named: dict[int, dict[str, Any]] = {}
-        for rows, rank, instant, why in faults:
+        for fault, (rows, rank, instant, why) in zip(_FAULTS, faults, strict=True):
             ranked = rows.filter(~col("episode").is_in(list(named))).sort(rank, "episode", instant)
             for row in ranked.unique("episode", keep="first", maintain_order=True).head(WORST_OF_A_KIND).to_dicts():
                 episode, t_ms = row["episode"], row[instant]
@@ -144,6 +145,7 @@ class TriggerTiming:
                     "episode": episode,
                     "scenario": row["scenario"],
                     "t_ms": t_ms,
+                    "fault": fault,
                     "why": why.format_map(row),
                     "command": plot_command(self.recording.path, episode, t_ms, t_ms, row["duration_ms"]),
                     "view": view_command(self.recording.path, episode, t_ms),
