@@ -17,4 +17,4 @@ expect:
   - {showing: get_driver_gaze_direction, after: glance, within: 500ms}
   - {start: get_forward_collision_risk, after: brake, within: 3s, share: 0.7}  # The early warning may forestall it.
   - {call: trigger_hud_warning, after: brake, within: 3s}
-  - {never: {call: trigger_hud_warning}, when: truth.speed_kph < 3}
+  - {never: {call: trigger_hud_warning}, when: truth.speed_kph < 3 or truth.crashed == true for 200ms}

@@ -105,11 +105,11 @@ rules:
     call:
       pre_tension_safety_belts: {enabled: true, level: high}
     priority: 96
-  # No tool reports a crash, so the lights stay on until the car is seen to drive on.
+  # No tool reports a crash, so the lights stay on until the car has driven on for longer than a wreck slides.
   collision_signals:
     when: >
       (get_forward_collision_risk.score >= 0.95 and get_forward_collision_risk.confidence >= $confident_in_fog)
-      until (get_forward_collision_risk.level == low and moving) for 3s
+      until (get_forward_collision_risk.level == low and moving) for 8s
     call:
       activate_hazard_warning_signals: {enabled: true}
     priority: 96

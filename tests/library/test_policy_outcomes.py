@@ -92,7 +92,7 @@ def test_brake_now_shows_until_the_impact_and_does_not_return_in_the_wreck(simul
                 "after": {"call": "trigger_hud_warning", "with": {"level": "danger"}},
                 "when": "truth.crashed == false",
             },
-            {"never": {"start": "trigger_hud_warning"}, "after": {"event": "crash"}},
+            {"never": {"call": "trigger_hud_warning"}, "when": "truth.crashed == true for 200ms"},
             {"always": {"showing": "activate_hazard_warning_signals"}, "after": {"event": "crash"}},
         ],
     }

@@ -93,7 +93,8 @@ def estimate_risk(camera: Camera, scene: Scene, road: Road, car: Car, weather: W
         if actor.frames >= FRAMES_TO_CONFIRM:
             gap_m = actor.ahead_m + noise * range_error_m
             risk = max(risk, risk_of(gap_m, actor.tracked_mps, actor.tracked_mps2, car, weather))
-    camera.seen_collision_risk = faded(camera.seen_collision_risk, risk, BEAT_S)
+    # A car that has crashed no longer looks out for collisions.
+    camera.seen_collision_risk = 0.0 if car.crashed else faded(camera.seen_collision_risk, risk, BEAT_S)
 
 
 @compiled
