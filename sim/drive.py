@@ -94,6 +94,8 @@ class DriveResult:
     """The sum of its crashes' `harm_kph`: the speed of the impact, less what belts or bonnet spared."""
     interruptions: int = 0
     """How often the policy claimed the driver's attention. Each alert counts, but not again within 10 s."""
+    braking_needed: float = 0.0
+    """The most that it would have taken to avoid what was ahead, as a share of what the road allowed."""
     error: str | None = None
     """Why its outcome is `error`."""
     expectation_margins: list[float] | None = None
@@ -366,6 +368,7 @@ class Drive:
             recording=Recording(self.path) if self.path else None,
             harm_kph=self._tally.harm_kph,
             interruptions=self._tally.interruptions,
+            braking_needed=min(collisions.most_braking_needed, 1.0),
             error=self._tally.error,
             expectation_margins=self._tally.judge.margins(row) if self.measures_margins else None,
             latencies_ms=self._tally.latencies_ms,

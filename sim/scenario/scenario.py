@@ -167,12 +167,12 @@ class Scenario:
                 for turn, extreme in enumerate(self.ranges[name].extremes()):
                     changes.setdefault(turn, {})[name] = extreme
             for changed in changes.values():
-                with self.explaining_tails(changed):
+                with self._explaining_tails(changed):
                     scripts.append(self.script(defaults | changed))
         return scripts
 
     @contextmanager
-    def explaining_tails(self, names: Iterable[str]) -> Iterator[None]:
+    def _explaining_tails(self, names: Iterable[str]) -> Iterator[None]:
         """A value that is refused may come from the tail of one of these parameters."""
         try:
             yield

@@ -4,10 +4,9 @@ Each parameter and named draw is a standard normal score. Episodes are drawn fro
 toward failure, and each failure is weighted by how much likelier it has been made.
 """
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from math import exp, inf, sqrt
-from typing import Any
+from math import exp, inf, nan, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,22 +16,25 @@ from sim.drive import Progress
 from sim.engine.plan import ScenarioSource
 from sim.runtime.randomness import normal_at
 from sim.studies.failures import MOST_EPISODES, Sample, Subject, quantile_at
+from sim.studies.influence import Influence
 from sim.studies.interruption import keeping
-from sim.studies.mixture import Mixture, effective_count, fit
+from sim.studies.mixture import Floats, Mixture, effective_count, fit
 from sim.sweeps.pools import checked_count
 
-Floats = NDArray[np.float64]
-
 FEWEST_EPISODES = 100
-STAGES, MOST_IN_A_STAGE = 5, 2000
-"""Each stage of aiming takes a tenth of the episodes, up to this many. The estimate comes from the rest alone."""
-ELITE = 0.1
+STAGES, AIMING_STAGES, MOST_IN_A_STAGE = 20, 8, 2000
+"""The first stages only aim. Each later one is measured too, and is unbiased whatever the earlier ones showed."""
+COMMON = 0.1
+"""If this share of the first stage fails, there is no need to aim."""
+WIDE = 2.0
+"""The second stage is spread so much wider, to come upon causes that no margin leads to."""
+ELITE, FEWEST_TO_AIM_AT = 0.1, 5
 """The share of a stage, nearest to failing, at which the next is aimed."""
-DEFENSIVE = 0.1
-"""The share of episodes that are drawn as they truly are. No weight can then be above its inverse."""
+DEFENSIVE, AT_FAILURES, AT_STRAYS, AT_MISSES = 0.1, 0.65, 0.15, 0.1
+"""How episodes are shared out. The first are drawn as they truly are, so no weight can be above 10."""
+STRAYS, TELLING = 3, 2.5
+"""The failures that the fit covers worst get a bell each. It keeps a score with no known influence if that large."""
 FEWEST_FAILURES, LARGEST_SHARE = 20, 0.2
-ROUND = 10_000
-"""Episodes are weighed so many at a time, which keeps memory flat."""
 
 
 @dataclass(frozen=True)
@@ -82,82 +84,109 @@ def estimate(
     subject.runner.expected = episodes
     estimator = _Estimator(subject)
     with keeping(lambda: estimator.result(complete=False)), subject:
-        estimator.aim(min(episodes // (2 * STAGES), MOST_IN_A_STAGE))
+        size = min(episodes // STAGES, MOST_IN_A_STAGE)
         while left := episodes - subject.runner.done:
-            estimator.measure(min(left, ROUND))
+            estimator.run_stage(min(size, left))
     return estimator.result(complete=True)
 
 
+class _Drawn(NamedTuple):
+    scores: list[float]
+    """Of the parameters."""
+    sample: Sample
+
+
 class _Estimator:
+    """The columns of its tables of scores are the subject's ranges, and then the draws that it has met."""
+
     def __init__(self, subject: Subject) -> None:
         self._subject, self._random = subject, np.random.default_rng(subject.seed)
         self._draws: list[str] = []
-        """The columns of a table of scores are the subject's ranges, and then these."""
-        self._mixture = Mixture.unshifted(len(subject.ranges))
-        self._measured = 0
+        self._mixtures = [Mixture.around(np.zeros((1, len(subject.ranges))))]
+        """Each stage's, up to the last that was aimed anew."""
+        self._failures: list[_Drawn] = []
+        self._typical: dict[str, float] = {}
+        self._influence = Influence()
+        self._is_common = False
+        self._episodes = self._measured = 0
         self._weights: list[float] = []
         """Of the failures among the measured episodes."""
 
-    def aim(self, size: int) -> None:
-        """Shift the mixture toward each way to fail, stage by stage. Every stage learns from all that came before."""
-        drawn: list[tuple[list[float], Sample]] = []
-        used: list[Mixture] = []
-        for _ in range(STAGES):
-            used.append(self._mixture)
-            drawn += self._run(size)
-            samples = [sample for _, sample in drawn]
-            if len(used) == 1 and sum(any(it.failed) for it in samples) >= ELITE * size:
-                self._measured, self._weights = size, [1.0 for it in samples if any(it.failed)]
-                return  # It is not rare.
-            self._draws += [it for it in self._subject.steerable_draws(samples[-size:]) if it not in self._draws]
-            scores = self._scores(drawn)
-            weights = 1 / np.mean([mixture.ratio(scores) for mixture in used], axis=0)
-            self._mixture = self._aimed(samples, scores, weights, size)
+    def run_stage(self, size: int) -> None:
+        mixture, stage = self._mixtures[-1], len(self._mixtures)
+        drawn, centres = self._draw(mixture, size)
+        self._episodes += size
+        failures = [it for it in drawn if any(it.sample.failed)]
+        self._is_common |= stage == 1 and len(failures) >= COMMON * size
+        if self._is_common or stage > AIMING_STAGES:
+            self._measured += size
+            self._weights += (1 / mixture.ratio(self._scores(failures))).tolist()
+        if not self._is_common and stage < STAGES:
+            self._failures += failures
+            if stage <= AIMING_STAGES:
+                met = self._subject.steerable_draws(it.sample for it in drawn)
+                self._draws += [name for name in met if name not in self._draws]
+            self._influence.learn(self._scores(drawn), centres, [it.sample for it in drawn])
+            self._mixtures.append(self._standard(WIDE) if stage == 1 else self._aimed(drawn))
 
-    def _aimed(self, samples: list[Sample], scores: Floats, weights: Floats, size: int) -> Mixture:
-        margins, failed = np.array([it.margins for it in samples]), np.array([it.failed for it in samples])
-        parts = []
-        for way in range(len(self._subject.ways)):
-            margin = np.where(failed[:, way], -inf, np.maximum(margins[:, way], 0))
-            elite = margin <= np.quantile(margin[-size:], ELITE, method="lower")
-            if elite[-size:].mean() > 0.5 or margin[elite].max() == inf:  # The margin is flat there.
-                elite = margin < margin[elite].max() if margin[elite].max() > -inf else elite
-            if elite.sum() > 1:
-                likelihood = weights[failed[:, way]].sum()
-                parts.append((fit(scores[elite], weights[elite], self._random), likelihood))
-        # A way that has not failed yet keeps a part of the episodes, since it may be the likeliest all the same.
-        total = sum(likelihood for _, likelihood in parts)
-        shares = [(it, 1 + (4 * len(parts) * likelihood / total if total else 0)) for it, likelihood in parts]
-        return Mixture.blend(shares, DEFENSIVE) if parts else Mixture.unshifted(scores.shape[1])
+    def _standard(self, spread: float = 1.0) -> Mixture:
+        return Mixture.around(np.zeros((1, len(self._subject.ranges) + len(self._draws))), spread)
 
-    def measure(self, count: int) -> None:
-        failures = []
-        try:
-            for scores, sample in self._run(count):
-                self._measured += 1
-                if any(sample.failed):
-                    failures.append((scores, sample))
-        finally:
-            self._weights += (1 / self._mixture.ratio(self._scores(failures))).tolist() if failures else []
-
-    def _run(self, count: int) -> Iterator[tuple[list[float], Sample]]:
-        """New episodes from the mixture, each with its parameters' scores."""
+    def _draw(self, mixture: Mixture, count: int) -> tuple[list[_Drawn], Floats]:
         subject, first = self._subject, len(self._subject.ranges)
-        shifted = [(name, at) for at, name in enumerate(self._draws, first) if self._mixture.means[:, at].any()]
-        scores = self._mixture.sample(count, self._random).tolist()
+        altered = [(self._draws[at - first], at) for at in mixture.altered if at >= first]
+        table, centres = mixture.sample(count, self._random)
+        scores = table.tolist()
         cases = [
-            subject.new_case(subject.parameters_at(it[:first]), {name: quantile_at(it[at]) for name, at in shifted})
+            subject.new_case(subject.parameters_at(it[:first]), {name: quantile_at(it[at]) for name, at in altered})
             for it in scores
         ]
-        return zip((it[:first] for it in scores), subject.run(cases), strict=True)
+        return [_Drawn(it[:first], sample) for sample, it in zip(subject.run(cases), scores, strict=True)], centres
 
-    def _scores(self, drawn: list[tuple[list[float], Sample]]) -> Floats:
+    def _scores(self, drawn: list[_Drawn]) -> Floats:
         """A draw that an episode never came to is NaN. It has no bearing on the outcome, nor on the weight."""
         rows = [
-            [*scores, *(normal_at(sample.draws[it]) if it in sample.draws else np.nan for it in self._draws)]
+            [*scores, *(normal_at(sample.draws[it]) if it in sample.draws else nan for it in self._draws)]
             for scores, sample in drawn
         ]
-        return np.array(rows, np.float64)
+        return np.reshape(rows, (len(drawn), len(self._subject.ranges) + len(self._draws)))
+
+    def _aimed(self, latest: list[_Drawn]) -> Mixture:
+        parts = [(self._standard(), DEFENSIVE)]
+        if self._failures:
+            scores = self._scores(self._failures)
+            weights = 1 / np.mean([it.ratio(scores) for it in self._mixtures], axis=0)
+            typical = (weights @ np.nan_to_num(scores) / weights.sum() * self._influence.columns).tolist()
+            self._typical = dict(zip(self._names(), typical, strict=True))
+            if len(scores) >= FEWEST_TO_AIM_AT:
+                parts.append((self._fit(scores, weights), AT_FAILURES))
+            strays = np.nan_to_num(scores[np.argsort(Mixture.blend(parts).ratio(scores) / weights)[:STRAYS]])
+            parts.append(
+                (Mixture.around(strays.clip(-3, 3) * ((abs(strays) > TELLING) | self._influence.columns)), AT_STRAYS)
+            )
+        if misses := self._near_misses(latest):
+            share = AT_MISSES if len(self._failures) >= FEWEST_FAILURES else 1 - DEFENSIVE
+            parts.append((Mixture.blend([(it, 1) for it in misses]), share))
+        return Mixture.blend(parts)
+
+    def _near_misses(self, latest: list[_Drawn]) -> list[Mixture]:
+        """For each way that seldom fails yet. They have no weights, which would hold the aim back short of failure."""
+        margins, failed = np.array([it.sample.margins for it in latest]), np.array([it.sample.failed for it in latest])
+        found = []
+        for margin, fails in zip(np.where(failed, -inf, margins).T, failed.T, strict=True):
+            level = np.quantile(margin, ELITE, method="higher")
+            is_flat = level == inf or np.mean(margin <= level) > 0.5
+            nearest = [latest[at] for at in np.flatnonzero(margin < level if is_flat else margin <= level)]
+            if fails.mean() < ELITE and len(nearest) >= FEWEST_TO_AIM_AT:
+                found.append(self._fit(self._scores(nearest), np.ones(len(nearest))))
+        return found
+
+    def _fit(self, scores: Floats, weights: Floats) -> Mixture:
+        columns = self._influence.columns
+        return fit(scores[:, columns], weights, self._random).placed(columns)
+
+    def _names(self) -> list[str]:
+        return [*self._subject.ranges, *(f"draws.{name}" for name in self._draws)]
 
     def result(self, complete: bool) -> Estimate:
         subject, weights, count = self._subject, np.array(self._weights), self._measured
@@ -176,11 +205,26 @@ class _Estimator:
             factor = exp(normal_at((1 + CONFIDENCE) / 2) * error)
             low, high = probability / factor, min(probability * factor, 1)
             plain = round((1 - probability) / probability / error**2)
-        shifts = dict(zip([*subject.ranges, *(f"draws.{it}" for it in self._draws)], self._mixture.shift, strict=False))
+        shifts = {} if refusal else self._typical
         named = sorted((name for name, shift in shifts.items() if abs(shift) > 0.5), key=lambda it: -abs(shifts[it]))
         return Estimate(
-            *(subject.scenario.name, subject.seed, probability, low, high, refusal, subject.runner.done),
-            *(len(weights), largest, plain),
-            drivers={name: round(quantile_at(shifts[name]), 4) for name in named if len(weights)},
+            scenario=subject.scenario.name,
+            seed=subject.seed,
+            probability=probability,
+            low=low,
+            high=high,
+            refusal=refusal,
+            episodes=self._episodes,
+            failures=len(weights),
+            largest_share=largest,
+            plain_episodes=plain,
+            drivers={name: round(quantile_at(shifts[name]), 4) for name in named},
             complete=complete,
         )
+
+
+def _nearest(margins: Floats, failed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The elite, but none from where the margin is flat."""
+    margins = np.where(failed, -inf, margins)
+    level = np.quantile(margins, ELITE, method="higher")
+    return margins < level if level == inf or np.mean(margins <= level) > 0.5 else margins <= level

@@ -12,9 +12,12 @@ from sim.engine import make_plan
 from sim.engine.plan import ScenarioSource, listed_scenarios
 from sim.errors import EpisodeError, InputError, unknown
 from sim.runtime.randomness import quantile_of
+from sim.scenario.distributions import CHECKED_DEVIATIONS
 from sim.sweeps.runner import Runner, Trial, to_the_end
 
 CRASH = "crash"
+CRASH_MARGINS = ("crash: braking to spare, as a share", "crash: time to contact, in s")
+"""The time is also short in the harmless last metres of a stop. The least gap flattens at the standing gap."""
 MOST_EPISODES = 10_000_000
 MOST_DRAWS, MOST_REPEATS = 60, 4
 """How many named draws are steered, and how many of one name. A long drive has thousands, and the rest stay random."""
@@ -67,7 +70,9 @@ class Subject:
         self._fixed_draws = set(usual.draws)
         ways = [CRASH, *self.scenario.labels]
         chosen = list(range(len(ways))) if failure is None else [_position(failure, ways)]
-        self.ways = [ways[at] for at in chosen]
+        # A crash has two margins, and so counts as two ways.
+        chosen = [0] * (0 in chosen) + [at + 1 for at in chosen]
+        self.ways = [[*CRASH_MARGINS, *self.scenario.labels][at] for at in chosen]
         self.runner = Runner([plan], partial(_sample, chosen), workers=workers, scheduler=scheduler, progress=progress)
         self._replicates = 0
 
@@ -83,9 +88,20 @@ class Subject:
         self._replicates += 1
         return Case(self._replicates - 1, parameters, draws)
 
-    def parameters_at(self, scores: Iterable[float]) -> dict[str, Any]:
-        """The value of each of `ranges` at a standard normal score."""
-        return {name: it.at(quantile_at(z)) for (name, it), z in zip(self.ranges.items(), scores, strict=True)}
+    def parameters_at(self, scores: Sequence[float]) -> dict[str, Any]:
+        """The value of each of `ranges` at a standard normal score.
+
+        Far out in a tail it may be one that the scenario refuses, such as a negative gap. It is then drawn in.
+        """
+        values = {name: it.at(quantile_at(z)) for (name, it), z in zip(self.ranges.items(), scores, strict=True)}
+        if any(
+            abs(z) > CHECKED_DEVIATIONS and not it.bounded for it, z in zip(self.ranges.values(), scores, strict=True)
+        ):
+            try:
+                self.scenario.script(self.scenario.parameters() | values)
+            except InputError:
+                return self.parameters_at([min(max(z, -CHECKED_DEVIATIONS), CHECKED_DEVIATIONS) for z in scores])
+        return values
 
     def steerable_draws(self, samples: Iterable[Sample]) -> list[str]:
         """The names that these episodes drew most often, but for those that the user has fixed."""
@@ -116,13 +132,12 @@ def _position(failure: str | int, ways: list[str]) -> int:
 
 
 def _sample(chosen: list[int], drive: Drive) -> Sample:
-    drive.measures_margins = chosen != [0]
+    drive.measures_margins = max(chosen) >= len(CRASH_MARGINS)
     result = to_the_end(drive)
     crashed, contact_s = result.outcome == CRASH, result.margins["time_to_contact_s"]
-    # The least gap would be a poor margin: it flattens at the gap that drivers keep when they stand.
-    margins = [-result.harm_kph if crashed else inf if contact_s is None else contact_s]
-    margins += result.expectation_margins or ()
-    reasons = [f"a crash, with a harm of {result.harm_kph:.1f} km/h" if crashed else ""]
+    margins = [1 - result.braking_needed if result.braking_needed else inf, inf if contact_s is None else contact_s]
+    margins = [*([0.0, 0.0] if crashed else margins), *(result.expectation_margins or ())]
+    reasons = [f"a crash, with a harm of {result.harm_kph:.1f} km/h" if crashed else ""] * len(CRASH_MARGINS)
     reasons += [f"{it.expectation}: {it.detail}" if it.status == "failed" else "" for it in result.verdicts]
     return Sample(
         [margins[at] for at in chosen],

@@ -1,4 +1,4 @@
-"""Mixtures of standard normal bells whose centres are shifted. Tables of scores have a row for each episode."""
+"""Mixtures of normal bells, which stand in for the standard one. Tables of scores have a row for each episode."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,46 +8,58 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-MOST_BELLS = 4
-FITTING_ROUNDS = 20
-SIGNIFICANT = 2.5
-"""A shift of fewer standard errors is taken for chance and dropped. Each needless one would spread the weights."""
-EVENNESS = 0.25
-"""Weights are flattened until they are worth this share of as many equal ones, or one episode would set the aim."""
+MOST_BELLS = 3
+FITTING_ROUNDS = 10
+NARROWEST, WIDEST = 0.85, 1.4
+"""Of a bell that is fitted. Below 0.71, the weights in its tails would have no finite variance."""
+DOUBT = 20
+"""A bell's spread is fitted as if so many more rows had the standard one."""
+CLIPPED = 10
+"""So many of the largest weights are cut to the same size, or one episode would set the aim."""
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """The bells are never narrowed, since weights would then grow without bound in their tails."""
+    """`means` and `spreads` have a row for each bell."""
 
     means: Floats
+    spreads: Floats
     shares: Floats
 
     @classmethod
-    def unshifted(cls, columns: int) -> "Mixture":
-        return cls(np.zeros((1, columns)), np.ones(1))
+    def around(cls, means: Floats, spread: float = 1.0) -> "Mixture":
+        return cls(means, np.full(means.shape, spread), np.full(len(means), 1 / len(means)))
 
     @classmethod
-    def blend(cls, parts: Sequence[tuple["Mixture", float]], unshifted: float) -> "Mixture":
-        """Mixtures in proportion, beside a share of the bell that is not shifted."""
-        means = np.vstack([part.means for part, _ in parts])
-        shares = np.concatenate([part.shares * share for part, share in parts])
-        return cls(np.vstack([0 * means[:1], means]), np.append(unshifted, (1 - unshifted) * shares / shares.sum()))
+    def blend(cls, parts: Sequence[tuple["Mixture", float]]) -> "Mixture":
+        """Mixtures, each in proportion to its number."""
+        means, spreads = np.vstack([it.means for it, _ in parts]), np.vstack([it.spreads for it, _ in parts])
+        shares = np.concatenate([it.shares * share for it, share in parts])
+        return cls(means, spreads, shares / shares.sum())
+
+    def placed(self, columns: NDArray[np.bool_]) -> "Mixture":
+        """This mixture in those columns, and the standard bell in the others."""
+        means, spreads = np.zeros((len(self.shares), len(columns))), np.ones((len(self.shares), len(columns)))
+        means[:, columns], spreads[:, columns] = self.means, self.spreads
+        return Mixture(means, spreads, self.shares)
 
     @property
-    def shift(self) -> list[float]:
-        """The mean of each column."""
-        mean: list[float] = (self.shares @ self.means).tolist()
-        return mean
+    def altered(self) -> NDArray[np.intp]:
+        """The columns in which it is not the standard bell."""
+        return np.flatnonzero(((self.means != 0) | (self.spreads != 1)).any(axis=0))
 
-    def sample(self, count: int, random: np.random.Generator) -> Floats:
-        centres: Floats = self.means[random.choice(len(self.shares), count, p=self.shares)]
-        return centres + random.standard_normal(centres.shape)
+    def sample(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+        """Rows of scores, and the centre of the bell that each is from."""
+        bells = random.choice(len(self.shares), count, p=self.shares)
+        centres = self.means[bells]
+        return centres + self.spreads[bells] * random.standard_normal(centres.shape), centres
 
     def ratios(self, scores: Floats) -> Floats:
         """For each row and bell, its part of the density over the standard normal's. A NaN score is left out."""
-        scores = scores[:, : self.means.shape[1]]
-        exponents = np.nan_to_num(scores) @ self.means.T - ~np.isnan(scores) @ (self.means**2).T / 2
+        scores, precisions = scores[:, : self.means.shape[1]], self.spreads**-2
+        known, values = ~np.isnan(scores), np.nan_to_num(scores)
+        exponents = values**2 @ (1 - precisions).T / 2 + values @ (self.means * precisions).T
+        exponents -= known @ (self.means**2 * precisions / 2 + np.log(self.spreads)).T
         ratios: Floats = self.shares * np.exp(exponents)
         return ratios
 
@@ -63,31 +75,25 @@ def effective_count(weights: Floats) -> float:
 
 def fit(scores: Floats, weights: Floats, random: np.random.Generator) -> Mixture:
     """The mixture that explains weighted rows best for its size. It has several bells if there are several causes."""
-    while effective_count(weights) < EVENNESS * len(weights):
-        weights = weights**0.9
+    weights = np.minimum(weights, np.sort(weights)[-min(CLIPPED, len(weights))])
     weights = weights * effective_count(weights) / weights.sum()
 
     def merit(mixture: Mixture) -> float:
-        """Akaike's, since a bell too many costs little, and one too few may cost the answer."""
-        return (
-            float(weights @ np.log(mixture.ratio(scores))) - np.count_nonzero(mixture.means) - 2 * len(mixture.shares)
-        )
+        """Akaike's."""
+        return float(weights @ np.log(mixture.ratio(scores))) - mixture.means.size - len(mixture.shares)
 
-    return max(
-        (_fit(scores, weights, bells, random) for bells in range(1, min(MOST_BELLS, len(scores)) + 1)), key=merit
-    )
+    return max((_fit(scores, weights, bells + 1, random) for bells in range(min(MOST_BELLS, len(scores)))), key=merit)
 
 
 def _fit(scores: Floats, weights: Floats, bells: int, random: np.random.Generator) -> Mixture:
-    """Expectation-maximisation."""
+    """Expectation-maximisation, from bells at some of the rows."""
     known, values = ~np.isnan(scores), np.nan_to_num(scores)
-    belongs = random.dirichlet(np.ones(bells), len(scores))
-    for _ in range(FITTING_ROUNDS):
-        own = (belongs * weights[:, None]).T
-        counts = own @ known + 1e-9
-        means = own @ values / counts
-        means[np.abs(means) * np.sqrt(counts) < SIGNIFICANT] = 0
-        mixture = Mixture(means, own.sum(axis=1) / own.sum())
+    mixture = Mixture.around(values[random.choice(len(scores), bells, replace=False, p=weights / weights.sum())] / 2)
+    for _ in range(FITTING_ROUNDS if bells > 1 else 1):
         ratios = mixture.ratios(scores)
-        belongs = ratios / ratios.sum(axis=1, keepdims=True)
+        own = (ratios / ratios.sum(axis=1, keepdims=True)).T * weights
+        counts, sums = own @ known, own @ values
+        means = sums / (counts + 1)
+        spreads = np.sqrt((own @ values**2 - 2 * means * sums + counts * means**2 + DOUBT) / (counts + DOUBT))
+        mixture = Mixture(means, spreads.clip(NARROWEST, WIDEST), own.sum(axis=1) / own.sum())
     return mixture

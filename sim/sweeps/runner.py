@@ -164,8 +164,7 @@ class _Worker:
         plan = self._plan(trial) if trial.seed is None else replace(self._plan(trial), seed=trial.seed)
         scenario = plan.scenarios[trial.scenario]
         if trial.parameters:
-            with scenario.explaining_tails(trial.parameters):
-                script = scenario.script(scenario.parameters(plan.seed, trial.replicate) | dict(trial.parameters))
+            script = scenario.script(scenario.parameters(plan.seed, trial.replicate) | dict(trial.parameters))
         else:
             script = scenario.script_of(plan.seed, trial.replicate)
         if trial.draws:

@@ -12,6 +12,7 @@ from scipy import stats
 
 import sim
 from sim.studies import estimate
+from sim.studies.failures import CRASH_MARGINS
 from sim.studies.mixture import Mixture
 from validation.known_failure import Load, probability_given, scenario
 
@@ -58,7 +59,9 @@ def test_the_command_of_a_failure_repeats_it(command):
 def test_a_search_that_finds_nothing_spends_its_episodes_and_no_more():
     found = sim.search(NEVER | {"expect": [{"never": "truth.speed_kph > 70"}]}, episodes=70, workers=1)
     assert (found.episodes, found.failures) == (70, [])
-    assert found.least_margins == {"crash": None, "never truth.speed_kph > 70": pytest.approx(10, abs=0.5)}
+    assert found.least_margins == dict.fromkeys(CRASH_MARGINS) | {
+        "never truth.speed_kph > 70": pytest.approx(10, abs=0.5)
+    }
 
 
 @pytest.mark.slow
@@ -88,6 +91,12 @@ def test_an_estimate_of_one_in_ten_thousand_finds_both_causes():
     assert set(found.drivers) == {"a", "b", *(f"draws.load.part_{it}" for it in range(4))}
 
 
+def test_a_tail_that_the_scenario_refuses_does_not_stop_an_estimate():
+    slow = NEVER | {"parameters": {"speed": {"normal": [45, 10]}}, "expect": [{"never": "truth.speed_kph < 15"}]}
+    found = sim.estimate(slow | {"setup": NEVER["setup"] | {"driver": {"steady": True}}}, episodes=600, workers=1)
+    assert found.probability == pytest.approx(stats.norm.cdf(-3), rel=0.4)
+
+
 def test_a_common_failure_is_counted_plainly():
     found = sim.estimate(scenario(0.5), episodes=200, **KNOWN)
     wilson = stats.binomtest(found.failures, 200).proportion_ci(method="wilson")
@@ -97,13 +106,13 @@ def test_a_common_failure_is_counted_plainly():
 def test_no_interval_is_given_where_too_few_fail_or_one_weight_dominates(monkeypatch):
     found = sim.estimate(NEVER, episodes=100, workers=1)
     assert (found.probability, found.low, found.high) == (0, None, None)
-    assert "0 of the 50 measured episodes failed" in found.refusal
+    assert "0 of the 60 measured episodes failed" in found.refusal
 
     # Aimed far past one cause, nearly all failures weigh next to nothing.
-    def astray(scores, weights, random):
-        return Mixture(6.0 * np.eye(1, scores.shape[1]), np.ones(1))
+    def astray(estimator, latest):
+        return Mixture.around(7.0 * np.eye(1, estimator._standard().means.shape[1]))
 
-    monkeypatch.setattr(estimate, "fit", astray)
+    monkeypatch.setattr(estimate._Estimator, "_aimed", astray)
     found = sim.estimate(scenario(1e-4), episodes=200, **KNOWN)
     assert found.low is None
     assert "one episode carries" in found.refusal
@@ -112,8 +121,8 @@ def test_no_interval_is_given_where_too_few_fail_or_one_weight_dominates(monkeyp
 @given(st.lists(st.floats(-3, 3), min_size=6, max_size=6), st.floats(0.01, 0.99))
 def test_a_weight_is_the_ratio_of_the_densities_of_what_was_drawn(numbers, share):
     *means, scores = np.reshape(numbers, (3, 2))
-    mixture = Mixture(np.array(means), np.array([share, 1 - share]))
-    parts = stats.norm.pdf(scores, means) / stats.norm.pdf(scores)
+    mixture = Mixture(np.array(means), np.array(spreads := [[0.8, 1], [1.3, 2]]), np.array([share, 1 - share]))
+    parts = stats.norm.pdf(scores, means, spreads) / stats.norm.pdf(scores)
     expected = [mixture.shares @ parts.prod(axis=1), mixture.shares @ parts[:, 0]]
     assert mixture.ratio(np.array([scores, [scores[0], np.nan]])) == pytest.approx(expected)
 

@@ -50,6 +50,8 @@ class Collisions:
     bonnet_raised: float = False
     least_contact_s: float = inf
     least_gap_m: float = inf
+    most_braking_needed: float = 0.0
+    """To avoid contact if we began at once, as a share of what the road allows."""
     ttc_s: float = truth("time to collision: the gap over the closing speed, up to 60 s", NONE, decimals=2)
     time_to_contact_s: float = truth(
         "the time to contact if both keep braking as they do, up to 60 s", NONE, decimals=2
@@ -109,6 +111,8 @@ def assess_risk(
         elif actor.in_path:
             risk = max(risk, risk_of(actor.ahead_m, its_mps, actor.accel_mps2, car, weather))
             contact_s = min(contact_s, time_to_contact(actor, car))
+            needed = least_braking(actor.ahead_m, car.speed_mps, max(its_mps, 0.0), actor.accel_mps2 * (its_mps > 0))
+            collisions.most_braking_needed = max(collisions.most_braking_needed, needed / weather.braking_limit_mps2)
             if car.speed_mps > its_mps:
                 ttc_s = min(ttc_s, actor.ahead_m / (car.speed_mps - its_mps))
     if lead.gap_m < collisions.least_gap_m:
