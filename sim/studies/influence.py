@@ -14,8 +14,8 @@ SIGNIFICANT = 2.5
 class Influence:
     """Most draws have none, and each that is shifted by mistake spreads the weights.
 
-    How far a score fell from its bell's centre is pure chance, so whatever goes with that is caused by it. Every episode
-    tells of this, and not only the few that fail.
+    How far a score fell from its bell's centre is pure chance, so whatever goes with that is caused by it. Every
+    episode tells of this, and not only the few that fail.
     """
 
     def __init__(self) -> None:
