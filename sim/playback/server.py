@@ -169,10 +169,13 @@ class _Subscriber:
         self.connection = connection
         self.queue: deque[_Batch | Callable[[], list[str]]] = deque()
         self.behind = self.sent = 0
-        self.lagging = False
+        self.lagging = self.idle = False
         self.wakeup = asyncio.Event()
 
     def enqueue(self, batch: _Batch) -> None:
+        if self.idle and not (self.queue or self.lagging or self.connection.transport.get_write_buffer_size()):
+            self.write(batch)  # To wake its task for that would take longer than the write.
+            return
         if self.lagging or self.behind > MOST_BEHIND:
             self.queue.clear()
             self.lagging, self.behind = True, 0
@@ -180,6 +183,11 @@ class _Subscriber:
             self.queue.append(batch)
             self.behind += batch.size
         self.wakeup.set()
+
+    def write(self, batch: _Batch) -> None:
+        if self.connection.state is State.OPEN:
+            self.connection.transport.write(batch.frames)
+            self.sent += 1
 
     @property
     def ready(self) -> bool:
@@ -247,11 +255,11 @@ class _Broadcast:
                     cut_off += 1
         return cut_off
 
-    def _publish(self, lines: list[str]) -> None:
+    def _publish(self, lines: list[str], first: _Subscriber | None = None) -> None:
         if self._clients:
             for at in range(0, len(lines), MOST_IN_A_WRITE):
                 batch = _Batch.of(lines[at : at + MOST_IN_A_WRITE])
-                for client in self._clients:
+                for client in sorted(self._clients, key=lambda it: it is not first):
                     client.enqueue(batch)
 
     def _catch_up(self, client: _Subscriber, *, lagged: bool) -> None:
@@ -269,7 +277,9 @@ class _Broadcast:
                 self._catch_up(client, lagged=True)
             if not client.queue:
                 client.wakeup.clear()
+                client.idle = True
                 await client.wakeup.wait()
+                client.idle = False
                 continue
             if isinstance(batch := client.queue.popleft(), _Batch):
                 client.behind -= batch.size
@@ -277,11 +287,8 @@ class _Broadcast:
                 batch = _Batch.of(await asyncio.to_thread(batch))  # The others play on while a snapshot is read.
             if self.player.unpaced:
                 self._changed.set()
-            if client.connection.state is not State.OPEN:
-                return
-            client.connection.transport.write(batch.frames)
+            client.write(batch)
             await client.connection.drain()
-            client.sent += 1
         await client.connection.close()
 
     async def _listen(self, client: _Subscriber) -> None:
@@ -298,8 +305,7 @@ class _Broadcast:
         if self._closing:
             raise InputError("the stream has ended")
         reply: Reply = apply_control(self.player, text, self._token)
-        client.wakeup.set()  # Whoever sent it hears first.
-        self._publish(self.player.take())
+        self._publish(self.player.take(), first=client)
         await self._until_idle()
         if reply == "everyone":
             self._controlled = True
