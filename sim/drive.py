@@ -121,6 +121,8 @@ class Drive:
 
     caller = CALLER
     """What a recording calls whoever drives it."""
+    block_rows = 0
+    """How many samples are written at once, if not the usual number."""
 
     def __init__(
         self,
@@ -176,7 +178,9 @@ class Drive:
         self._tally = tally = _Tally(judge, LeadTime(self._scenario, subjects) if self.rules else None)
         with ExitStack() as stack:
             if self._record:
-                self._recorder, self._folder = stack.enter_context(recording_to(self._out, self._plan, self._overwrite))
+                self._recorder, self._folder = stack.enter_context(
+                    recording_to(self._out, self._plan, self._overwrite, self.block_rows)
+                )
             else:
                 self._recorder = Recorder(self._plan, None, needed=tally.needed)
             if self._plan.policy is None:

@@ -218,11 +218,13 @@ def _find_edges(
 
 
 @contextmanager
-def recording_to(out: str | Path | None, plan: Plan, overwrite: bool) -> Iterator[tuple[Recorder, Folder]]:
+def recording_to(
+    out: str | Path | None, plan: Plan, overwrite: bool, block_rows: int = 0
+) -> Iterator[tuple[Recorder, Folder]]:
     """A recorder for episodes of `plan`. The recording is completed on leaving, also after an episode has failed."""
     with folder_for(plan.scenarios[0].name, out) as path, claim(path, plan.manifest(), overwrite=overwrite) as folder:
         writer = Writer(folder, list(plan.registry.columns.values()), plan.models.truth)
-        recorder, failure = Recorder(plan, writer), None
+        recorder, failure = Recorder(plan, writer, block_rows), None
         try:
             yield recorder, folder
         except Exception as error:

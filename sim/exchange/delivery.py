@@ -39,6 +39,7 @@ class _Change(NamedTuple):
     severity: int | None = None
     emphasis: bool | None = None
     optional: bool = False
+    """A stop at the episode's end, which a frontend may show at any time or not at all."""
 
     def matches(self, other: "_Change") -> bool:
         return self.event == other.event and self.payload == other.payload
@@ -128,7 +129,7 @@ def _findings(due: list[_Change], shown: list[_Change], tolerance_ms: int) -> It
         pairs = pair_events(_times(due), _times(shown), tolerance_ms, reach_ms, lambda i, j: due[i].matches(shown[j]))
     for ours, theirs in ((due[i], shown[j]) for i, j in pairs.items()):
         if ours.matches(theirs):
-            yield from differences(ours, theirs, tolerance_ms)
+            yield from () if ours.optional else differences(ours, theirs, tolerance_ms)
         else:
             expected, logged = (it.event if it.payload is None else it.payload for it in (ours, theirs))
             yield Finding("wrong", ours.t_ms, ours.tool, ours.event, theirs.line, expected, logged)

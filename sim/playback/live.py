@@ -16,6 +16,8 @@ from sim.playback.pacer import POLL_S, Pacer, Rate, WallClock, checked_rate
 
 MOST_TICKS_AT_ONCE = 200
 """About as many messages as a replay gives at once."""
+BLOCK_ROWS = 1024
+"""A run's block would take an hour to fill, growing all the while, and hold up the clients when it is written."""
 CALLER = "client"
 
 
@@ -48,7 +50,8 @@ class LiveDrive:
             raise InputError("in lock-step the clients set the pace; leave out one or the other", field="rate")
         self.drive, self.paused = drive, lock_step
         self.live: Live | None = "lock-step" if lock_step else "real-time"
-        self._registry, self._clock, drive.caller = drive.registry, clock, CALLER
+        drive.caller, drive.block_rows = CALLER, BLOCK_ROWS
+        self._registry, self._clock = drive.registry, clock
         self.mirrors: list[Callable[[list[str]], None]] = []
         self.count = 0
         """How many messages have been given so far."""
@@ -175,12 +178,14 @@ class LiveDrive:
             self._run_towards(self._advance_to_ms)
         elif not self.paused:
             self._follow_clock()
-        if drive.now_ms == self._advance_to_ms:
-            self._advance_to_ms = None
-        if self._finishing or drive.now_ms == drive.duration_ms:
+        if self._finishing or self._taken_ms == drive.duration_ms:
             drive.finish()
-        else:
-            drive.publish()
+            return
+        drive.publish()
+        if drive.now_ms == drive.duration_ms:  # Its last messages go out first, and do not wait for the disk.
+            self._advance_to_ms = drive.duration_ms
+        elif drive.now_ms == self._advance_to_ms:
+            self._advance_to_ms = None
 
     def _carry_out(self, type_: str, fields: Mapping[str, Any]) -> Reply:
         if self.count and not self.paused and self.rate != "max":

@@ -63,7 +63,10 @@ def taken(live):
 
 def tell(live, message):
     apply_control(live, json.dumps(message), None)
-    return taken(live)
+    messages = taken(live)
+    while live.busy:
+        messages += taken(live)
+    return messages
 
 
 def tables(recording):
@@ -82,7 +85,7 @@ def script_of(recording):
 
 @pytest.mark.parametrize("scenario", ["multiple_risks", ODD_TICKS], ids=["busy", "odd ticks"])
 def test_each_message_is_the_replay_s_and_comes_when_it_is_due(scenario, tmp_path, monkeypatch):
-    monkeypatch.setattr("sim.engine.recorder.BLOCK_ROWS", 64)
+    monkeypatch.setattr("sim.playback.live.BLOCK_ROWS", 64)
     clock, messages = Clock(), []
     live = live_drive(scenario, tmp_path / "live", "default", **EVERYTHING, clock=clock)
     for lines in live.batches():
@@ -115,8 +118,6 @@ def test_that_holds_for_the_library(name, tmp_path):
     live.take()
     for message in script_of(original):
         tell(live, message)
-        while live.busy:
-            live.take()
     assert tables(live.drive.result.recording) == tables(original)
 
 
