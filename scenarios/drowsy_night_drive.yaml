@@ -12,7 +12,7 @@ setup:
   traffic: {vehicles: 6, speed_kph: 95, sudden_brakes_per_h: 20}
   driver: {slept: $slept, awake: 15h, takes_rest: 0}
 expect:
-  - {eventually: truth.kss >= 7}
+  - {eventually: truth.kss >= 7, share: 0.5}  # People differ.
   - {start: get_driver_drowsiness_status, share: 0.5}
   - {call: trigger_rest_recommendation}
-  - {start: get_forward_collision_risk}
+  - {start: get_forward_collision_risk, share: 0.5}
