@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sim.agent import ModelPolicy as ModelPolicy
     from sim.analysis.checks import check as check
     from sim.analysis.comparison import compare as compare
+    from sim.analysis.grid import grid as grid
     from sim.analysis.report.files import write_report as write_report
     from sim.analysis.summary import info as info
     from sim.analysis.timeline.picture import plot as plot
@@ -56,6 +57,7 @@ _HOMES = {
     "ModelPolicy": "sim.agent",
     "check": "sim.analysis.checks",
     "compare": "sim.analysis.comparison",
+    "grid": "sim.analysis.grid",
     "write_report": "sim.analysis.report.files",
     "info": "sim.analysis.summary",
     "plot": "sim.analysis.timeline.picture",

@@ -189,6 +189,7 @@ class Drive:
             self._open, self.started = stack.pop_all(), True
         with self._running(episode):
             episode.run_until(0)
+        self.duration_ms = episode.duration_ms
         return episode
 
     @contextmanager
@@ -266,6 +267,7 @@ class Drive:
             self._stop_for = tools
         with self._running(episode):
             episode.run_until(min(to_ms, self.duration_ms))
+        self.duration_ms = episode.duration_ms
 
     def observe(self) -> Observation:
         """What a policy sees now."""

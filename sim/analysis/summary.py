@@ -39,7 +39,7 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "policy": manifest.get("policy", {}).get("name"),
         "shadow_of": manifest.get("shadow_of"),
         "logged": logged_names(recording),
-        "notes": origin_notes(recording),
+        "notes": origin_notes(recording) + ending_notes(recording, episode),
         "episodes": len(episodes["outcome"]),
         "scenarios": dict(Counter(episodes["scenario"])),
         "outcomes": dict(Counter(episodes["outcome"])),
@@ -72,7 +72,23 @@ def origin_notes(recording: Recording) -> list[str]:
         notes.append(
             "The truth behind a logged Context field is simulated, so its misses and false alarms mean nothing."
         )
-    return notes
+    return [
+        *notes,
+        *dict.fromkeys(note for it in recording.manifest.get("scenarios", ()) for note in it.get("notes", ())),
+    ]
+
+
+def ending_notes(recording: Recording, episode: int | None = None) -> list[str]:
+    """How many episodes of an OpenSCENARIO file ended in another way than the file says."""
+    counts: Counter[str] = Counter()
+    if any("openscenario" in it["file"] for it in recording.manifest.get("scenarios", ())):
+        for rows in recording.batches("events", ["name", "detail"], episode=episode):
+            ends = map(json.loads, rows_with(rows, "name", ["scenario.ends"])["detail"].to_pylist())
+            counts.update(it["reason"] for it in ends if not it["as_written"])
+    return [
+        f"{count:,} episode{'s' * (count > 1)} ended before the stop trigger fired: {why}."
+        for why, count in counts.items()
+    ]
 
 
 def skipped_steps(recording: Recording, episode: int | None = None) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ ABSENT = -1
 EventName = Literal[
     "road",
     "step",
+    "scenario.ends",
     "driver.accepts",
     "driver.brakes",
     "driver.ignores",

@@ -1,5 +1,6 @@
-"""The commands that study a recording: info, plot, timing, compare and check."""
+"""The commands that study a recording: info, plot, timing, grid, compare and check."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from sim.files.durations import format_duration
 
 if TYPE_CHECKING:
     from sim.analysis.checks.results import Report
+    from sim.analysis.grid import Grid
 
 ReportFile = Annotated[Path | None, Option(metavar="FILE.html", help="Write the tables and plots to one file.")]
 
@@ -112,6 +114,33 @@ def timing(
         return
     cases = {"Worst episodes": worst_cases(data["worst"])}
     print_report(timing_findings(data), cases, timing_tables(data, chain), data["notes"])
+
+
+@app.command()
+def grid(
+    rec: options.Rec,
+    columns: Annotated[
+        str | None, Option(metavar="NAME", help="The parameter to put across. [default: the overlap]")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show a sweep as a test protocol's grid: when the warning came, and whether there was contact."""
+    grids = sim.grid(rec, columns)
+    if as_json:
+        print_json([it.to_dict() for it in grids])
+    else:
+        print_grids(grids)
+
+
+def print_grids(grids: Sequence["Grid"]) -> None:
+    from sim.analysis.grid import LEGEND
+
+    for it in grids:
+        header, rows = it.table()
+        print(f"{it.scenario}, with {it.column} across" if it.column else it.scenario)
+        print_table(rows, header)
+        print()
+    print(LEGEND)
 
 
 @app.command()

@@ -17,6 +17,7 @@ from sim.errors import require_extra
 from sim.files.durations import format_duration
 
 FAILURES_SHOWN = 5
+GRID_SHOWN_UP_TO = 200
 
 
 @app.command()
@@ -111,7 +112,7 @@ def sweep(
     scenarios: options.Scenarios,
     out: Annotated[Path, Option(metavar="REC", help="The recording's folder.")],
     episodes: Annotated[
-        int | None, Option(metavar="N", help="How many replicates of each scenario. [default: a log's drives]")
+        int | None, Option(metavar="N", help="How many replicates of each scenario. [default: its drives or cases]")
     ] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -187,8 +188,20 @@ def sweep(
     for failure in summary["failed"]:
         failure["command"] = command_line([*runs[failure["scenario"]], "--replicate", str(failure["replicate"])])
     (print_json if as_json else _print_summary)(summary)
+    if not as_json and any("openscenario" in it["file"] for it in recording.manifest["scenarios"]):
+        _print_grids(recording, summary["episodes"])
     if summary["failed"]:
         raise Exit(FAILED)
+
+
+def _print_grids(recording: "sim.Recording", episodes: int) -> None:
+    from sim.cli.analysis import print_grids
+
+    if episodes <= GRID_SHOWN_UP_TO:
+        print()
+        print_grids(sim.grid(recording))
+    else:
+        print(f"The grids: {command_line(['sim', 'grid', str(recording.path)])}")
 
 
 def _settings_for(file: dict[str, Any], settings: list[str]) -> list[str]:
@@ -213,6 +226,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
         rows = ([counts[column] for column in columns] for counts in summary["expectations"])
         print_table(rows, [column.replace("_", " ") for column in columns])
     _print_skipped(summary["skipped_steps"])
+    for note in summary["notes"]:
+        print(f"Note: {note}")
     if failed := summary["failed"]:
         print(f"\n{plural(len(failed), 'episode')} failed:")
         for failure in failed[:FAILURES_SHOWN]:

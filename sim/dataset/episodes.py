@@ -280,6 +280,8 @@ class SimulatedSource:
             episode.run_until(t_ms)
             yield from decisions
             decisions.clear()
+            if t_ms > episode.ended_ms:
+                break
             if t_ms in samples and t_ms not in causes:
                 yield from self._sampler.moment(t_ms, episode.observe(), samples[t_ms], language)
         episode.close()

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
+from math import inf
 from typing import Any
 
 from pydantic_core import from_json
 
-from sim.animation.journal import END, RESPONSES, SENSORS, Journal
+from sim.animation.journal import END, RESPONSES, SENSORS, STEPS, Journal
 from sim.conditions import Column
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
@@ -17,6 +18,7 @@ from sim.engine.recorder import Observer, Recorder, Track
 from sim.engine.timeline import Timeline
 from sim.engine.watching import watches_for_change
 from sim.errors import InputError, describe, unknown
+from sim.openscenario.storyboard import TIME_IS_UP, Storyboard
 from sim.policy import Observation, RulePolicy
 from sim.recording.format import EpisodeRow
 from sim.runtime.compiler import fresh
@@ -38,6 +40,9 @@ PROGRESS_STEPS = 200
 class Episode:
     """`run` it whole, or `run_until` times of your own and then `finish`."""
 
+    ended_ms = inf
+    """When a storyboard ended it, before its duration was up."""
+
     def __init__(
         self,
         plan: Plan,
@@ -56,11 +61,12 @@ class Episode:
         self.row = EpisodeRow(number, script.name, plan.seed, replicate or 0, start, parameters)
         self.journal = Journal(plan.registry)
         self.clock = Clock(script.duration_ms, self.journal)
-        self.kernel = kernel = Kernel(recorder.layout, script.sensors, script.tick_ms, recorder.samples)
+        gauges = script.storyboard.gauges if script.storyboard else None
+        self.kernel = kernel = Kernel(recorder.layout, script.sensors, script.tick_ms, recorder.samples, gauges)
         self.world = world = self._new_world(stream_key(plan.seed, script.name, replicate or 0), replicate is not None)
         self.calls = Calls(plan.registry, plan.models, world)
         self._set_up_world()
-        self.timeline = Timeline(script.steps, world, kernel, self.calls)
+        self.timeline = Timeline(script.steps, world, kernel, self.calls, storyboard := world.states.get(Storyboard))
         self._changes = fresh(change_watches(plan.registry))
         """A watch on each enum, boolean and list of the Context."""
         self._stop_for: Collection[int] = ()
@@ -72,6 +78,22 @@ class Episode:
         self._track: Track | None = None
         self._until_ms = 0
         self.clock.after(0, SENSORS, self._sense)
+        if storyboard:
+            self.clock.after(0, STEPS, partial(storyboard.begin, self.timeline.cue, self._sense_in, self._end), rank=0)
+            self.clock.after(script.duration_ms, RESPONSES, partial(storyboard.end, TIME_IS_UP))
+            if script.ends_once_settled:
+                self.world.after(0, storyboard.end_once_settled)
+
+    def _sense_in(self, delay_ms: int) -> None:
+        self.clock.after(delay_ms, SENSORS, self._sense)
+
+    def _end(self) -> None:
+        self.ended_ms = self._until_ms = self.clock.now_ms
+
+    @property
+    def duration_ms(self) -> int:
+        """Its script's, until a storyboard ends it."""
+        return int(min(self.script.duration_ms, self.ended_ms))
 
     def _new_world(self, key: int, is_replicate: bool) -> World:
         script, clock, journal = self.script, self.clock, self.journal
@@ -99,6 +121,9 @@ class Episode:
             start_model(model, world, _cells=kernel.cells, _cell_of=cell_of, _read=kernel.truth, _do=self._do)
         for section, arguments in self.script.setup.items():
             models.sections[section](world, None, arguments)
+            if section == "actors" and self.script.storyboard:  # The lead and the traffic make room for its entities.
+                world.states[Storyboard] = storyboard = Storyboard(self.script.storyboard, world, kernel.gauges)
+                kernel.script = storyboard.tables
         if "lead.vehicle" in self.script.logged:
             add_lead(world)
         for begin in models.starts:
@@ -128,6 +153,8 @@ class Episode:
                 stride_ms = max(duration_ms // PROGRESS_STEPS, 1000)
                 for t_ms in range(stride_ms, duration_ms, stride_ms):
                     self.run_until(t_ms)
+                    if t_ms >= self.ended_ms:
+                        break
                     progress(t_ms)
             self.run_until(duration_ms)
         return self.finish()
@@ -149,6 +176,7 @@ class Episode:
         clock, kernel, tick_ms = self.clock, self.kernel, self.kernel.tick_ms
         of_steps, of_rules = self.timeline.watcher, self.decider.watcher
         self.track()
+        t_ms = int(min(t_ms, self.ended_ms))
         clock.after(t_ms - clock.now_ms, SENSORS, self._sense)
         self._until_ms = t_ms
         # A `for` is no SimPy event: most are cut short, SimPy cannot cancel one, and each would stop the kernel.
@@ -166,7 +194,7 @@ class Episode:
     def next_ms(self) -> int:
         """The next instant after the present at which anything can happen."""
         due_ms = self.timeline.watcher.due_ms, self.decider.watcher.due_ms, self.track().due_ms, self.clock.peek()
-        next_ms = min(self.kernel.next_tick * self.kernel.tick_ms, self.script.duration_ms, *due_ms)
+        next_ms = min(self.kernel.next_tick * self.kernel.tick_ms, self.duration_ms, *due_ms)
         return max(int(next_ms), self.clock.now_ms + 1)
 
     def stop_for(self, tools: Collection[str]) -> None:
@@ -227,7 +255,7 @@ class Episode:
 
     def finish(self, outcome: str | None = None) -> EpisodeRow:
         """End the episode at the present time. All that still runs stops."""
-        now_ms, early = self.clock.now_ms, self.clock.now_ms < self.script.duration_ms
+        now_ms, early = self.clock.now_ms, self.clock.now_ms < self.duration_ms
         self.journal.phase = END
         self.calls.layer.end(now_ms)
         usual = "crash" if self.world[Collisions].crashes else "incomplete" if early else "completed"
@@ -236,6 +264,8 @@ class Episode:
 
     def close(self) -> None:
         """Free it now. Its parts refer to each other, and the collector would spend a twentieth of a sweep on them."""
+        if storyboard := self.world.states.get(Storyboard):
+            vars(storyboard).clear()
         for part in (self.world[Cast], self.world, self.calls, self.decider, self.timeline, self.clock, self):
             vars(part).clear()
 

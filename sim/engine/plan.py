@@ -214,10 +214,12 @@ def check_scenarios(plan: Plan) -> None:
 def trace_digests(script: Script) -> dict[str, str]:
     contents = {name: trace.tobytes() for name, trace in script.traces.items()}
     contents |= {name: it.trace.tobytes() + repr(it.values).encode() for name, it in script.logged.items()}
+    if script.storyboard:
+        contents["openscenario"] = script.storyboard.digest.encode()
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
 def _scenario_to_data(scenario: Scenario) -> dict[str, Any]:
     digests = trace_digests(scenario.usual)
-    optional = {key: value for key in ("varied", "logged") if (value := getattr(scenario, key))}
+    optional = {key: value for key in ("varied", "logged", "notes") if (value := getattr(scenario, key))}
     return {"name": scenario.name, "file": scenario.document.data, "trace_sha256": digests, **optional}

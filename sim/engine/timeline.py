@@ -10,6 +10,7 @@ from sim.engine.calls import Calls
 from sim.engine.watching import Watcher, Watchlist
 from sim.errors import EpisodeError
 from sim.files.durations import HOUR_MS
+from sim.openscenario.storyboard import Storyboard
 from sim.scenario.steps import MOST_PENDING, MOST_STARTS_AN_HOUR, TOO_FAST, TOO_MANY_PENDING, Do, Pin, Step
 from sim.world.hooks import World
 from sim.world.kernel import Kernel
@@ -17,14 +18,23 @@ from sim.world.road.actors import Cast
 
 
 class Timeline:
-    def __init__(self, steps: list[Step], world: World, kernel: Kernel, calls: Calls) -> None:
+    def __init__(
+        self, steps: list[Step], world: World, kernel: Kernel, calls: Calls, storyboard: Storyboard | None = None
+    ) -> None:
         self._steps, self._world, self._pins, self._calls = steps, world, kernel.pins, calls
         self._followers: dict[str, list[int]] = {}
         self._hour = self._starts_this_hour = 0
         self._pending_until_ms: list[int] = []
         self._conditional = [position for position, step in enumerate(steps) if step.when]
-        cell_of = ChainMap(kernel.layout.cell_of, kernel.actor_cells(world[Cast].entries))
-        watchlist = Watchlist([step.when for step in steps if step.when], cell_of)
+        self._storyboard, cues = storyboard, storyboard.conditions if storyboard else []
+        self._cues = len(cues)
+        self._cued = {
+            step.effect.checked["part"]: at
+            for at, step in enumerate(steps)
+            if isinstance(step.effect, Do) and step.is_cued
+        }
+        cell_of = ChainMap(kernel.layout.cell_of, kernel.actor_cells(world[Cast].entries), kernel.gauge_cells())
+        watchlist = Watchlist([*cues, *(step.when for step in steps if step.when)], cell_of)
         self.watcher = Watcher(watchlist, kernel.cells, world.pool)
         for position, step in enumerate(steps):
             if step.entry.at is not None:
@@ -35,9 +45,16 @@ class Timeline:
                 self._repeat(position, step.entry.delay)
 
     def sensed(self, flipped: list[int]) -> None:
-        for index in self.watcher.update(self._world.now_ms, flipped) if self._conditional else ():
-            if index in self.watcher.holding:
-                self._trigger(self._conditional[index])
+        changed = self.watcher.update(self._world.now_ms, flipped) if self._conditional or self._cues else ()
+        for index in changed:
+            if index >= self._cues and index in self.watcher.holding:
+                self._trigger(self._conditional[index - self._cues])
+        if self._storyboard:
+            self._storyboard.sensed(self.watcher.holding, bool(changed))
+
+    def cue(self, part: int) -> None:
+        """Start the step of an action of the storyboard."""
+        self._start(self._cued[part])
 
     def apply(self, step: Step) -> str | None:
         """Let a step have its effect now, and record it. Gives the reason if it cannot happen."""

@@ -16,6 +16,8 @@ TICKS_MS = (10, 20, 25, 40, 50, 100)
 MOST_STEPS = 10_000
 DRIVE = "drive"
 """The parameter that names one of a log's drives."""
+CASE = "case"
+"""The parameter that numbers the cases of an OpenSCENARIO variation."""
 DEFAULT_START = datetime.fromisoformat("2026-02-04T09:00:00+09:00")
 
 
@@ -41,7 +43,7 @@ def as_sensors_section(value: Any) -> Any:
 
 class Timing(Strict):
     duration: Period | None = None
-    """Required, unless a trace or a log supplies it."""
+    """Required, unless a trace, a log or an OpenSCENARIO file supplies it."""
     start: Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})] = DEFAULT_START
     """The local time at which the episode begins. It sets the body clock and all timestamps."""
     tick: Annotated[Period, AfterValidator(_divides_a_second)] = 100
@@ -64,6 +66,8 @@ class ScenarioFile(Strict):
     parameters: dict[str, Any] = {}
     """Values for $name: fixed, or ranges that a sweep draws from."""
     setup: dict[str, dict[str, Any] | None] = {}
+    openscenario: Any = None
+    """An OpenSCENARIO file, which gives the road, the actors and what they do."""
     log: Any = None
     """A real drive's signals, which stand in for the models' own."""
     sensors: Annotated[dict[str, Any], BeforeValidator(as_sensors_section)] = {}
@@ -81,7 +85,7 @@ class ScenarioFile(Strict):
         return self
 
 
-SETTABLE = ("duration", "start", "tick", "setup", "log", "sensors", "draws")
+SETTABLE = ("duration", "start", "tick", "setup", "openscenario", "log", "sensors", "draws")
 
 
 def can_set(data: Any, name: str) -> bool:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from sim.errors import InputError, unknown
 from sim.files import bundled
 from sim.files.validation import Period, Strict
+from sim.openscenario.translation import OpenScenarioEntry
 from sim.policy.rule_file import RuleEntry, RuleFile
 from sim.scenario.distributions import KINDS, DistributionEntry
 from sim.scenario.expectations import CLAIMS, OCCURRENCES, ExpectationEntry, OccurrenceEntry
@@ -54,6 +55,7 @@ def _scenario(registry: Registry, models: ModelSet) -> Schema:
         **_open(_of(Timing))["properties"],
         parameters={"type": "object", "additionalProperties": {"if": {"type": "object"}, "then": _ref("draw")}},
         setup=_closed(sections),
+        openscenario=_of(OpenScenarioEntry),
         log=_log(registry, models),
         sensors={"if": {"type": "string"}, "then": preset, "else": _closed(sensors)},
         draws={"type": "object", "additionalProperties": _or(_QUANTILE, "parameter")},
@@ -63,7 +65,7 @@ def _scenario(registry: Registry, models: ModelSet) -> Schema:
     traced = [_requires("setup", name, "trace") for name in TRACEABLE]
     return schema | {
         "description": "A drive to simulate: how it begins, what happens in it, and what is expected of it.",
-        "anyOf": [_requires("duration"), _requires("log"), *traced],
+        "anyOf": [_requires("duration"), _requires("log"), _requires("openscenario"), *traced],
         "definitions": {
             "draw": _open(_of(DistributionEntry)) | _one_of(KINDS),
             "trace": _open(_with(_of(TraceEntry), where={"type": "object"}, absent={"type": "array"})),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
-from math import ceil
+from math import ceil, prod
 from pathlib import Path
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -17,10 +17,12 @@ from sim.files.documents import Document
 from sim.files.durations import LONGEST_MS, format_duration
 from sim.files.parameters import fill, named_in
 from sim.files.validation import validate
+from sim.openscenario.translation import Translation
 from sim.runtime.randomness import quantile
+from sim.scenario import openscenario
 from sim.scenario.distributions import Distribution, read_range
 from sim.scenario.expectations import Expectation, label_of, read_expectation
-from sim.scenario.file import DRIVE, ScenarioFile, Timing, blame, has_drives, is_varied, with_settings
+from sim.scenario.file import CASE, DRIVE, ScenarioFile, Timing, blame, has_drives, is_varied, with_settings
 from sim.scenario.log import GAP, LEAD_SPEED, SPEED, Log, LoggedDrive, read_trace
 from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
@@ -34,6 +36,8 @@ from sim.world.state import Trace
 Part = TypeVar("Part")
 TRACEABLE = ("car", "lead")
 MOST_RANGE_GROUPS = 16
+MOST_CASES_CHECKED = 1000
+"""Of a larger variation, as many are checked beforehand, evenly spread. A fault in another fails its episode."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,18 @@ class Script:
     draws: dict[str, float]
     steps: list[Step]
     expectations: list[Expectation]
+    storyboard: Translation | None = None
+    ends_once_settled: bool = False
+    """With our driver, unless the scenario gives a duration, or steps of its own that may come later."""
 
 
 def find_scenario(source: str | Path | Mapping[str, Any] | Document) -> Document:
     """From a library name, a file, or the data that a file would hold."""
     if isinstance(source, Mapping):
-        return Document.of(source)
-    return (
-        source if isinstance(source, Document) else Document.read(bundled.find("scenario", source, bundled.SCENARIOS))
-    )
+        source = Document.of(source)
+    elif not isinstance(source, Document):
+        source = openscenario.read_scenario(bundled.find("scenario", source, bundled.SCENARIOS))
+    return openscenario.with_its_parameters(source)
 
 
 class Scenario:
@@ -92,7 +99,6 @@ class Scenario:
         # The name keys the random streams, and macOS stores a file's Korean or accented name in other code points.
         self.name = normalize("NFC", self._file.name or (document.path.stem if document.path else "scenario"))
         self.description, self.ordinary = self._file.description, self._file.ordinary
-        self.actors = list(self._file.setup.get("actors") or ())
         self.ranges: dict[str, Distribution] = {}
         for name, value in self._file.parameters.items():
             if isinstance(value, dict):
@@ -107,6 +113,39 @@ class Scenario:
         self._logs: dict[str, Log] = like._logs if like else {}
         if has_drives(document.data) and DRIVE not in self.parameters() and (log := self._log(self.parameters())):
             self.ranges[DRIVE] = Distribution.each(log.drives)
+        self._cases: dict[str, Script] = {}
+        self._openscenario: openscenario.OpenScenario | None = None
+        if self._file.openscenario is not None:
+            self._open(document)
+
+    def _open(self, document: Document) -> None:
+        with self._blame():
+            self._openscenario = opened = openscenario.OpenScenario(document)
+            if self._file.log is not None:
+                raise InputError("the OpenSCENARIO file gives the drive; give one or the other", place=("log",))
+            with inside("setup"):
+                openscenario.refuse_what_it_decides(self._file.setup)
+        if opened.source.is_variation and self._file.parameters.get(CASE) is None:
+            self.ranges[CASE] = Distribution.each(opened.cases(self.parameters(), self.ranges))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker translates only the cases that it runs."""
+        return vars(self) | {"_cases": {}}
+
+    @property
+    def actors(self) -> list[str]:
+        """Those that steps can name."""
+        return list(self.usual.setup.get("actors", {}).get("entries", ()))
+
+    @property
+    def cases(self) -> int:
+        """How many episodes go once round its OpenSCENARIO cases and its own `each` lists. 0 with no such file."""
+        return prod(len(it.values) for it in self.ranges.values() if it.kind == "each") if self._openscenario else 0
+
+    @property
+    def notes(self) -> list[str]:
+        """Where its OpenSCENARIO file is not followed to the letter."""
+        return sorted(self._openscenario.notes) if self._openscenario else []
 
     @property
     def drives(self) -> int:
@@ -164,7 +203,9 @@ class Scenario:
         for first in range(MOST_RANGE_GROUPS):
             changes: dict[int, Payload] = {}
             for name in names[first::MOST_RANGE_GROUPS]:
-                for turn, extreme in enumerate(self.ranges[name].extremes()):
+                extremes = list(self.ranges[name].extremes())
+                stride = ceil(len(extremes) / MOST_CASES_CHECKED) if self._openscenario else 1
+                for turn, extreme in enumerate(extremes[::stride]):
                     changes.setdefault(turn, {})[name] = extreme
             for changed in changes.values():
                 with self._explaining_tails(changed):
@@ -182,15 +223,33 @@ class Scenario:
             raise
 
     def script(self, parameters: Payload) -> Script:
+        if not self._openscenario:
+            return self._script(parameters, parameters, None)
+        if not (script := self._cases.get(key := repr(parameters))):
+            with self._blame():
+                translation, own = self._openscenario.translate(parameters)
+            script = self._script({**translation.parameters, **own}, own, translation)
+            if len(self._cases) < MOST_CASES_CHECKED:
+                self._cases[key] = script
+        return script
+
+    def _script(self, parameters: Payload, recorded: Payload, storyboard: Translation | None) -> Script:
         file, registry, part = self._file, self.registry, partial(self._part, parameters)
         given = {key: value for key in Timing.model_fields if (value := getattr(file, key)) is not None}
         timing = part(given, partial(validate, Timing))
-        setup, traces = self._setup(parameters)
+        setup, traces = self._setup(parameters, storyboard)
         drive = self._logged_drive(parameters, setup, traces)
         traces |= drive.traces
-        step = partial(read_step, registry=registry, models=self._models, parameters=parameters, actors=self.actors)
+        actors = setup.get("actors", {}).get("entries", ())
+        step = partial(read_step, registry=registry, models=self._models, parameters=parameters, actors=actors)
         steps = [part(data, partial(step, position=at), "timeline", at) for at, data in enumerate(file.timeline)]
-        duration_ms = timing.duration or self._logged_duration_ms(drive, traces, timing.tick)
+        start, duration_ms = timing.start, timing.duration
+        if storyboard:
+            steps += openscenario.steps_of(storyboard)
+            duration_ms = duration_ms or openscenario.limit_ms(storyboard)
+            if file.start is None and (moment := storyboard.environment.start):
+                start = validate(Timing, {"start": moment}).start
+        duration_ms = duration_ms or self._logged_duration_ms(drive, traces, timing.tick)
         with self._blame("timeline"):
             check_links(steps)
             check_pace(steps, duration_ms)
@@ -198,10 +257,10 @@ class Scenario:
         expect = partial(read_expectation, registry=registry, columns=columns, steps=ids, parameters=parameters)
         return Script(
             name=self.name,
-            parameters={name: value for name, value in parameters.items() if name not in self._displaced},
+            parameters={name: value for name, value in recorded.items() if name not in self._displaced},
             duration_ms=duration_ms,
             tick_ms=timing.tick,
-            start=timing.start,
+            start=start,
             setup=setup,
             traces=traces,
             logged=drive.signals,
@@ -209,6 +268,10 @@ class Scenario:
             draws=part(file.draws, partial(self._draws, steps), "draws"),
             steps=steps,
             expectations=[part(data, expect, "expect", index) for index, data in enumerate(file.expect)],
+            storyboard=storyboard,
+            ends_once_settled=bool(
+                storyboard and storyboard.stage.is_driven and not (timing.duration or file.timeline)
+            ),
         )
 
     @contextmanager
@@ -240,7 +303,9 @@ class Scenario:
                 raise InputError(f"expected a quantile above 0 and below 1, got {drawn!r}", place=(name,))
         return given
 
-    def _setup(self, parameters: Payload) -> tuple[dict[str, Payload], dict[str, Trace]]:
+    def _setup(
+        self, parameters: Payload, storyboard: Translation | None
+    ) -> tuple[dict[str, Payload], dict[str, Trace]]:
         given = self._file.setup
         if (log := self._log(parameters)) and SPEED in log.names:
             # A real person drove, so made-up traits and glances would only add warnings that nobody had.
@@ -256,6 +321,9 @@ class Scenario:
                 if trace is not None:
                     traces[name] = trace
         with self._blame("setup"):
+            if storyboard:
+                setup |= openscenario.staged(setup, given, storyboard)
+                setup = {name: setup[name] for name in self._models.sections if name in setup}
             check_places(setup)
         return setup, traces
 

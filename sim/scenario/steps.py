@@ -79,6 +79,13 @@ class Step:
     """Of periods in milliseconds."""
     effect: Do | Pin | CheckedCall
 
+    @property
+    def is_cued(self) -> bool:
+        """Whether a storyboard starts it, and no trigger of its own."""
+        return (
+            isinstance(self.effect, Do) and self.entry.at is None and not (self.entry.after or self.when or self.every)
+        )
+
     def draw_names(self) -> list[str]:
         drawn = [*(self.effect.draws if isinstance(self.effect, Do) else ()), *(["every"] if self.every else ())]
         return [f"step.{self.id}.{name}" for name in drawn]
@@ -113,7 +120,7 @@ def check_links(steps: Sequence[Step]) -> None:
             raise InputError(f"another step has the id {step.id!r}", place=(position, "id"))
     for position, step in enumerate(steps):
         if step.entry.after is not None and step.entry.after not in by_id:
-            named = [other.id for other in steps if other.entry.id]
+            named = [other.id for other in steps if other.entry.id or other.is_cued]
             raise InputError(unknown("step id", step.entry.after, named), place=(position, "after"))
     rooted: set[str] = set()
     for position, step in enumerate(steps):

@@ -32,6 +32,8 @@ PART_ROWS = 64 * BLOCK_ROWS
 """A chunk with more samples is written as several parts, since an open Parquet file's index grows in memory."""
 SAMPLES_PER_DECISION = 100
 """About what it costs to consult a Python policy once."""
+STORYBOARD_SHARE = 0.05
+"""About how much of its longest duration an episode lasts that a stop trigger ends."""
 
 
 @dataclass(frozen=True)
@@ -49,20 +51,22 @@ class Chunk:
         return f"episode {first}" if first == last else f"episodes {first} to {last}"
 
 
-def cut(plan: Plan, replicates: int) -> list[Chunk]:
-    """Chunks of about equal work, in the order of their episodes."""
+def cut(plan: Plan, episodes: int | list[int]) -> list[Chunk]:
+    """Chunks of about equal work, in the order of their episodes: so many of each scenario, or each its own number."""
+    counts = episodes if isinstance(episodes, list) else [episodes] * len(plan.scenarios)
     samples, work = [], []
-    for scenario in plan.scenarios:
+    for scenario, replicates in zip(plan.scenarios, counts, strict=True):
         longest = max(scenario.check_ranges(), key=lambda script: script.duration_ms / script.tick_ms)
         decisions = 0 if isinstance(plan.policy, RulePolicy) else longest.duration_ms // plan.decide_every_ms
         samples.append(longest.duration_ms // longest.tick_ms + 1)
-        work.append(samples[-1] + SAMPLES_PER_DECISION * decisions)
+        share = STORYBOARD_SHARE if longest.storyboard else 1
+        work.append(replicates * share * (samples[-1] + SAMPLES_PER_DECISION * decisions))
     # A chunk has a fixed cost, and idles other workers when it is the last. The square root keeps both shares small.
-    wanted = min(2 * sqrt(replicates * sum(work) / BLOCK_ROWS), MOST_CHUNKS)
+    wanted = min(2 * sqrt(sum(work) / BLOCK_ROWS), MOST_CHUNKS)
 
     chunks: list[Chunk] = []
-    for index in range(len(plan.scenarios)):
-        count, first = min(ceil(wanted * (work[index] / sum(work))), replicates), index * replicates
+    for index, replicates in enumerate(counts):
+        count, first = min(ceil(wanted * (work[index] / sum(work))), replicates), sum(counts[:index])
         for start, stop in pairwise(replicates * at // count for at in range(count + 1)):
             part = chunks[-1].parts.stop if chunks else 0
             parts = range(part, part + ceil((stop - start) * samples[index] / PART_ROWS))

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import cache, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -15,7 +17,7 @@ import pyarrow.parquet as pq
 
 import sim
 from sim.analysis.expectations import judge_expectations, tally
-from sim.analysis.summary import skipped_steps
+from sim.analysis.summary import ending_notes, origin_notes, skipped_steps
 from sim.drive import Progress
 from sim.engine import Plan, make_plan
 from sim.engine.plan import ScenarioSource, check_scenarios, listed_scenarios, trace_digests
@@ -24,6 +26,7 @@ from sim.recording import Recording
 from sim.recording.arrow import rows_with
 from sim.recording.folder import Folder, claim
 from sim.recording.format import Manifest, part_path
+from sim.scenario.scenario import Scenario
 from sim.sweeps.chunks import Chunk, Job, Staged, cut, stage
 from sim.sweeps.pools import check_workers, checked_count, open_pool
 
@@ -45,7 +48,8 @@ def sweep(
 ) -> Recording:
     """Simulate `episodes` replicates of each scenario, and record them all to `out`.
 
-    With None for `episodes`, a scenario whose log holds several drives has an episode for each.
+    With None for `episodes`, a scenario whose log holds several drives has an episode for each, and one with
+    an OpenSCENARIO file has one for each case.
 
     The work is shared among `workers` processes, one for each core by default, or given to the Dask cluster at
     `scheduler`. `resume` finishes a sweep that was stopped. The other options are those of `sim.run`: seed, duration,
@@ -58,10 +62,12 @@ def sweep(
     check_workers(workers, scheduler)
     plan = make_plan(listed_scenarios(scenarios), **options)
     check_scenarios(plan)
-    episodes = checked_count(_drives(plan) if episodes is None else episodes, "episodes", MOST_EPISODES)
-    if (total := episodes * len(plan.scenarios)) > MOST_EPISODES:
+    counts = [
+        checked_count(_all_of(it) if episodes is None else episodes, "episodes", MOST_EPISODES) for it in plan.scenarios
+    ]
+    if (total := sum(counts)) > MOST_EPISODES:
         raise InputError(f"that makes {total:,} in all, and the limit is {MOST_EPISODES:,}", field="episodes")
-    manifest, chunks, job = _sweep_manifest(plan, episodes), cut(plan, episodes), Job.of(plan)
+    manifest, chunks, job = _sweep_manifest(plan, counts), cut(plan, counts), Job.of(plan)
 
     with claim(Path(out), manifest, overwrite=overwrite, resume=resume) as folder:
         if folder.manifest is not manifest:
@@ -79,13 +85,11 @@ def sweep(
     return Recording(out)
 
 
-def _drives(plan: Plan) -> int:
-    counts = {scenario.drives for scenario in plan.scenarios}
-    if len(counts) > 1 or not all(counts):
-        raise InputError(
-            "say how many, unless each scenario has a log of the same number of `drives`", field="--episodes"
-        )
-    return counts.pop()
+def _all_of(scenario: Scenario) -> int:
+    if not (count := scenario.drives or scenario.cases):
+        problem = "say how many, unless each scenario has a log of several `drives` or an OpenSCENARIO file"
+        raise InputError(problem, field="--episodes")
+    return count
 
 
 def _commit(folder: Folder, chunks: Sequence[Chunk], results: Iterable[Staged], progress: Progress | None) -> None:
@@ -108,7 +112,7 @@ def _commit(folder: Folder, chunks: Sequence[Chunk], results: Iterable[Staged], 
         raise
 
 
-def _sweep_manifest(plan: Plan, episodes: int) -> Manifest:
+def _sweep_manifest(plan: Plan, counts: list[int]) -> Manifest:
     """A manifest that keeps all the inputs, so that the sweep is never resumed with others."""
     # A parameter may choose among logs, so these are the traces of the whole ranges.
     traces = {
@@ -116,7 +120,7 @@ def _sweep_manifest(plan: Plan, episodes: int) -> Manifest:
         for scenario in plan.scenarios
     }
     sweep = {
-        "episodes": episodes,
+        "episodes": counts if len(set(counts)) > 1 else counts[0],
         "trace_sha256": traces,
         "product_sha256": _product_digest(),
     }
@@ -146,9 +150,11 @@ def _refuse_other_results(recording: Recording, job: Job, staging: Path) -> None
     if not job.snapshot:
         return
     committed, replicates = recording.row_count("episodes"), recording.manifest["sweep"]["episodes"]
+    firsts = [0, *accumulate(np.broadcast_to(replicates, len(job.plan.scenarios)).tolist())]
     count = min(max(committed // EPISODES_FOR_A_RERUN, FEWEST_RERUNS), MOST_RERUNS, committed)
     for episode in np.linspace(0, committed - 1, count, dtype=int).tolist():
-        scenario, replicate = divmod(episode, replicates)
+        scenario = bisect_right(firsts, episode) - 1
+        replicate = episode - firsts[scenario]
         again = stage(
             job, Chunk(scenario, range(replicate, replicate + 1), range(episode, episode + 1), range(1)), staging
         )
@@ -221,6 +227,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "outcomes": dict(sum(outcomes.values(), Counter[str]())),
         "outcomes_by_scenario": {name: dict(counts) for name, counts in outcomes.items()},
         "skipped_steps": skipped_steps(recording),
+        "notes": origin_notes(recording) + ending_notes(recording),
         "failed": list(failed.values()),
         "expectations": [asdict(it) | {"status": it.status} for it in tally(judge_expectations(recording))],
     }

@@ -15,6 +15,7 @@ from sim.runtime.compiler import compiled, kernel
 from sim.tools import Registry
 from sim.tools.samples import MOST_ACTORS, ActorRows, Pool, Samples
 from sim.tools.sensors import Settings
+from sim.world.gauges import GAUGE, gauge_name
 from sim.world.logged import (
     NOWHERE,
     ONLY_RECORDED,
@@ -27,12 +28,14 @@ from sim.world.logged import (
     set_quantities,
 )
 from sim.world.models import STATES, Memory, ModelSet, tick
-from sim.world.road.actors import BLANK, Actor, ActorTable, Road, Scene
+from sim.world.road.actors import BLANK, Actor, ActorTable, Road, Scene, ScriptTables
 from sim.world.road.manoeuvres import CONDITION_FIELDS
+from sim.world.scripted import MOVER
 from sim.world.sensors import SensorLayout, rounded, sense
 from sim.world.state import Floats, Integers, Positions, Quantity, Trace
 
 _NO_TRACE = np.zeros((2, 1))
+_NO_SCRIPT = ScriptTables(np.zeros(0, MOVER), np.zeros((0, 2, 5)), np.zeros((2, 5)), np.zeros(0, GAUGE))
 _NO_ACTORS, _ACTOR = np.tile(BLANK, MOST_ACTORS), np.dtype(Actor)
 
 
@@ -236,9 +239,20 @@ def _list_moving(arrays: KernelArrays, bits: Integers) -> int:
 class Kernel:
     """One episode's memory, and the call into the compiled loop that advances it."""
 
-    def __init__(self, layout: "CellLayout", settings: tuple[Settings, ...], tick_ms: int, samples: Samples) -> None:
+    def __init__(
+        self,
+        layout: "CellLayout",
+        settings: tuple[Settings, ...],
+        tick_ms: int,
+        samples: Samples,
+        gauges: Floats | None = None,
+    ) -> None:
         self.layout, self.tick_ms, self.next_tick, self._samples = layout, tick_ms, 0, samples
-        self._cells = np.concatenate((layout.initial, layout.sensors.cells(settings, tick_ms), _NO_ACTORS))
+        gauges = np.zeros(0) if gauges is None else gauges
+        self._cells = np.concatenate((layout.initial, layout.sensors.cells(settings, tick_ms), gauges, _NO_ACTORS))
+        self._first_gauge = len(self._cells) - len(_NO_ACTORS) - len(gauges)
+        self.gauges = self._cells[self._first_gauge : -len(_NO_ACTORS)]
+        self.script = _NO_SCRIPT
         for cell, sensor in layout.noise_cells:
             self._cells[cell] = settings[sensor].noise
         self._actors = self._cells[-len(_NO_ACTORS) :]
@@ -274,7 +288,9 @@ class Kernel:
             sensed=self._sensed,
             pinned=self._pinned,
             changed_ms=self.changed_ms,
-            scene=Scene(np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.int64), curves, *logs),
+            scene=Scene(
+                np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.int64), curves, *logs, self.script
+            ),
             log=playback(layout.feeds(logged, samples.pool) if logged else (), self._cells),
             watchlists=watchlists,
             shortlisted=np.empty(watches, WATCH),
@@ -313,6 +329,11 @@ class Kernel:
             for row, name in enumerate(names, 1)
             for field in CONDITION_FIELDS
         }
+
+    def gauge_cells(self) -> dict[str, int]:
+        """Where conditions find the gauges' values."""
+        cells = range(self._first_gauge, self._first_gauge + len(self.gauges), GAUGE.itemsize // 8)
+        return {gauge_name(at): cell for at, cell in enumerate(cells)}
 
     def codes_in_use(self) -> list[float]:
         """Every value that might be a code of the pool."""

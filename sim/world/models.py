@@ -24,6 +24,7 @@ from sim.world.driver.breaks import Breaks, Rescue
 from sim.world.driver.pedals import Pedals, work_pedals
 from sim.world.driver.sleep import Sleep, update_sleepiness
 from sim.world.driver.steering import Lane, choose_lane, loosen_steering, move_sideways, steer
+from sim.world.gauges import read_gauges
 from sim.world.hooks import ActionCall, Hook, World
 from sim.world.logged import Placement, Playback, place, play, set_fields
 from sim.world.road import manoeuvres
@@ -36,6 +37,7 @@ from sim.world.road.signals import Signals, cycle_signals
 from sim.world.road.traffic import Traffic, circulate, drive_actors, watch_blind_spots
 from sim.world.road.v2x import V2x, move_siren
 from sim.world.road.weather import Weather, dim_the_view, grip_the_road, weather_the_road
+from sim.world.scripted import move_scripted
 from sim.world.state import BEAT_S, Quantity, Time
 from sim.world.user_models import Model, as_hook
 from sim.world.vehicle.battery import Battery, heat_battery
@@ -110,8 +112,12 @@ def tick(world: WorldState, scene: Scene, log: Playback) -> None:
     move_sideways(lane, ego, car, time)
     place(world.placement, scene, road, car)
     move_actors(scene, road, car, time)
+    is_scripted = len(scene.script.gauges) > 0
+    has_news = is_scripted and move_scripted(scene, road, car, lane, time)
     circulate(scene, road, traffic, time)
     collide(world.collisions, scene, road, car, time)
+    if is_scripted:
+        read_gauges(scene, has_news)
 
     survey(scene, road)
     attend(driver, sleep, world.seats, time)

@@ -45,7 +45,7 @@ KINDS = tuple(BODIES)
 CAR, VAN, LORRY, MOTORCYCLE, CYCLIST, PEDESTRIAN, OBJECT = range(7)
 HEADINGS = {"along": (1, 0), "right": (0, 1), "oncoming": (-1, 0), "left": (0, -1)}
 """Each a quarter turn from the one before, as its direction along and across the road."""
-STEADY, TRAFFIC, LOGGED, PASSING, PLACED = range(5)
+STEADY, TRAFFIC, LOGGED, PASSING, PLACED, SCRIPTED = range(6)
 """How an actor chooses its speed. One that a log has PLACED keeps its row while it is away."""
 
 LANE_WIDTH_M = 3.5
@@ -136,6 +136,17 @@ BLANK = np.array(list(Actor.initial.values()), np.float64)  # type: ignore[attr-
 _BLANK_BYTES = BLANK.tobytes()
 
 
+class ScriptTables(NamedTuple):
+    """What `scripted` and `gauges` work on. All are empty in a drive that has no script."""
+
+    movers: NDArray[Any]
+    lines: Floats
+    """Room for the line of each mover that is an actor."""
+    our_line: Floats
+    """The centre of the lane in which we began."""
+    gauges: NDArray[Any]
+
+
 class Scene(NamedTuple):
     """What the kernel needs beside the models' fields."""
 
@@ -146,6 +157,7 @@ class Scene(NamedTuple):
     """A row for each: where it begins and ends, and its curvature, to the right."""
     car_trace: Trace
     lead_trace: Trace
+    script: ScriptTables
 
 
 @state
@@ -158,6 +170,8 @@ class Road:
     rows_changed: float = True
     window_m: float = inf
     """Traffic is kept within this distance of us."""
+    home_d_m: float = 0.0
+    """Where the line lies that a script's movers are projected on."""
     lane: float = truth("our lane, counted from 1 on the right", 1.0)
     curvature_per_km: float = truth("of the road where we are, to the right: 1,000 over its radius", decimals=2)
 
@@ -212,7 +226,7 @@ def move_actors(scene: Scene, road: Road, car: Car, time: Time) -> None:
             actor.s_m, actor.arriving = ego.s_m + actor.ahead_m + beyond_m, False
             actor.moved_s_m, actor.moved_d_m = ego.moved_s_m, ego.moved_d_m
             actor.sideways_mps = actor.across * actor.speed_mps
-        elif scene.order[place]:
+        elif scene.order[place] and actor.drives != SCRIPTED:
             _move(actor, time.elapsed_s)
     road.curvature_per_km = 1000 * curvature_at(scene.curves, car.distance_m)
 

@@ -17,6 +17,7 @@ from sim.world.road.actors import (
     MOST_NAMED,
     PASSING,
     PLACED,
+    SCRIPTED,
     SIDES,
     STEADY,
     TRAFFIC,
@@ -112,7 +113,7 @@ def make_for(world: World, actor: Actor, for_ms: int | None, target_mps: float, 
         return "it has crashed" if actor.present else "it is not there"
     if actor.drives == PLACED:
         return "the log places it"
-    if actor.drives in (LOGGED, PASSING):  # It leaves its log for good: to rejoin it would take a jump in speed.
+    if actor.drives in (LOGGED, PASSING, SCRIPTED):  # It leaves its log or script for good: to rejoin takes a jump.
         actor.drives, actor.target_mps = STEADY, actor.speed_mps
     world.override(actor, for_ms, target_mps=target_mps, rate_mps2=rate_mps2, commanded=True)
     return None
@@ -166,6 +167,8 @@ def _shift(world: World, actor: Actor, to_d_m: float, takes_ms: int) -> str | No
         beside = abs(cast.centre(other) - cast.centre(actor)) < other.half_s_m + actor.half_s_m
         if row and other is not actor and beside and abs(other.to_d_m - to_d_m) < other.half_d_m + actor.half_d_m:
             return "there is no room"
+    if actor.drives == SCRIPTED:
+        actor.drives = STEADY
     begin_shift(actor, to_d_m, takes_ms / 1000, world[Weather])
     return None
 

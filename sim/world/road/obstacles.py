@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sim.runtime.compiler import compiled
 from sim.world.hooks import ActionCall, Distance, World, effect, named_draw, on_change, response
-from sim.world.road.actors import CYCLIST, OBJECT, PEDESTRIAN, Cast, Road, Scene, centre_of, remove
+from sim.world.road.actors import CYCLIST, OBJECT, PEDESTRIAN, SCRIPTED, Cast, Road, Scene, centre_of, remove
 from sim.world.state import KPH, NONE, Time, estimated, listed, state, truth
 from sim.world.vehicle.car import Car
 
@@ -135,7 +135,7 @@ def warn_pedestrian(world: World, call: ActionCall) -> None:
     def halt() -> None:
         person = world[Cast][obstacles.pedestrian_row]
         can_stop = person.kind == PEDESTRIAN and obstacles.pedestrian_aside_m > IN_PATH_M and not person.waiting
-        if can_stop and world[Car].speed_mps > 0:
+        if can_stop and person.drives != SCRIPTED and world[Car].speed_mps > 0:
             person.waiting = True
             world.note("pedestrian.stops", to=call.tool)
 

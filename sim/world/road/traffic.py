@@ -18,6 +18,7 @@ from sim.world.road.actors import (
     MOST_TRAFFIC,
     PASSING,
     PLACED,
+    SCRIPTED,
     SIDES,
     TRAFFIC,
     Actor,
@@ -137,7 +138,7 @@ def drive_actors(
     for place in range(int(road.count)):
         row = scene.order[place]
         actor, limit_mps2 = scene.actors[row], weather.braking_limit_mps2
-        if not row or actor.drives == PLACED:
+        if not row or actor.drives in (PLACED, SCRIPTED):
             continue
         if actor.struck:
             accel_mps2 = -limit_mps2

@@ -1,0 +1,46 @@
+"""Euro NCAP's standard-range grids in one sweep, against esmini's rate as scaled by SUMO's on this machine."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sim
+from benchmarks.harness import SIM, best_s, one_core, quietly, report, side_by_side
+from benchmarks.sumo_road import PROGRAMS, SPEED_MPS, write_road
+
+GRIDS = "openscenario/ncap/OpenSCENARIO/NCAP/CA-FC_2026/Variations/StandardRange"
+ESMINI_CASES_PER_S, SUMO_RATE_THERE = 50, 17_000
+"""On one core of one machine: esmini on these cases, and the simulated seconds a second of SUMO with two cars."""
+SUMO_S = 4 * 3600
+
+
+def measure(data: Path, folder: Path) -> None:
+    grids = [it for it in sorted((data / GRIDS).glob("*.xosc")) if "Ftap" not in it.name]  # In those our car turns.
+    road = write_road(folder, 1.5 * SPEED_MPS * SUMO_S)
+
+    def ours() -> sim.Recording:
+        return sim.sweep(grids, None, folder / "sweep", workers=1, overwrite=True)
+
+    def sumo(seconds: int = SUMO_S) -> None:
+        trace = ["--fcd-output", folder / "trace.parquet", "--device.fcd.explicit", "ego"]
+        quietly([PROGRAMS / "sumo", *road, "--end", seconds, *trace])
+
+    cases = ours().row_count("episodes")
+    ours_s, sumo_s = side_by_side(ours, sumo)
+    sumo_rate = SUMO_S / (sumo_s - best_s(lambda: sumo(1)))
+    esmini_rate = ESMINI_CASES_PER_S * sumo_rate / SUMO_RATE_THERE
+    report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
+    report("esmini, scaled by that", esmini_rate, "cases/s")
+    report(f"{cases} cases of {len(grids)} grids, read, run and recorded, one core", cases / ours_s, "cases/s")
+    report("  against esmini", cases / ours_s / esmini_rate, "times")
+    command = [*SIM, "sweep", *grids, "--out", folder / "sweep", "--overwrite", "--workers", 1]
+    report("  the whole command", best_s(lambda: quietly(command)), "s")
+    report("  sim.grid of it", 1000 * best_s(lambda: sim.grid(folder / "sweep")), "ms")
+
+
+if __name__ == "__main__":
+    if "SIM_REFERENCE_DATA" not in os.environ:
+        print("Left out: SIM_REFERENCE_DATA does not name the reference data.")
+    else:
+        with one_core(), TemporaryDirectory() as scratch:
+            measure(Path(os.environ["SIM_REFERENCE_DATA"]), Path(scratch))
