@@ -97,7 +97,7 @@ def main(folder: Path, rows: int, epochs: int, episodes: int, longest_ms: int) -
 
     examine("served rows", model := trained(examples, epochs))
 
-    practice = {"episodes": len(scenarios) * episodes, "seed": PRACTICE_SEED, "workers": 1, "overwrite": True}
+    practice = {"episodes": episodes, "seed": PRACTICE_SEED, "workers": 1, "overwrite": True}
     sim.sweep(scenarios, policy=Student(model, data, LATENCY_MS), out=folder / "practice", **practice)
     relabelled = sim.dataset.relabel(folder / "practice", folder / "relabelled", like=data, overwrite=True)
     print(f"relabelled {relabelled.rows['train']:,} rows, with {relabelled.pairs['train']:,} mistakes", flush=True)
