@@ -38,9 +38,10 @@ def plot_command(recording: Path, episode: int, from_ms: int, until_ms: int, end
     return command_line(words)
 
 
-def view_command(recording: Path, episode: int, t_ms: int) -> str:
+def view_command(recording: Path, episode: int, t_ms: int, beside: Path | None = None) -> str:
     """Opens the viewer, paused at that instant."""
-    return command_line(["sim", "view", _folder(recording), "--episode", str(episode), "--at", format_duration(t_ms)])
+    words = ["sim", "view", _folder(recording), "--episode", str(episode), "--at", format_duration(t_ms)]
+    return command_line([*words, "--beside", _folder(beside)] if beside else words)
 
 
 def _folder(recording: Path) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from polars import col
 
 from sim.analysis.checks.rule_files import INTERVENTIONS, PUBLISHED, read_rules
-from sim.analysis.commands import plot_command
+from sim.analysis.commands import plot_command, view_command
 from sim.analysis.expectations import Verdict
 from sim.analysis.expectations.judges import episodes_of, judge_episodes
 from sim.analysis.lead_time import COLLISION, LONGEST_LEAD_S
@@ -148,12 +148,18 @@ class Comparison:
         rows: dict[tuple[str, str], dict[str, Any]] = {}
         for scenario, a, b, end_ms in self.pairs.select("scenario", "episode", "episode_b", "duration_ms").iter_rows():
             for check in sorted(of_a[a].keys() ^ of_b[b].keys()):
-                blank = {"pairs": counts[scenario], "newly_failed": 0, "newly_passed": 0, "came": None, "command": None}
+                blank = {
+                    "pairs": counts[scenario],
+                    "newly_failed": 0,
+                    "newly_passed": 0,
+                    **dict.fromkeys(("came", "command", "view")),
+                }
                 row = rows.setdefault((scenario, check), {"scenario": scenario, "check": check, **blank})
                 row["newly_failed" if check in of_b[b] else "newly_passed"] += 1
                 if (verdict := of_b[b].get(check)) and not row["command"]:
                     t_ms, path = verdict.t_ms or 0, self.b.recording.path
                     row.update(came=verdict.detail, command=plot_command(path, b, t_ms, t_ms, end_ms))
+                    row["view"] = view_command(path, b, t_ms, beside=self.a.recording.path)
         return sorted(rows.values(), key=lambda row: row["newly_passed"] - row["newly_failed"])
 
     def _notes(self) -> list[str]:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -344,9 +344,13 @@ def coverage(
 def view(
     rec: options.Rec,
     episode: options.Episode = 0,
-    at: Annotated[str | None, Option(metavar="TIME", help="Open it paused at this instant, such as 21.4s.")] = None,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="Open it paused at this instant, such as 21.4s, or at its `failure`.")
+    ] = None,
+    beside: Annotated[Path | None, Option(metavar="REC", help="Another recording, to play in step with it.")] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. 0 picks a free one.")] = 0,
     browser: Annotated[bool, Option(help="Whether to open the page in your browser.")] = True,
 ) -> None:
     """Watch a recording as the car's digital twin, in a browser."""
-    sim.view(rec, episode=episode, at_ms=options.time_of(at, "--at"), port=port, open_browser=browser, say=say)
+    at_ms: Literal["failure"] | int | None = "failure" if at == "failure" else options.time_of(at, "--at")
+    sim.view(rec, episode=episode, at_ms=at_ms, beside=beside, port=port, open_browser=browser, say=say)

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -14,6 +14,9 @@ from sim.cli import options
 from sim.cli.app import FAILED, INTERRUPTED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
 from sim.errors import require_extra
+
+if TYPE_CHECKING:
+    from sim.analysis.expectations import Verdict
 from sim.files.durations import format_duration
 
 FAILURES_SHOWN = 5
@@ -41,12 +44,12 @@ def run(
     prompt_of: options.PromptOf = None,
     key_env: options.KeyEnv = None,
     model_option: options.ModelOptions = None,
+    view: Annotated[bool, Option("--view", help="Then open the viewer, at the episode's failure if any.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Simulate one episode, record it, and draw its timeline."""
     from sim.analysis.expectations import judge_expectations
     from sim.recording.folder import PICTURE
-    from sim.scenario.file import DRIVE, has_drives
 
     with options.hinting_at(tools), progress_bar("Simulating") as progress:
         recording = sim.run(
@@ -72,7 +75,17 @@ def run(
     picture = None if no_plot else str(recording.path / PICTURE)
     if as_json:
         print_json(summary | {"expectations": [asdict(verdict) for verdict in verdicts], "timeline": picture})
-        return
+    else:
+        _print_run(recording, summary, verdicts, picture)
+    if view:
+        sim.view(recording, at_ms="failure", say=say)
+
+
+def _print_run(
+    recording: "sim.Recording", summary: dict[str, Any], verdicts: list["Verdict"], picture: str | None
+) -> None:
+    from sim.scenario.file import DRIVE, has_drives
+
     episode = recording.episode()
     counts = [
         plural(summary["rows"]["hazards"], "hazard"),
@@ -82,7 +95,7 @@ def run(
     if summary["rejected_calls"]:
         counts.append(f"{plural(summary['rejected_calls'], 'call')} rejected (see `error` in the actions table)")
     length = format_duration(episode.duration_ms)
-    print(f"{episode.scenario}: {length}, seed {seed}, policy {summary['policy']}. Outcome: {episode.outcome}.")
+    print(f"{episode.scenario}: {length}, seed {episode.seed}, policy {summary['policy']}. Outcome: {episode.outcome}.")
     print(", ".join(counts))
     for note in summary["notes"]:
         print(f"Note: {note}")

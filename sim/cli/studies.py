@@ -183,6 +183,7 @@ def search(
         shown["command"] = command_line(
             [*run, "--replicate", str(each.case.replicate), *set_words(given | each.case.settings)]
         )
+        shown["view"] = f"{shown['command']} --view"
     _show(figures, as_json, _print_search)
 
 
@@ -193,7 +194,7 @@ def _print_search(found: dict[str, Any]) -> None:
         print(f"\n{number}. In episode {failure['found_after']:,}: {failure['reason']}")
         if (share := failure["share_with_other_draws"]) is not None:
             print(f"   With other draws, these parameters fail {share:.0%} of the time.")
-        print(f"   {failure['command']}")
+        print(f"   {failure['view']}")
     if not found["failures"]:
         print("That does not show that there is none. The nearest that it came, where 0 is failure:\n")
         rows = (

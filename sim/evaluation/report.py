@@ -73,6 +73,8 @@ def cases(data: Data) -> dict[str, list[tuple[str, str]]]:
         found["Hardest crashes"] = [
             (f"{name}: harm {it['harm_kph']} km/h", it["command"]) for it, name in crashes[:MOST_CRASHES]
         ]
+    # An error ends the command before the viewer could open.
+    found |= {key: [(text, f"{run} --view") for text, run in own] for key, own in found.items() if key != "Errors"}
     return {
         title + (f" (the first {MOST_CASES} of {len(own):,}; --json has all)" * (len(own) > MOST_CASES)): own[
             :MOST_CASES

@@ -41,6 +41,8 @@ MOST_IN_A_WRITE = 100
 """Few enough that a slow reader is still seen to make progress."""
 CLOSE_TIMEOUT_S = 30
 """At the end, a client that reads nothing for this long is cut off."""
+ANSWER_TIMEOUT_S = 600
+"""The library counts a page's answer as part of a handshake, which it would give up after 10 s."""
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -103,6 +105,7 @@ class Server:
             compression=None,
             max_size=MOST_CONTROL_BYTES,
             ping_timeout=None,  # A client that rests at a breakpoint gets a snapshot afterwards.
+            open_timeout=ANSWER_TIMEOUT_S,
             close_timeout=CLOSE_TIMEOUT_S,
             server_header=None,
             logger=_LOGGER,

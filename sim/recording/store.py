@@ -46,8 +46,8 @@ class PartFile:
     """One Parquet file, held to what it was when the recording was opened."""
 
     def __init__(self, path: Path, in_memory: bool) -> None:
-        self.path, self.table, self._version = path, path.parent.name, file_version(path)
-        if not self._version:
+        self.path, self.table, self.version = path, path.parent.name, file_version(path)
+        if not self.version:
             raise InputError("the manifest names this part, and it is missing", path)
         self._content = path.read_bytes() if in_memory else None
 
@@ -63,7 +63,7 @@ class PartFile:
             self._refuse_changed()
 
     def _refuse_changed(self) -> None:
-        if self._content is None and file_version(self.path) != self._version:
+        if self._content is None and file_version(self.path) != self.version:
             problem = "this recording was replaced, changed or removed after it was opened; open it again"
             raise InputError(problem, self.path.parents[1]) from None
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from sim.errors import InputError
 from sim.files.durations import MINUTE_MS, format_duration
 from sim.playback.messages import Messages
-from sim.viewer.documents import EpisodeDocuments, overview
+from sim.tools import to_json
+from sim.viewer.documents import EpisodeDocuments, excerpt_overview
 
 LONGEST_MS = 120 * MINUTE_MS
 CLIP_MS = MINUTE_MS
@@ -31,7 +32,7 @@ def write(path: Path, messages: Messages, _frames: object) -> None:
             "Choose a part with --from and --until, or watch all of it with `sim view`"
         )
     episode, documents = messages.episode.episode, EpisodeDocuments(messages, CLIP_MS, MOST_LEVELS)
-    elements = [_element("recording", overview(messages.recording, episode, 1))]
+    elements = [_element("recordings", to_json([excerpt_overview(messages)]))]
     elements += (_element(f"{episode}/{name}", documents.read(name) or "") for name in documents.paths())
     path.write_bytes(assemble("\n".join(elements)).encode())
 

@@ -1,16 +1,21 @@
 import gzip
 import json
 import re
+import shlex
 import socket
 from base64 import b64decode
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.error import HTTPError
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 from websockets.sync.client import connect
 
 import sim
+from sim.analysis.expectations import judge_expectations
+from sim.playback.server import Server
 from sim.tools import load_registry
 from sim.viewer.page import STATIC, assemble
 from tests.viewer.browsing import served
@@ -45,14 +50,19 @@ def url(everything):
         yield address
 
 
+def address_of(url, path):
+    with fetch(f"{url}data/recordings") as response:
+        return f"{url}data/{json.load(response)[0]['path']}{path}"
+
+
 def document(url, path):
-    with fetch(f"{url}data/{path}") as response:
+    with fetch(address_of(url, path)) as response:
         return json.load(response)
 
 
-def test_every_tool_has_one_badge():
+def test_every_tool_has_a_badge():
     badges = [it["data-tool"] for it in Markup(assemble()).elements if "badge" in it.get("class", "").split()]
-    assert sorted(badges) == sorted(load_registry().tools)
+    assert set(badges) == set(load_registry().tools)
 
 
 def test_overlays_name_only_fields_values_effects_and_icons_that_exist():
@@ -66,24 +76,64 @@ def test_overlays_name_only_fields_values_effects_and_icons_that_exist():
 
         assert words("effect", "icon-effect") <= effects
         assert {f"icon-{icon}" for icon in words("icon")} <= ids
-        for selector in words("if", "when", "icon-when", "icon-by", "text", "fields") - {"emphasis"}:
+        for selector in words("if", "unless", "on", "when", "icon-when", "icon-by", "text", "fields") - {"emphasis"}:
             fields = tools[element["data-tool"]].json_schema["properties"]
             *within, pairs = re.split("[:.]", selector)
             fields = fields[within[0]]["items"]["properties"] if within else fields
-            for name, _, values in (pair.partition("=") for pair in pairs.split(",")):
+            for name, _, values in (re.sub(r"<\d+", "", pair).partition("=") for pair in pairs.split(",")):
                 assert set(values.split("|")) <= {"", *fields[name].get("enum", ("true", "false"))}, selector
 
 
 def test_a_clip_is_the_replay_of_its_stretch_with_a_margin(everything, url):
     replayed = sim.replay(everything, rate="max", from_ms=9000, until_ms=21_000)
     messages = [{key: it[key] for key in it if key != "play_ms"} for it in replayed]
-    assert document(url, "0/clip/1") == {"messages": messages, "truth": {"t_ms": []}}
+    assert document(url, "0/clip/1") == {"messages": messages, "truth": {"t_ms": []}, "actors": []}
 
 
-def test_a_clip_has_the_truth_by_column(risks):
+def test_a_clip_has_the_truth_and_the_actors_by_column(risks):
     with served(risks) as url:
-        truth = document(url, "0/clip/2")["truth"]
-    assert truth == risks.table("truth", from_ms=18_000, until_ms=31_000).drop_columns("episode").to_pydict()
+        clip = document(url, "0/clip/2")
+    truth, actors = (risks.table(it, from_ms=18_000, until_ms=31_000) for it in ("truth", "actors"))
+    assert clip["truth"] == truth.drop_columns("episode").to_pydict()
+    rows = {(it["actor"], *row) for it in clip["actors"] for row in zip(it["t_ms"], it["s_m"], it["d_m"], strict=True)}
+    assert rows == {(it["actor"], it["t_ms"], it["s_m"], it["d_m"]) for it in actors.to_pylist()}
+
+
+def test_the_picker_filters_and_sorts_as_the_tables_and_sim_check_say(sweep):
+    kph = {it["episode"]: json.loads(it["parameters"])["kph"] for it in sweep.table("episodes").to_pylist()}
+    crashed_ms = {it["episode"]: it["t_ms"] for it in sweep.table("events").to_pylist() if it["name"] == "crash"}
+    unmet = {it.episode for it in judge_expectations(sweep) if it.status == "failed"}
+    assert min(len(crashed_ms), len(unmet)) > 5
+    with served(sweep) as url:
+
+        def found(**query):
+            return {it["episode"]: it["t_ms"] for it in document(url, f"episodes?{urlencode(query)}")["rows"]}
+
+        assert found(outcome="crash") == crashed_ms
+        assert found(failed="gets near") == dict.fromkeys(unmet, 3000)
+        assert found(failed="*").keys() >= unmet
+        assert found(parameter="kph", least=20, most=45.5).keys() == {at for at in kph if 20 <= kph[at] <= 45.5}
+        assert found(parameter="kph", least="fast") == found(parameter="mph") == {}
+        assert [kph[at] for at in found(sort="$kph", falling="yes")] == sorted(kph.values(), reverse=True)[:50]
+        assert list(found(around=55)) == list(found(page=7)) == list(range(50, 60))
+
+
+def test_an_episode_is_paired_with_its_replicate(sweep, tmp_path):
+    alone = sim.run(sweep.path.with_name("wall.yaml"), replicate=41, out=tmp_path / "alone", plot=False)
+    with served(alone, beside=sweep) as url, fetch(f"{url}data/recordings") as response:
+        assert [(it["name"], it["episode"]) for it in json.load(response)] == [("alone", 0), ("sweep", 41)]
+
+
+def test_the_commands_of_reports_open_their_instant(sweep, command, monkeypatch):
+    monkeypatch.setattr(Server, "run", lambda server: server._socket.close())
+    monkeypatch.setattr("webbrowser.open", lambda _: None)
+    worst = sim.timing(sweep).worst[0]
+    assert worst["view"] in command("timing", sweep.path, "--report", "report.html").out
+    assert worst["view"] in Path("report.html").read_text(encoding="utf-8")
+    link = f"&t={worst['t_ms'] / 1000} "
+    assert f"#episode={worst['episode']}{link}" in command(*shlex.split(worst["view"])[1:]).err
+    again = ("run", sweep.path.with_name("wall.yaml"), "--replicate", worst["episode"], "--no-plot", "--view")
+    assert f"#episode=0{link}" in command(*again).err
 
 
 def test_a_strip_has_the_animation_where_the_log_put_it(url):
@@ -95,15 +145,15 @@ def test_a_strip_has_the_animation_where_the_log_put_it(url):
     assert edges_ms == pytest.approx([FIRE_MS, CALM_MS], abs=bin_ms)
 
 
-@pytest.mark.parametrize("path", ["data/0/clip/3", "data/0/clip/-1", "data/0/strip/1/4", "data/0/x", "../page.py"])
+@pytest.mark.parametrize("path", ["0/clip/3", "0/clip/-1", "0/strip/1/4", "0/x", "../../../page.py"])
 def test_other_paths_are_not_found(url, path):
     with pytest.raises(HTTPError, match="404"):
-        fetch(url + path)
+        fetch(address_of(url, path))
 
 
 def test_a_request_under_a_strangers_name_is_refused(url):
     with pytest.raises(HTTPError, match="403"):
-        fetch(Request(f"{url}data/recording", headers={"Host": "stranger.example"}))
+        fetch(Request(f"{url}data/recordings", headers={"Host": "stranger.example"}))
 
 
 def test_a_websocket_client_gets_a_replay(url):
@@ -141,6 +191,7 @@ def test_bad_input_is_refused_before_anything_is_served(everything, command):
             ("nowhere",): "there is no such recording",
             (everything.path, "--episode", 3): "there is no episode 3; the recording has 1",
             (everything.path, "--at", "26s"): "--at: expected a time in the episode, which ends at 25s",
+            (everything.path, "--beside", "nowhere"): "there is no such recording",
             (everything.path, "--port", taken.getsockname()[1]): "cannot listen on 127.0.0.1",
         }.items():
             result = command("view", *arguments, "--no-browser")

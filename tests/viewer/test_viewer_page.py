@@ -13,13 +13,12 @@ from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import sim
-from tests.viewer.browsing import served
+from tests.viewer.browsing import PHONE, badge, seek, served, shown
 from tests.viewer.everything import FIRE_MS, HOSTILE, KOREAN, OWN_TOOL, imported
 
 pytestmark = pytest.mark.slow
 
-PHONE = {"width": 390, "height": 844}
-LOOKS = """() => Object.fromEntries([...document.querySelectorAll(".badge")].map((badge) => {
+LOOKS = """() => Object.fromEntries([...document.querySelectorAll(".badge:not([data-on])")].map((badge) => {
   const shown = (node) => node.checkVisibility({ opacityProperty: true }) && node.getBoundingClientRect().width > 0;
   const [style, icon] = [getComputedStyle(badge), getComputedStyle(badge.querySelector(".icon"))];
   const drawn = [...document.querySelectorAll(`[data-tool=${badge.dataset.tool}]:not([data-resident], .badge)`)];
@@ -31,31 +30,20 @@ LOOKS = """() => Object.fromEntries([...document.querySelectorAll(".badge")].map
     box: badge.getBoundingClientRect().toJSON(),
   }];
 }))"""
-QUIET, BLUE, AMBER, RED = (241, 244, 247), (0, 122, 255), (255, 204, 0), (255, 59, 48)
+QUIET, BLUE, AMBER, RED, VIOLET = (241, 244, 247), (0, 122, 255), (255, 204, 0), (255, 59, 48), (176, 38, 214)
+HUD, RISK = "trigger_hud_warning", "get_forward_collision_risk"
 
 
 @pytest.fixture(scope="module", params=["served", "exported"])
-def url(request, everything, tmp_path_factory):
-    if request.param == "exported":
-        yield sim.export(everything, tmp_path_factory.mktemp("page") / "everything.html").as_uri()
-    else:
-        with served(everything) as address:
-            yield address
+def url(request, everything, url_of, tmp_path_factory):
+    if request.param == "served":
+        return url_of(everything)
+    return sim.export(everything, tmp_path_factory.mktemp("page") / "everything.html").as_uri()
 
 
 @pytest.fixture(scope="module")
-def risks_url(risks):
-    with served(risks) as address:
-        yield address
-
-
-def shown(page, ms):
-    page.wait_for_selector(f"body[data-shown-ms='{ms}']")
-
-
-def seek(page, ms):
-    page.locator("#position").fill(str(ms))
-    shown(page, ms)
+def risks_url(risks, url_of):
+    return url_of(risks)
 
 
 def looks_at(page, ms):
@@ -67,8 +55,11 @@ def looks_at(page, ms):
 
 
 def picture(page):
-    shots = (page.locator(view).screenshot() for view in ("#top-view", "#interior", "#system"))
-    return np.concatenate([imread(BytesIO(shot)).ravel() for shot in shots])
+    """Of the stage, which is all that lies left of the log and above the timeline."""
+    page.locator(".heading").evaluate("(heading) => { heading.style.height = '60px'; }")
+    first, last = (page.locator(it).bounding_box() for it in (".road-view", ".cabin"))
+    size = {"width": last["x"] + last["width"] - first["x"], "height": first["height"]}
+    return imread(BytesIO(page.screenshot(clip=first | size)))
 
 
 def same(first, second):
@@ -86,18 +77,17 @@ def test_each_overlay_shows_while_its_animation_runs_and_is_idle_before_and_afte
         tool, look = span["tool"], running[span["tool"]]
         assert look["opacity"] > 0.6, tool
         assert all(look["drawn"]), tool
-        assert look["colour"] in ([RED] if span["severity"] else [BLUE, AMBER, RED]), tool
+        assert look["colour"] in {2: [RED], 3: [VIOLET]}.get(span["severity"], [BLUE, AMBER, RED]), tool
         assert look["mark"] == "!" * (span["severity"] or 0), tool
         for look in (idle[FIRE_MS - 1][tool], idle[idle_ms[tool]][tool]):
             assert look["opacity"] == 0 or (look["colour"], look["mark"]) == (QUIET, ""), tool
             assert not any(look["drawn"]), tool
 
 
-@pytest.mark.parametrize("viewport", [{"width": 1440, "height": 900}, {"width": 900, "height": 900}, PHONE])
-def test_no_two_badges_collide_when_all_run(everything, visit, viewport):
-    with served(everything) as url:
-        page = visit(f"{url}#t=0", viewport=viewport)
-        boxes = {tool: look["box"] for tool, look in looks_at(page, FIRE_MS + 499).items()}
+@pytest.mark.parametrize("viewport", [{"width": 1280, "height": 900}, {"width": 900, "height": 900}, PHONE])
+def test_no_two_badges_collide_when_all_run(everything, url_of, visit, viewport):
+    page = visit(f"{url_of(everything)}#t=0", viewport=viewport)
+    boxes = {tool: look["box"] for tool, look in looks_at(page, FIRE_MS + 499).items()}
     assert all(box["width"] > 12 for box in boxes.values())
     for (first, a), (second, b) in combinations(boxes.items(), 2):
         apart = max(a["left"] - b["right"], b["left"] - a["right"], a["top"] - b["bottom"], b["top"] - a["bottom"])
@@ -105,20 +95,55 @@ def test_no_two_badges_collide_when_all_run(everything, visit, viewport):
     assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
 
 
-def test_a_transition_is_fast_out_slow_in_and_confidence_sets_opacity(url, visit):
-    page = visit(f"{url}#t=0")
-    for after_ms in (200, 250, 400):
-        eased = page.evaluate(
-            """(ms) => {
-              const effect = new KeyframeEffect(null, [], { duration: 500, easing: "cubic-bezier(0.4, 0, 0.2, 1)" });
-              new Animation(effect).currentTime = ms;
-              return effect.getComputedTiming().progress;
-            }""",
-            after_ms,
-        )
-        looks = looks_at(page, FIRE_MS + after_ms)
-        assert looks["trigger_voice_prompt"]["opacity"] == pytest.approx(eased, abs=0.002)
-        assert 0.8 * eased < looks["get_lane_departure_status"]["opacity"] < 0.98 * eased
+def test_while_playing_a_transition_is_fast_out_slow_in(everything, url_of, visit):
+    page = visit(f"{url_of(everything)}#t={(FIRE_MS + 200) / 1000}")
+    page.select_option("#rate", "0.1")
+    frames = page.evaluate(
+        """(fromMs) => new Promise((resolve) => {
+          const effect = new KeyframeEffect(null, [], { duration: 500, easing: "cubic-bezier(0.4, 0, 0.2, 1)" });
+          const [animation, frames] = [new Animation(effect), []];
+          new MutationObserver(() => {
+            animation.currentTime = document.body.dataset.shownMs - fromMs;
+            const { opacity } = document.querySelector(".badge[data-tool=trigger_voice_prompt]").style;
+            if (frames.push([Number(opacity), effect.getComputedTiming().progress]) === 5) resolve([...frames]);
+          }).observe(document.body, { attributes: true });
+          document.getElementById("play").click();
+        })""",
+        FIRE_MS,
+    )
+    opacities, eased = zip(*frames, strict=True)
+    assert opacities == pytest.approx(eased, abs=0.002)
+    assert max(opacities) < 1
+
+
+def test_a_paused_picture_shows_its_instant_legibly_at_any_confidence(visit, tmp_path):
+    def warning(t_ms, level):
+        return {"type": "action", "t_ms": t_ms, "tool": HUD, "arguments": {"message": level, "level": level}}
+
+    unsure = {"type": "context", "t_ms": 100, "tool": RISK, "state": {"level": "mid", "score": 0.5, "confidence": 0}}
+    calls = [warning(100, "warning"), warning(900, "danger"), warning(1000, "warning")]
+    with served(imported(tmp_path, [unsure, *calls, {"type": "end", "t_ms": 4000}])) as url:
+        page = visit(f"{url}#t=0")
+        for ms, colour in {100: AMBER, 900: RED, 1000: AMBER}.items():
+            looks = looks_at(page, ms)
+            assert (looks[HUD]["colour"], looks[HUD]["opacity"], looks[RISK]["opacity"]) == (colour, 1, 1)
+            expect(badge(page, RISK).locator(".words")).to_have_css("opacity", "1")
+            expect(page.locator(f"g[data-tool={RISK}]")).to_have_css("opacity", "0.6")
+        assert looks_at(page, 3000)[HUD]["opacity"] == 0
+
+
+def test_the_grid_agrees_with_the_stage_and_each_severity_has_its_colour(everything, url_of, visit):
+    page = visit(f"{url_of(everything)}#t=0")
+    grip = page.locator(".tool", has_text="get_steering_grip_status")
+    expect(grip).to_contain_text("valuetrue")
+    expect(grip).not_to_contain_text("Hands off")
+    looks = looks_at(page, FIRE_MS + 499)
+    expect(grip).to_contain_text("Hands off wheel")
+    tones = page.locator(".tool").evaluate_all(
+        """(cards) => cards.map((it) => [it.querySelector("code").textContent, it.style.getPropertyValue("--tone")])"""
+    )
+    assert dict(tones) == {tool: "rgb({} {} {})".format(*look["colour"]) for tool, look in looks.items()}
+    assert looks[RISK]["colour"] != looks["get_ev_battery_thermal_status"]["colour"]  # severities 2 and 3
 
 
 def test_seeking_gives_the_picture_that_playing_gave(risks_url, visit):
@@ -141,7 +166,7 @@ def test_seeking_gives_the_picture_that_playing_gave(risks_url, visit):
     seek(sought, ms)
     assert same(picture(sought), after_playing)
     assert same(picture(played), after_playing)
-    assert sought.inner_text("#log") == played.inner_text("#log")
+    assert sought.text_content(".log") == played.text_content(".log")
 
 
 def test_clips_of_another_length_give_the_same_picture(risks, risks_url, visit, tmp_path):
@@ -154,11 +179,11 @@ def test_text_stays_text_and_korean_shows(url, visit):
     page = visit(f"{url}#t=10.5")
     for tool, text in {"trigger_voice_prompt": HOSTILE, "trigger_hud_warning": KOREAN, OWN_TOOL: "60 kPa"}.items():
         expect(page.locator(f".badge[data-tool={tool}] .value")).to_contain_text(text)
-    expect(page.locator("#log .cause").first).to_have_text(HOSTILE)
-    expect(page.locator("#log .error").first).to_contain_text("Rejected: level: unknown value")
+    expect(page.locator(".log li", has_text="Rejected").locator(".cause")).to_have_text(HOSTILE)
+    expect(page.locator(".log .error:not(:empty)")).to_contain_text("Rejected: level: unknown value")
     expect(page.locator(f".badge[data-tool={OWN_TOOL}] .label")).to_have_text("Tyres <i>")
     assert page.locator("img").count() == 0
-    assert page.title() == "everything · das-sim"
+    assert page.title() == "everything · recording · das-sim"
     # Without a Korean font, every syllable would be the same box.
     value, drawn = page.locator("[data-tool=trigger_hud_warning] .value"), set()
     for syllable in "전방":
@@ -167,44 +192,57 @@ def test_text_stays_text_and_korean_shows(url, visit):
     assert len(drawn) == 2
 
 
-def test_the_top_view_follows_the_truth(risks, risks_url, visit):
-    page, apart = visit(f"{risks_url}#t=0"), {}
-    for ms in (10_000, 21_000, 28_000):
-        seek(page, ms)
-        truth = risks.state(ms).truth
-        assert float(page.text_content("#gap-text").removesuffix(" m")) == pytest.approx(truth["gap_m"], abs=0.5)
-        (lead_x, lead_y), (car_x, car_y) = (
-            page.locator(it).evaluate("(node) => (({ e, f }) => [e, f])(node.transform.baseVal[0].matrix)")
-            for it in ("#lead", ".with-car")
-        )
-        assert (car_x - lead_x) / 72 == pytest.approx(truth["lane_offset_m"] / 1.8, abs=0.01)  # in widths of a car
-        apart[truth["gap_m"]] = car_y - lead_y
-    assert sorted(apart, key=apart.get) == sorted(apart)
-    assert len(set(apart.values())) == 3
-
-
 def test_keys_pointer_and_link(risks, risks_url, visit):
     page = visit(f"{risks_url}#t=20.7")
-    call_ms = min(it for it in risks.table("actions")["t_ms"].to_pylist() if it > 21_300)
-    keys = {"ArrowRight": 21_700, ",": 21_600, "Shift+ArrowLeft": 11_600, "n": 15_000, "End": 60_000, "Home": 0}
+    call = next(it for it in risks.table("actions").to_pylist() if it["t_ms"] > 21_300)
+    keys = {"ArrowRight": 21_700, ",": 21_600, "Shift+ArrowLeft": 11_600, "End": 60_000, "Home": 0}
     for key, ms in keys.items():
         page.keyboard.press(key)
         shown(page, ms)
-    seek(page, call_ms + 1)
+    seek(page, call["t_ms"] + 1)
     page.keyboard.press("P")
-    shown(page, call_ms)
-    expect(page).to_have_url(f"{risks_url}#episode=0&t={call_ms / 1000}")
-    expect(page.locator("#log li").first).to_contain_text("collision_warning")
+    shown(page, call["t_ms"])
+    expect(page).to_have_url(f"{risks_url}#episode=0&t={call['t_ms'] / 1000:g}")
+    expect(page.locator(".log [aria-current=true]", has_text=call["cause"]).last).to_be_in_viewport()
     expect(page.locator(".tool", has_text="get_vehicle_speed")).to_contain_text(re.compile(r"\d\skm/h"))
     page.keyboard.press("]")
     expect(page.locator("#rate")).to_have_value("2")
     seek(page, 30_000)
     page.keyboard.press("+")
-    expect(page.locator("#stretch")).to_have_text("0:15 – 0:45")  # noqa: RUF001
-    page.click("#axis", position={"x": page.locator("#axis").bounding_box()["width"] / 3, "y": 10})
+    expect(page.locator(".stretch")).to_have_text("0:15 – 0:45")  # noqa: RUF001
+    page.click(".axis", position={"x": page.locator(".axis").bounding_box()["width"] / 3, "y": 10})
     expect(page.locator("#time")).to_have_text(re.compile(r"0:2(4\.9|5\.0)"))
-    page.keyboard.press("Space")
-    expect(page.locator("#play")).to_have_attribute("aria-label", "Pause")
+
+
+def test_a_link_pauses_keeps_the_zoom_and_takes_times_as_they_are_shown(risks_url, visit):
+    page = visit(f"{risks_url}#episode=0&t=30&zoom=25-40")
+    stretch, play = page.locator(".stretch"), page.locator("#play")
+    for time, ms in {"30": 30_000, "0:33.6": 33_600, "0min31.5s": 31_500}.items():
+        play.click()
+        expect(play).to_have_attribute("aria-label", "Pause")
+        page.evaluate("(link) => { location.hash = link; }", f"episode=0&t={time}")
+        shown(page, ms)
+        expect(play).to_have_attribute("aria-label", "Play")
+        expect(stretch).to_have_text("0:25 – 0:40")  # noqa: RUF001
+        expect(page).to_have_url(f"{risks_url}#episode=0&t={ms / 1000:g}&zoom=25-40")
+    page.evaluate("location.hash = 't=soon'")
+    expect(page.locator("#notice")).to_contain_text("cannot be read")
+    shown(page, 31_500)
+
+
+def test_zooming_keeps_a_panned_view_and_space_plays_after_a_click(risks_url, visit):
+    page = visit(f"{risks_url}#t=2&zoom=0-20")
+    page.hover(".axis")
+    page.mouse.wheel(1.52 * page.locator(".axis").bounding_box()["width"], 0)
+    expect(page.locator(".stretch")).to_have_text("0:30 – 0:50")  # noqa: RUF001
+    page.click(".zoom-in")
+    expect(page.locator(".stretch")).to_have_text("0:35 – 0:45")  # noqa: RUF001
+    for label in ("Pause", "Play"):
+        page.keyboard.press("Space")
+        expect(page.locator("#play")).to_have_attribute("aria-label", label)
+    expect(page).to_have_url(re.compile("&t="))
+    begins, ends = map(float, page.url.partition("zoom=")[2].split("-"))
+    assert ends - begins == pytest.approx(10, abs=0.01)
 
 
 def test_reduced_motion_stills_the_overlays_and_starts_paused(url, visit):
@@ -219,26 +257,6 @@ def test_reduced_motion_stills_the_overlays_and_starts_paused(url, visit):
         assert same(picture(page), before) == still
 
 
-def test_the_picker_reaches_every_episode_of_a_sweep(visit, tmp_path):
-    (scenario := tmp_path / "short.yaml").write_text(
-        "duration: 1s\nparameters: {kph: {uniform: [30, 90]}}\nsetup: {car: {speed_kph: $kph}}"
-    )
-    sim.sweep([scenario], episodes=60, workers=1, out=tmp_path / "sweep")
-    recording = sim.load(tmp_path / "sweep")
-    with served(recording, episode=2) as url:
-        page = visit(f"{url}#t=0")
-        expect(page.locator("#episode")).to_have_value("2")
-        page.click("#browse")
-        page.click("#later")
-        expect(page.locator("#episode-list a")).to_have_count(10)
-        page.locator("#episode-list a").last.click()
-        expect(page.locator("#episode")).to_have_value("59")
-        expect(page.locator("#facts")).to_contain_text(
-            f"kph: {int(json.loads(recording.episode(59).parameters)['kph'])}"
-        )
-        page.wait_for_selector("#timeline[aria-busy=false]")
-
-
 def test_the_command_shows_a_sparse_and_incomplete_import(visit, tmp_path):
     speed = {"type": "context", "t_ms": 700, "tool": "get_vehicle_speed", "state": {"value": 50}}
     manifest = imported(tmp_path, [speed, {"type": "end", "t_ms": 2000}]).path / "manifest.json"
@@ -249,9 +267,9 @@ def test_the_command_shows_a_sparse_and_incomplete_import(visit, tmp_path):
             page = visit(re.search(r"http://127\.0\.0\.1:\d+/", process.stderr.readline())[0] + "#t=1")
         finally:
             process.terminate()
-    expect(page.locator("#notice")).to_contain_text("incomplete")
-    expect(page.locator("#facts")).to_have_text("")
+    expect(page.locator(".notes")).to_contain_text(re.compile("incomplete.*no truth"))
+    expect(page.locator(".facts")).to_contain_text("recording recording")
     expect(page.locator("#position")).to_have_attribute("min", "700")
-    expect(page.locator("#speed")).to_have_text("50")
+    expect(page.locator(".speed")).to_have_text("50")
     expect(page.locator(".tool", has_text="not reported")).to_have_count(24)
-    expect(page.locator("#lead")).to_be_hidden()
+    expect(page.locator(".gap")).to_be_hidden()

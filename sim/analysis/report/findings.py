@@ -71,4 +71,4 @@ def worst_cases(worst: list[Data]) -> list[tuple[str, ...]]:
 
 def newly_failed(checks: list[Data]) -> list[tuple[str, ...]]:
     failed = [it for it in checks if it["newly_failed"] > it["newly_passed"]][:MOST_CHANGES]
-    return [(f"{it['scenario']}: {it['check']}: {it['came']}", it["command"]) for it in failed]
+    return [(f"{it['scenario']}: {it['check']}: {it['came']}", it["command"], it["view"]) for it in failed]

@@ -4,28 +4,46 @@ import { Track } from "./track.js";
 
 const NOTHING = new Track(undefined);
 const FURTHEST_SAMPLES_MS = 1000;
+/** An actor that is further than this from where its speed would take it has been put somewhere else. */
+const JUMP_M = 5;
 
 export class Clip {
   #payloads = new Map();
   #animations = new Map();
+  #actors = new Track([]);
+  truth = new Track({});
 
-  constructor({ messages: [snapshot, ...messages], truth }) {
+  /** A recording's truth and actors come by column, and a live drive's as messages. */
+  constructor({ messages: [snapshot, ...messages], truth, actors }) {
     for (const [tool, payload] of Object.entries({ ...snapshot.context, ...snapshot.actions })) {
       this.#payloads.set(tool, new Track(payload));
     }
     for (const running of snapshot.animations) this.#animations.set(running.tool, new Track(running));
-    for (const message of messages) this.#apply(message);
-    this.truth = samplesOf(truth);
+    if (snapshot.truth) this.truth.add(snapshot.t_ms, snapshot.truth);
+    if (snapshot.actors) this.#actors.add(snapshot.t_ms, snapshot.actors);
+    for (const message of messages) this.apply(message);
+    for (const row of truth ? rowsOf(truth) : []) this.truth.add(row.t_ms, row);
+    const ticks = Map.groupBy((actors ?? []).flatMap(rowsOf), (row) => row.t_ms);
+    for (const ms of [...ticks.keys()].sort((first, second) => first - second)) this.#actors.add(ms, ticks.get(ms));
   }
 
-  #apply(message) {
+  apply(message) {
     const { type, t_ms, tool } = message;
+    if (type === "truth") this.truth.add(t_ms, message.state);
+    if (type === "actors") this.#actors.add(t_ms, message.actors);
     if (type === "context") trackIn(this.#payloads, tool).add(t_ms, message.state);
     if (type === "action" && !("error" in message)) trackIn(this.#payloads, tool).add(t_ms, message.arguments);
     if (type === "animation") {
       const track = trackIn(this.#animations, tool);
       const started_ms = message.event === "start" ? t_ms : track.values.at(-1)?.started_ms;
       track.add(t_ms, message.event === "stop" ? undefined : { ...message, started_ms });
+    }
+  }
+
+  /** Forgets what no time from `ms` on needs. */
+  trim(ms) {
+    for (const track of [this.truth, this.#actors, ...this.#payloads.values(), ...this.#animations.values()]) {
+      track.trim(ms);
     }
   }
 
@@ -41,27 +59,51 @@ export class Clip {
 
   /** The true quantities, with numbers taken between two samples so that things glide. */
   truthAt(ms) {
-    const { times, values } = this.truth;
-    const index = this.truth.indexAt(ms);
-    const [truth, apartMs] = [{ ...values[index] }, times[index + 1] - times[index]];
-    if (apartMs <= FURTHEST_SAMPLES_MS) {
-      for (const [name, next] of Object.entries(values[index + 1])) {
-        if (typeof truth[name] === "number") truth[name] += ((next - truth[name]) * (ms - times[index])) / apartMs;
-      }
+    const { now, next, share } = around(this.truth, ms);
+    const truth = { ...now };
+    for (const [name, value] of Object.entries(next ?? {})) {
+      if (typeof truth[name] === "number") truth[name] += (value - truth[name]) * share;
     }
     return truth;
   }
+
+  /** Those who are there, likewise, each with the `yaw` of its path and its acceleration. */
+  actorsAt(ms) {
+    const { now, next, share, apartS } = around(this.#actors, ms);
+    return now.map((actor) => {
+      const then = next?.find((it) => it.actor === actor.actor) ?? {};
+      const [aheadM, asideM] = [then.s_m - actor.s_m, then.d_m - actor.d_m];
+      if (!(Math.hypot(aheadM, asideM) < actor.speed_mps * apartS + JUMP_M)) return { ...actor, yaw: 0 };
+      return {
+        ...actor,
+        s_m: actor.s_m + aheadM * share,
+        d_m: actor.d_m + asideM * share,
+        yaw: actor.speed_mps > 3 && aheadM && actor.heading_deg % 180 === 0 ? Math.atan(asideM / aheadM) : 0,
+        accel_mps2: (then.speed_mps - actor.speed_mps) / apartS,
+      };
+    });
+  }
 }
 
-/** From columns. A quantity that is missing is left out, as in a message. */
-function samplesOf({ t_ms, ...columns }) {
-  const [samples, named] = [new Track({}), Object.entries(columns)];
-  for (const [row, ms] of t_ms.entries()) {
-    const sample = {};
-    for (const [name, values] of named) if (values[row] !== null) sample[name] = values[row];
-    samples.add(ms, sample);
-  }
-  return samples;
+/** The sample at a time and, if it follows soon, the next, with the share of the way there. */
+function around(track, ms) {
+  const index = track.indexAt(ms);
+  const [now, apartMs] = [track.values[index], track.times[index + 1] - track.times[index]];
+  if (!(apartMs <= FURTHEST_SAMPLES_MS)) return { now };
+  return { now, next: track.values[index + 1], share: (ms - track.times[index]) / apartMs, apartS: apartMs / 1000 };
+}
+
+/** From columns, of which one with a single value for all rows is that value. What is missing is left out. */
+function rowsOf(columns) {
+  const named = Object.entries(columns);
+  return columns.t_ms.map((_, index) => {
+    const row = {};
+    for (const [name, values] of named) {
+      const value = Array.isArray(values) ? values[index] : values;
+      if (value !== null) row[name] = value;
+    }
+    return row;
+  });
 }
 
 function trackIn(tracks, tool) {

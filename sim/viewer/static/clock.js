@@ -22,8 +22,12 @@ export class Clock {
   }
 
   seek(ms) {
-    this.#exactMs = clamp(Math.round(ms), this.fromMs, this.untilMs);
+    this.moveTo(Math.round(ms));
     this.onChange();
+  }
+
+  moveTo(ms) {
+    this.#exactMs = clamp(ms, this.fromMs, this.untilMs);
   }
 
   setPlaying(playing) {

@@ -6,6 +6,17 @@ export function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
+/** A function that gives the element with a class inside `root`. */
+export function partsOf(root) {
+  const found = {};
+  return (name) => {
+    found[name] ??= root.querySelector(`.${name}`);
+    return found[name];
+  };
+}
+
+export const option = (value, text = value) => Object.assign(element("option", "", text), { value });
+
 export const fromTemplate = (id) => byId(id).content.cloneNode(true);
 
 /** Writing the same text again would cost a layout, and drop the user's selection. */
@@ -28,6 +39,7 @@ export function place(node, x, y, more = "") {
   if (known) setAttribute(node, "transform", `translate(${x.toFixed(2)} ${y.toFixed(2)}) ${more}`);
 }
 
+/** Says what went wrong or, with no error, takes that back. */
 export function complain(error) {
-  setText(byId("notice"), error.message);
+  setText(byId("notice"), error?.message ?? "");
 }

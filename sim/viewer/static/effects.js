@@ -31,12 +31,13 @@ const STILL = new Set(["fade", "tint"]);
 
 export const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
-/** Several effects at once. */
+/** Several effects at once. A pause never catches a blink in the dark. */
 export function combined(names, cue) {
   const sum = { opacity: 1, scale: 1, x: 0, y: 0, turn: 0 };
   for (const name of names) {
     if (reducedMotion.matches && !STILL.has(name)) continue;
     for (const [key, value] of Object.entries(EFFECTS[name](cue))) {
+      if (key === "opacity" && cue.paused && !STILL.has(name)) continue;
       sum[key] = key === "opacity" || key === "scale" ? sum[key] * value : sum[key] + value;
     }
   }

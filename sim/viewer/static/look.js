@@ -7,39 +7,43 @@ const BY_SEVERITY = [
   [0, 168, 150],
   [255, 204, 0],
   [255, 59, 48],
-  [255, 59, 48],
+  [176, 38, 214],
 ];
-/** An overlay shows from its first instant, which is where a jump to the next event lands. */
+/** An overlay shows from its first instant. */
 const FIRST_PRESENCE = 0.35;
-const FAINTEST = 0.35;
+/** The opacity of a drawn overlay with no confidence. Words never fade with it. */
+const FAINTEST = 0.6;
 
 const channelsOf = (severity) => BY_SEVERITY[severity] ?? BLUE;
 
-export const colourOf = (severity) => `rgb(${channelsOf(severity).join(" ")})`;
+/** `tool.tone` is the severity whose colour an animation takes if it has none. */
+export const colourOf = (tool, severity) => `rgb(${channelsOf(severity ?? tool?.tone).join(" ")})`;
 
-/** `ungraded` is the severity whose colour an animation takes if it has none. */
-export function lookAt(clip, tool, ms, ungraded) {
-  const [animations, payloads] = [clip.animations(tool), clip.payloads(tool)];
-  const running = animations.at(ms);
-  const fading = !running && ms - animations.changedAt(ms) < TRANSITION_MS;
+/** A paused picture has no transitions, so that it shows the state of its instant and nothing of the one before. */
+export function lookAt(clip, tool, ms, paused) {
+  const [animations, payloads] = [clip.animations(tool.name), clip.payloads(tool.name)];
+  const [running, transitionMs] = [animations.at(ms), paused ? 0 : TRANSITION_MS];
+  const fading = !running && ms - animations.changedAt(ms) < transitionMs;
   // What fades out keeps the look and the words that it last had.
   const shown = running ?? (fading ? animations.values[animations.indexAt(ms) - 1] : undefined);
   const shownMs = fading ? Math.max(animations.changedAt(ms) - 1, shown?.started_ms ?? 0) : ms;
-  const graded = (numberOf) => animations.eased(ms, (it) => numberOf((it ?? shown)?.severity ?? ungraded));
-  const presence = clamp(animations.eased(ms, Boolean), running ? FIRST_PRESENCE : 0, 1);
-  const confidence = payloads.eased(shownMs, (it) => (typeof it?.confidence === "number" ? it.confidence : 1));
+  const graded = (numberOf) =>
+    animations.eased(ms, transitionMs, (it) => numberOf((it ?? shown)?.severity ?? tool.tone));
+  const confidenceOf = (payload) => (typeof payload?.confidence === "number" ? payload.confidence : 1);
   return {
     state: running ? "running" : fading ? "fading" : "idle",
-    presence,
+    presence: clamp(animations.eased(ms, transitionMs, Boolean), running ? FIRST_PRESENCE : 0, 1),
     severity: shown?.severity,
     emphasis: Boolean(shown?.emphasis),
     colour: `rgb(${[0, 1, 2].map((at) => Math.round(graded((it) => channelsOf(it)[at]))).join(" ")})`,
-    onColour: (shown?.severity ?? Number(ungraded)) === 1 ? "#1c2430" : "#fff",
+    onColour: (shown?.severity ?? tool.tone) === 1 ? "#1c2430" : "#fff",
     strength: graded((severity) => 0.6 + 0.3 * (severity ?? 1)),
-    opacity: FAINTEST + (1 - FAINTEST) * clamp(confidence, 0, 1),
+    opacity: FAINTEST + (1 - FAINTEST) * clamp(payloads.eased(shownMs, transitionMs, confidenceOf), 0, 1),
     ageMs: shown ? ms - shown.started_ms : 0,
     sinceMs: ms - payloads.changedAt(ms),
     payloads,
     shownMs,
+    paused,
+    transitionMs,
   };
 }

@@ -2,11 +2,12 @@
 //
 //   level=mid|high                    the field has one of these values
 //   seats:seat=driver,occupied=true   the entries of the list that have both
+//   seats:weight<36                   those whose field is less
 //   hazards.kind                      that field of each entry
 
 function has(data, pair) {
-  const [field, values] = pair.split("=");
-  return values.split("|").includes(String(data?.[field]));
+  const [field, sign, values] = pair.split(/([=<])/);
+  return sign === "<" ? data?.[field] < Number(values) : values.split("|").includes(String(data?.[field]));
 }
 
 const listIn = (payload, field) => (Array.isArray(payload?.[field]) ? payload[field] : []);

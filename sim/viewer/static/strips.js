@@ -3,19 +3,20 @@
 import { colourOf } from "./look.js";
 import { clockText } from "./words.js";
 
-export const HEIGHTS = { signal: 34, lane: 17 };
+export const HEIGHTS = { signal: 34, lane: 18 };
 
-const [INK, MUTED, RULE, SHADE] = ["#1c2430", "#5f6b7a", "#eceff3", "#dfe4ea"];
 const TICKS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400];
 const TICK_ROOM = 64;
 
-function prepared(canvas, height) {
-  const width = canvas.clientWidth;
+/** A cleared canvas, with the theme's colours and the place of a time. */
+function prepared(canvas, height, { fromMs, lengthMs }) {
+  const [width, style] = [canvas.clientWidth, getComputedStyle(canvas)];
   canvas.style.height = `${height}px`;
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-  const pen = canvas.getContext("2d");
+  const pen = Object.assign(canvas.getContext("2d"), { font: `11px ${style.fontFamily}` });
   pen.scale(devicePixelRatio, devicePixelRatio);
-  return [pen, width];
+  const colour = (name) => style.getPropertyValue(`--${name}`);
+  return { pen, width, colour, xAt: (ms) => ((ms - fromMs) / lengthMs) * width };
 }
 
 function ticks({ fromMs, lengthMs }, width) {
@@ -28,33 +29,49 @@ function ticks({ fromMs, lengthMs }, width) {
   return found;
 }
 
-export function drawAxis(canvas, view) {
-  const [pen, width] = prepared(canvas, 22);
-  Object.assign(pen, { font: `11px ${getComputedStyle(canvas).fontFamily}`, fillStyle: MUTED });
+export function drawAxis(canvas, view, crashes) {
+  const { pen, width, colour, xAt } = prepared(canvas, 22, view);
+  pen.fillStyle = colour("muted");
   for (const { x, text } of ticks(view, width)) {
     pen.fillRect(x, 16, 1, 6);
     if (x + 4 + pen.measureText(text).width < width) pen.fillText(text, x + 4, 15);
   }
-}
-
-export function drawRows(canvas, view, { signals, lanes }, strips) {
-  const lanesTop = signals.length * HEIGHTS.signal;
-  const height = lanesTop + lanes.length * HEIGHTS.lane;
-  const [pen, width] = prepared(canvas, height);
-  pen.fillStyle = RULE;
-  for (const { x } of ticks(view, width)) pen.fillRect(x, 0, 1, height);
-  for (let y = 0; y < height; y += y < lanesTop ? HEIGHTS.signal : HEIGHTS.lane) pen.fillRect(0, y, width, 1);
-  for (const strip of strips) {
-    const binMs = (strip.until_ms - strip.from_ms) / strip.bins;
-    const xOf = (bin) => ((strip.from_ms + bin * binMs - view.fromMs) / view.lengthMs) * width;
-    for (const [index, signal] of signals.entries()) drawSignal(pen, xOf, index * HEIGHTS.signal, signal, strip.lines);
-    for (const [index, name] of lanes.entries()) {
-      if (Object.hasOwn(strip.lanes, name)) drawLane(pen, xOf, lanesTop + index * HEIGHTS.lane, strip.lanes[name]);
-    }
+  for (const x of crashes.map((it) => xAt(it.t_ms)).filter((it) => it >= 0 && it <= width)) {
+    const left = Math.min(x - 1, width - 40);
+    Object.assign(pen, { fillStyle: colour("red") }).fillRect(left, 3, 40, 19);
+    Object.assign(pen, { fillStyle: "white" }).fillText("Crash", left + 5, 16);
   }
 }
 
-function drawSignal(pen, xOf, top, { truth, reported, low, high }, lines) {
+export function drawRows(canvas, view, { signals, lanes }, strips, { crashes, onsets }) {
+  const lanesTop = signals.length * HEIGHTS.signal;
+  const height = lanesTop + lanes.length * HEIGHTS.lane;
+  const sheet = prepared(canvas, height, view);
+  const { pen, width, colour, xAt } = sheet;
+  pen.fillStyle = colour("rule");
+  for (const { x } of ticks(view, width)) pen.fillRect(x, 0, 1, height);
+  for (let y = 0; y < height; y += y < lanesTop ? HEIGHTS.signal : HEIGHTS.lane) pen.fillRect(0, y, width, 1);
+  for (const strip of strips) {
+    const xOf = (bin) => xAt(strip.from_ms + (bin * (strip.until_ms - strip.from_ms)) / strip.bins);
+    for (const [at, signal] of signals.entries()) drawSignal(sheet, xOf, at * HEIGHTS.signal, signal, strip.lines);
+    for (const [at, tool] of lanes.entries()) {
+      if (Object.hasOwn(strip.lanes, tool.name)) {
+        drawLane(sheet, xOf, lanesTop + at * HEIGHTS.lane, tool, strip.lanes[tool.name]);
+      }
+    }
+  }
+  pen.fillStyle = colour("ink");
+  for (const [at, tool] of lanes.entries()) {
+    const [top, own] = [lanesTop + at * HEIGHTS.lane + 1, onsets.filter((it) => it.tool === tool.name)];
+    for (const x of new Set(own.map((it) => Math.round(xAt(it.t_ms))))) {
+      if (x >= 0 && x <= width) pen.fill(new Path2D(`M${x - 4} ${top}h8l-4 6z`));
+    }
+  }
+  pen.fillStyle = colour("red");
+  for (const { t_ms } of crashes) pen.fillRect(xAt(t_ms) - 1, 0, 2, height);
+}
+
+function drawSignal({ pen, colour }, xOf, top, { truth, reported, low, high }, lines) {
   const yOf = (value) => top + 4 + (HEIGHTS.signal - 8) * (high > low ? (high - value) / (high - low) : 0.5);
   const stroke = (name, strokeStyle, lineWidth) => {
     Object.assign(pen, { strokeStyle, lineWidth, lineJoin: "round" }).beginPath();
@@ -65,22 +82,24 @@ function drawSignal(pen, xOf, top, { truth, reported, low, high }, lines) {
     }
     pen.stroke();
   };
-  stroke(truth, "#aab4c0", 3);
-  stroke(reported, colourOf(null), 1.25);
+  stroke(truth, colour("truth"), 3);
+  stroke(reported, colour("link"), 1.25);
 }
 
 /** A bar is as tall as it is severe. */
-function drawLane(pen, xOf, top, { running, hazards, calls, rejected }) {
+function drawLane({ pen, colour }, xOf, top, tool, { running, hazards, calls, rejected }) {
   const middle = top + HEIGHTS.lane / 2 + 0.5;
-  const bars = (runs, colour, height, leastWidth = 2) => {
-    pen.fillStyle = colour;
+  const bars = (runs, fill, height, leastWidth = 2) => {
+    pen.fillStyle = fill;
     for (const [first, after] of runs) {
       pen.fillRect(xOf(first), middle - height / 2, Math.max(xOf(after) - xOf(first), leastWidth), height);
     }
   };
-  bars(hazards, SHADE, HEIGHTS.lane - 1);
-  for (const { severity, runs } of running) bars(runs, colourOf(severity), severity === null ? 6 : 4 + 3.5 * severity);
-  bars(calls, INK, 12, 1.5);
-  Object.assign(pen, { fillStyle: INK, font: "bold 13px sans-serif", textAlign: "center", textBaseline: "middle" });
+  bars(hazards, colour("hazard"), HEIGHTS.lane - 1);
+  for (const { severity, runs } of running) {
+    bars(runs, colourOf(tool, severity), severity === null ? 6 : 4 + 3.5 * severity);
+  }
+  bars(calls, colour("ink"), 12, 1.5);
+  Object.assign(pen, { font: "bold 13px sans-serif", textAlign: "center", textBaseline: "middle" });
   for (const [first] of rejected) pen.fillText("×", xOf(first), middle);
 }

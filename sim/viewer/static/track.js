@@ -36,6 +36,12 @@ export class Track {
     this.values.push(value);
   }
 
+  /** Forgets what no time from `ms` on needs. */
+  trim(ms) {
+    const count = Math.max(this.indexAt(ms) - 1, 0);
+    for (const list of [this.times, this.values]) list.splice(1, count);
+  }
+
   indexAt(ms) {
     return countUpTo(this.times, ms) - 1;
   }
@@ -50,14 +56,14 @@ export class Track {
 
   /**
    * A number that follows from the value, with every change spread over a transition. Changes that overlap add up,
-   * so the result depends on the last 500 ms alone, and not on how the viewer came to be here.
+   * so the result depends on the last `transitionMs` alone, and not on how the viewer came to be here.
    */
-  eased(ms, numberOf) {
+  eased(ms, transitionMs, numberOf) {
     let index = this.indexAt(ms);
     let result = Number(numberOf(this.values[index]));
-    for (; ms - this.times[index] < TRANSITION_MS; index--) {
+    for (; ms - this.times[index] < transitionMs; index--) {
       const change = numberOf(this.values[index]) - numberOf(this.values[index - 1]);
-      if (change) result -= change * (1 - ease((ms - this.times[index]) / TRANSITION_MS));
+      if (change) result -= change * (1 - ease((ms - this.times[index]) / transitionMs));
     }
     return result;
   }

@@ -66,7 +66,7 @@ VOLUME_M3 = 3.0  # assumed
 # Air changes an hour. Published: under 1 parked, 4 to 6 moving on recirculation, 76 at most,
 # and an open window multiplies them by 8 to 16. The figures within those ranges are assumed.
 PARKED_ACH, ACH_PER_KPH, FRESH_AIR_ACH, MOST_ACH = 0.8, 0.04, 40.0, 76.0
-OPENING_FACTOR = {"close": 1.0, "vent": 4.0, "open": 12.0}
+OPENINGS, OPENING_FACTORS = get_args(Opening), (1.0, 4.0, 12.0)
 
 DEPOSITION_PER_AIR_CHANGE = 1.3  # Ott 2008
 PURIFIER_ACH = (15.0, 30.0, 60.0)  # assumed, by level
@@ -79,21 +79,22 @@ CLIMATE_C, CLIMATE_S = 22.0, 180.0  # assumed
 @state
 class Cabin:
     outside_aqi: float = 30.0
-    window_factor: float = 1.0
-    sunroof_factor: float = 1.0
     purifier_ach: float = 0.0
     in_sun: float = False
     recirculating: float = truth("the vents take no outside air", False)
     co2_ppm: float = truth("CO2 in the cabin", OUTSIDE_CO2_PPM)
     aqi: float = truth("particles in the cabin, as an air quality index")
     cabin_c: float = truth("temperature in the cabin", CLIMATE_C, decimals=1)
+    windows: float = truth("how far the side windows are open", of=OPENINGS, ordered=True)
+    sunroof: float = truth("how far the sunroof is open", of=OPENINGS, ordered=True)
 
 
 @compiled
 def ventilate(cabin: Cabin, car: Car, seats: Seats, weather: Weather, elapsed_s: float) -> None:
     """Slow. dC/dt = 1e6 N G / V - ACH (C - C_out), and likewise for particles, which also settle and are filtered."""
     switched_on = seats.driver_present
-    leaks = (PARKED_ACH + ACH_PER_KPH * car.speed_kph) * max(cabin.window_factor, cabin.sunroof_factor)
+    opening_factor = OPENING_FACTORS[int(max(cabin.windows, cabin.sunroof))]
+    leaks = (PARKED_ACH + ACH_PER_KPH * car.speed_kph) * opening_factor
     fan = FRESH_AIR_ACH if switched_on and not cabin.recirculating else 0.0
     exchange_per_s = min(leaks + fan, MOST_ACH) / 3600
 
@@ -107,7 +108,7 @@ def ventilate(cabin: Cabin, car: Car, seats: Seats, weather: Weather, elapsed_s:
     if switched_on:
         cabin.cabin_c = approach(cabin.cabin_c, CLIMATE_C, CLIMATE_S, elapsed_s)
     else:
-        trapped_c = cabin.in_sun * SUN_HEAT_C / max(cabin.window_factor, cabin.sunroof_factor) ** 0.25
+        trapped_c = cabin.in_sun * SUN_HEAT_C / opening_factor**0.25
         cabin.cabin_c = approach(cabin.cabin_c, weather.ambient_c + trapped_c, SUN_HEATING_S, elapsed_s)
 
 
@@ -137,7 +138,7 @@ def set_air(world: World, for_ms: int | None, *, mode: Air) -> None:
 @effect("cabin.window")
 def set_window(world: World, for_ms: int | None, *, action: Opening = "open") -> None:
     """The driver opens or closes a window."""
-    world.override(world[Cabin], for_ms, window_factor=OPENING_FACTOR[action])
+    world.override(world[Cabin], for_ms, windows=OPENINGS.index(action))
 
 
 @effect("weather.smog")
@@ -153,9 +154,8 @@ def switch_air(world: World, call: ActionCall) -> None:
 
 @response("control_window_and_sunroof")
 def move_windows(world: World, call: ActionCall) -> None:
-    factor, target = OPENING_FACTOR[call.arguments["action"]], call.arguments["target"]
-    moved = ("window", "sunroof") if target == "all" else (target,)
-    world.override(world[Cabin], None, **{f"{opening}_factor": factor for opening in moved})
+    moved = {"window": ["windows"], "sunroof": ["sunroof"], "all": ["windows", "sunroof"]}[call.arguments["target"]]
+    world.override(world[Cabin], None, **dict.fromkeys(moved, OPENINGS.index(call.arguments["action"])))
 
 
 @response("activate_cabin_purification")
