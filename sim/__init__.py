@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from sim.tools import Call as Call
     from sim.tools import load_registry as load_registry
     from sim.viewer import view as view
+    from sim.viewer.live import view_live as view_live
     from sim.world.hooks import effect as effect
     from sim.world.hooks import response as response
     from sim.world.state import truth as truth
@@ -96,6 +97,7 @@ _HOMES = {
     "Call": "sim.tools",
     "load_registry": "sim.tools",
     "view": "sim.viewer",
+    "view_live": "sim.viewer.live",
 }
 __all__ = list(_HOMES)
 

@@ -32,12 +32,14 @@ from sim.files.durations import parse_duration
 from sim.policy import Observation, Policy, RulePolicy
 from sim.recording import Recording
 from sim.recording.folder import PICTURE, Folder
+from sim.recording.format import Manifest
 from sim.runtime.garbage import collecting_only_new_garbage
 from sim.scenario.scenario import Scenario, Script
 from sim.scenario.steps import read_step
 from sim.tools import Call, Payload
 from sim.tools.samples import Samples
 from sim.world.driver.alerts import alert_tools
+from sim.world.hooks import Hook
 from sim.world.road.collisions import Collisions
 
 Progress = Callable[[int, int], None]
@@ -230,6 +232,17 @@ class Drive:
     @property
     def truth_columns(self) -> Sequence[Column]:
         return self._plan.models.truth
+
+    @property
+    def effects(self) -> Mapping[str, Hook]:
+        """What `do` can set off, by name."""
+        return self._plan.models.effects
+
+    @property
+    def manifest(self) -> Manifest:
+        """That of its recording, once it has started."""
+        assert self._folder
+        return self._folder.manifest
 
     @property
     def is_policy(self) -> bool:

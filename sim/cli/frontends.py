@@ -109,6 +109,7 @@ def serve(
     actors: SendActors = False,
     wait: Wait = True,
     allow_origin: AllowOrigin = None,
+    view: Annotated[bool, Option("--view", help="Open the viewer, which can steer the drive.")] = False,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -116,7 +117,7 @@ def serve(
     if as_json and "-" in (to or ()):
         raise sim.InputError("standard output is taken by the messages; leave out one or the other", field="--json")
     with options.hinting_at(tools), progress_bar("Driving") as progress:
-        result = sim.serve(
+        result = (sim.view_live if view else sim.serve)(
             scenario,
             **options.given(to=to),
             policy=policy,

@@ -77,7 +77,7 @@ class Server:
         allow_origins: Iterable[str] = (),
         pages: Pages = lambda _: None,
     ) -> None:
-        self._wait, self._pages = wait, pages
+        self._wait, self.pages = wait, pages
         self._origins = _OriginPolicy(host, allow_origins)
         ipv6 = ":" in host
         try:
@@ -129,7 +129,7 @@ class Server:
         if "Upgrade" in request.headers:
             return None
         try:
-            response = await asyncio.to_thread(self._pages, request.path)
+            response = await asyncio.to_thread(self.pages, request.path)
         except InputError as error:
             return connection.respond(HTTPStatus.BAD_REQUEST, f"{error}\n")
         return response or connection.respond(HTTPStatus.NOT_FOUND, "No such page. A replay is read by WebSocket.\n")

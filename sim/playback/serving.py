@@ -1,7 +1,8 @@
 """`sim.serve`: a live drive, from its first client to its recording."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from sim.drive import Drive, DriveResult, Progress
 from sim.engine.plan import ScenarioSource
@@ -10,6 +11,9 @@ from sim.playback.pacer import Rate
 from sim.playback.targets import send, shows_a_scene
 from sim.runtime.garbage import collecting_only_new_garbage
 from sim.runtime.interrupts import on_interrupt
+
+if TYPE_CHECKING:
+    from sim.playback.server import Pages
 
 
 def serve(
@@ -25,11 +29,13 @@ def serve(
     allow_origins: Sequence[str] = (),
     say: Callable[[str], None] = print,
     progress: Progress | None = None,
+    pages: "Callable[[Drive, str], Pages] | None" = None,
     **options: Any,
 ) -> DriveResult:
     """Drive a scenario for the clients at `to`, until it ends, one of them finishes it, or Ctrl-C.
 
     The options are those of `sim.Drive`, but there is no policy unless one is given. `say` is told the address.
+    `pages` is given the drive and the address of a ws:// target, and makes what answers a browser there.
     """
     drive = Drive(scenario, policy=options.pop("policy", None), record=True, **options)
     live = LiveDrive(
@@ -47,7 +53,14 @@ def serve(
         live.prepare()
         # A full collection would hold up a call for tens of milliseconds.
         with collecting_only_new_garbage(), on_interrupt(interrupted):
-            send(live, to, wait=wait, allow_origins=allow_origins, say=say)
+            send(
+                live,
+                to,
+                wait=wait,
+                allow_origins=allow_origins,
+                say=say,
+                pages=partial(pages, drive) if pages else None,
+            )
     finally:
         if live.count:
             drive.close()

@@ -5,11 +5,16 @@ import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from sim.errors import InputError, require_extra
 from sim.playback.controls import TOKEN, Source, steering_token
+
+if TYPE_CHECKING:
+    from sim.playback.server import Pages
+
+    PagesAt = Callable[[str], Pages]
 
 DEFAULT_PORTS = {"ws": 8765, "wss": 443, "foxglove": 8765, "mqtt": 1883, "mqtts": 8883}
 DEFAULT_PREFIX = "das-sim"
@@ -38,11 +43,12 @@ def send(
     wait: bool = True,
     allow_origins: Sequence[str] = (),
     say: Callable[[str], None] = lambda _: None,
+    pages: "PagesAt | None" = None,
 ) -> bool:
     """Play to `-`, `ws://HOST:PORT`, `mqtt://HOST:PORT/PREFIX` or `foxglove://HOST:PORT`, until all is delivered.
 
-    Foxglove may also be given beside one of the others. `wait` is for the first client, and `allow_origins` for a
-    WebSocket server. `say` is told the address, and of clients that were cut off.
+    Foxglove may also be given beside one of the others. `wait` is for the first client, and `allow_origins` and
+    `pages` for a WebSocket server. `say` is told the address, and of clients that were cut off.
     Returns False if the reader of standard output left before the end.
     """
     targets = [parse_address(url, "to", _TARGETS) for url in ([to] if isinstance(to, str) else to)]
@@ -70,7 +76,7 @@ def send(
         elif target.scheme == "-":
             return _to_standard_output(source)
         elif target.scheme == "ws":
-            _to_clients(source, target, wait, allow_origins, say)
+            _to_clients(source, target, wait, allow_origins, say, pages)
         else:
             _to_broker(source, target, wait, say)
     return True
@@ -81,12 +87,16 @@ def shows_a_scene(to: str | Sequence[str]) -> bool:
     return any(url.lower().startswith("foxglove:") for url in ([to] if isinstance(to, str) else to))
 
 
-def _to_clients(source: Source, at: Address, wait: bool, origins: Sequence[str], say: Callable[[str], None]) -> None:
+def _to_clients(
+    source: Source, at: Address, wait: bool, origins: Sequence[str], say: Callable[[str], None], pages: "PagesAt | None"
+) -> None:
     from sim.playback.server import Server
 
     server = Server(source, at.host, at.port, wait=wait, allow_origins=origins)
     say(f"Listening on ws://{server.address}{' and waiting for the first client' if wait else ''}")
     _say_token(server.token, say)
+    if pages:
+        server.pages = pages(server.address)
     server.run()
     if server.cut_off:
         say(f"Clients cut off before the end, because they had stopped reading: {server.cut_off}")

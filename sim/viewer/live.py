@@ -8,7 +8,6 @@ from sim.engine.plan import ScenarioSource
 from sim.errors import InputError
 from sim.playback.server import Pages
 from sim.playback.serving import serve
-from sim.recording.format import Manifest
 from sim.tools import to_json
 from sim.viewer.documents import described, is_towing
 from sim.viewer.server import announce, pages_of
@@ -16,7 +15,7 @@ from sim.viewer.server import announce, pages_of
 
 def view_live(
     scenario: ScenarioSource,
-    to: str | Sequence[str] = "ws://127.0.0.1:0",
+    to: str | Sequence[str] = "ws://127.0.0.1:8765",
     *,
     open_browser: bool = True,
     say: Callable[[str], None] = print,
@@ -30,13 +29,14 @@ def view_live(
         announce(address, "", open_browser, say)
         return live_pages(drive)
 
-    return serve(scenario, to, say=say, pages=pages, **options | {"truth": True, "events": True, "actors": True})
+    options.update(truth=True, events=True, actors=True)
+    return serve(scenario, to, say=say, pages=pages, **options)
 
 
 def live_pages(drive: Drive) -> Pages:
     """The page for a recorded drive that has started."""
     assert drive.path
-    manifest: Manifest = drive.manifest
+    manifest = drive.manifest
     scenario = manifest["scenarios"][0]["name"]
     lasting = {"for": {"type": "string"}}
     effects = {name: (hook.model.model_json_schema(), hook.can_last) for name, hook in drive.effects.items()}

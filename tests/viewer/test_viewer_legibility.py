@@ -63,7 +63,8 @@ def test_every_stock_message_fits_its_box_in_both_languages(url_of, visit, tmp_p
         for tool, text in texts.items()
         for field in {"message", "reason"} & set(tool.fields)
     ]
-    page = visit(f"{url_of(imported(tmp_path, calls))}#t=0")
+    end = {"type": "end", "t_ms": 100 * len(rounds)}
+    page = visit(f"{url_of(imported(tmp_path, [*calls, end]))}#t=0")
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 900})
         for at, texts in enumerate(rounds):

@@ -13,6 +13,7 @@ import { followTheme } from "./theme.js";
 import { Zoom } from "./zoom.js";
 
 class Viewer {
+  sides = [];
   #asked = false;
   #waiting = true;
 
