@@ -1,4 +1,4 @@
-"""The viewer on an 8-hour recording: the first picture, scrubbing and frames. Then the longest offline page."""
+"""The viewer on an 8-hour drive in traffic: the first picture, scrubbing and frames. Then the longest offline page."""
 
 import random
 import re
@@ -43,7 +43,7 @@ def first_picture(page, url: str, ms: int) -> float:
 
 
 def scrubbing(page, until_ms: int) -> None:
-    page.wait_for_selector("#timeline[aria-busy=false]")
+    page.wait_for_selector(".timeline[aria-busy=false]")
     draw = random.Random(0)
     took_ms = [page.evaluate(SCRUB, draw.randrange(until_ms)) for _ in range(SCRUBS)]
     report(f"  {SCRUBS} scrubs to random times: the median", np.median(took_ms), "ms")
@@ -74,7 +74,7 @@ def exported(page, recording: sim.Recording, file: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        drive = sim.run("long_drive", duration=f"{HOURS}h", out=Path(folder, "drive"), plot=False)
+        drive = sim.run("dense_motorway", duration=f"{HOURS}h", out=Path(folder, "drive"), plot=False)
         with chromium() as browser:
             tab = browser.new_page(viewport={"width": 1440, "height": 900})
             served(tab, drive)
