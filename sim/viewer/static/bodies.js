@@ -161,13 +161,16 @@ const MODELS = {
     // A recording has no heights, so a narrow person is taken for a child.
     const tallM = 1.7 * Math.min(width_m / 0.5, 1) ** 0.7;
     if (struck) return fallen(body, tallM);
-    const swing = (Math.min(speed_mps, 1) * 0.2 * tallM * Math.sin((2 * Math.PI * (s_m + d_m)) / STRIDE_M)) / length_m;
+    // The legs never quite close, so that a paused person is no post.
+    const stride = 0.4 + 0.6 * Math.min(speed_mps, 1) * Math.abs(Math.sin((2 * Math.PI * (s_m + d_m)) / STRIDE_M));
+    const swing = (0.2 * tallM * stride) / length_m;
     for (const side of [-1, 1]) {
       body.rod(TROUSERS, 0.09 * tallM, [0.15 * side, 0.5 * tallM, 0], [0.2 * side, 0.05, side * swing]);
       body.rod(COAT, 0.06 * tallM, [0.4 * side, 0.78 * tallM, 0], [0.5 * side, 0.5 * tallM, -side * swing]);
     }
     body.rod(COAT, 0.19 * tallM, [0, 0.56 * tallM, 0], [0, 0.75 * tallM, 0]);
-    body.rod(SKIN, 0.14 * tallM, [0, 0.93 * tallM, 0]);
+    body.rod(TROUSERS, 0.15 * tallM, [0, 0.94 * tallM, -0.04]);
+    body.rod(SKIN, 0.12 * tallM, [0, 0.92 * tallM, 0.02]);
   },
   object(body) {
     for (const [at, colour] of [COAT, WHITE, COAT].entries()) {
