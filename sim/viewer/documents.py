@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -125,6 +126,7 @@ class EpisodeDocuments:
         return to_json(
             {
                 **asdict(row),
+                "start": row.start and datetime.fromisoformat(row.start).isoformat(),  # A log may spell it otherwise.
                 "from_ms": selection.from_ms,
                 "until_ms": selection.until_ms,
                 "clip_ms": self._clip_ms,
