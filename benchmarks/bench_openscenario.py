@@ -1,17 +1,26 @@
 """Euro NCAP's standard-range grids in one sweep, against esmini's rate as scaled by SUMO's on this machine."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import sim
-from benchmarks.harness import SIM, best_s, one_core, quietly, report, side_by_side
+from benchmarks.harness import SIM, one_core, quietly, report
 from benchmarks.sumo_road import PROGRAMS, SPEED_MPS, write_road
 
 GRIDS = "openscenario/ncap/OpenSCENARIO/NCAP/CA-FC_2026/Variations/StandardRange"
 ESMINI_CASES_PER_S, SUMO_RATE_THERE = 50, 17_000
 """On one core of one machine: esmini on these cases, and the simulated seconds a second of SUMO with two cars."""
-SUMO_S = 4 * 3600
+SUMO_S, ROUNDS = 4 * 3600, 3
+
+
+def cpu_s(work: Callable[[], object]) -> float:
+    """Of this process and those that it starts."""
+    before = sum(os.times()[:4])
+    work()
+    return sum(os.times()[:4]) - before
 
 
 def measure(data: Path, folder: Path) -> None:
@@ -26,16 +35,16 @@ def measure(data: Path, folder: Path) -> None:
         quietly([PROGRAMS / "sumo", *road, "--end", seconds, *trace])
 
     cases = ours().row_count("episodes")
-    ours_s, sumo_s = side_by_side(ours, sumo)
-    sumo_rate = SUMO_S / (sumo_s - best_s(lambda: sumo(1)))
+    taken_s = [(cpu_s(ours), cpu_s(sumo) - cpu_s(lambda: sumo(1))) for _ in range(ROUNDS)]
+    ours_s, sumo_rate = median(it[0] for it in taken_s), SUMO_S / median(it[1] for it in taken_s)
     esmini_rate = ESMINI_CASES_PER_S * sumo_rate / SUMO_RATE_THERE
     report("SUMO, two cars, one trace to Parquet", sumo_rate, "sim s/s")
     report("esmini, scaled by that", esmini_rate, "cases/s")
     report(f"{cases} cases of {len(grids)} grids, read, run and recorded, one core", cases / ours_s, "cases/s")
     report("  against esmini", cases / ours_s / esmini_rate, "times")
     command = [*SIM, "sweep", *grids, "--out", folder / "sweep", "--overwrite", "--workers", 1]
-    report("  the whole command", best_s(lambda: quietly(command)), "s")
-    report("  sim.grid of it", 1000 * best_s(lambda: sim.grid(folder / "sweep")), "ms")
+    report("  the whole command", cpu_s(lambda: quietly(command)), "s")
+    report("  sim.grid of it", 1000 * cpu_s(lambda: sim.grid(folder / "sweep")), "ms")
 
 
 if __name__ == "__main__":

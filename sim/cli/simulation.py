@@ -84,7 +84,7 @@ def run(
 def _print_run(
     recording: "sim.Recording", summary: dict[str, Any], verdicts: list["Verdict"], picture: str | None
 ) -> None:
-    from sim.scenario.file import DRIVE, has_drives
+    from sim.scenario.file import CASE, DRIVE, has_drives
 
     episode = recording.episode()
     counts = [
@@ -99,8 +99,11 @@ def _print_run(
     print(", ".join(counts))
     for note in summary["notes"]:
         print(f"Note: {note}")
-    if has_drives(recording.manifest["scenarios"][0]["file"]):
-        print(f"Note: This is the log's drive {json.loads(episode.parameters)[DRIVE]}. `sim sweep` takes them all.")
+    file, parameters = recording.manifest["scenarios"][0]["file"], json.loads(episode.parameters)
+    if has_drives(file):
+        print(f"Note: This is the log's drive {parameters[DRIVE]}. `sim sweep` takes them all.")
+    if "openscenario" in file and CASE in parameters:
+        print(f"Note: This is the variation's case {parameters[CASE]}. `sim sweep` takes them all.")
     _print_skipped(summary["skipped_steps"])
     if verdicts:
         print_table(("", verdict.status, verdict.expectation, verdict.detail) for verdict in verdicts)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, cos, pi, sin
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class Line:
         end = x_m + length_m * cos(heading), y_m + length_m * sin(heading)
         return cls(np.array([[0, x_m, y_m, heading, 0], [length_m, *end, heading, 0]], np.float64))
 
+    @cached_property
+    def view(self) -> Any:
+        """The points, for Python to read: several times quicker than from the array."""
+        return self.points.data
+
     @property
     def end_m(self) -> float:
         return float(self.points[-1, ALONG])
@@ -46,8 +52,7 @@ class Line:
 
     def at(self, along_m: float, offset_m: float = 0.0) -> tuple[float, float, float]:
         """x, y and the heading."""
-        x_m, y_m, heading, _ = point_at(self.points, along_m, offset_m)
-        return float(x_m), float(y_m), float(heading)
+        return point_at(self.view, along_m, offset_m)[:3]
 
     def when(self, along_m: float) -> float:
         return float(np.interp(along_m, self.points[:, ALONG], self.points[:, WHEN]))

@@ -1,6 +1,5 @@
 """OpenSCENARIO's positions, routes and trajectories, as poses and lines in the plane."""
 
-from itertools import pairwise
 from math import atan2, cos, hypot, pi, sin
 
 import numpy as np
@@ -15,6 +14,8 @@ from sim.world.scripted import ALONG, HEADING, WHEN, X, Y
 from sim.world.state import Floats
 
 BEYOND_END_M = 0.01
+JITTER_M = 0.2
+"""A recorded trajectory trembles while it stands, so a shorter move does not turn its entity."""
 
 
 def pose_of(holder: Element, stage: Stage) -> Pose:
@@ -210,12 +211,15 @@ def _polyline(shape: Element, stage: Stage, timed: bool) -> Line:
         [pose_of(it["Position"], stage) for it in vertices],
         [timed and it.number("time") for it in vertices],
     )
-    rows, heading = [], None
-    for at, (start, end) in enumerate(pairwise(poses)):
-        if hypot(end.x_m - start.x_m, end.y_m - start.y_m) > 1e-6:
-            heading = atan2(end.y_m - start.y_m, end.x_m - start.x_m)
-        facing = start.heading if heading is None else heading
-        rows += [(start.x_m, start.y_m, facing, times_s[at]), (end.x_m, end.y_m, facing, times_s[at + 1])]
+    headings, last = list[float](), poses[0]
+    for at, pose in enumerate(poses[1:], 1):
+        if hypot(pose.x_m - last.x_m, pose.y_m - last.y_m) > JITTER_M:
+            heading, last = atan2(pose.y_m - last.y_m, pose.x_m - last.x_m), pose
+            headings += [heading] * (at - len(headings))
+    headings += [headings[-1] if headings else last.heading] * (len(poses) - 1 - len(headings))
+    rows = [
+        (*poses[at][:2], heading, times_s[at]) for chord, heading in enumerate(headings) for at in (chord, chord + 1)
+    ]
     return Line.through(*np.array(rows).T)
 
 

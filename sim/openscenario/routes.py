@@ -68,6 +68,7 @@ def _shortest(network: Network, start: Leg, goal: Road) -> list[Leg]:
 class Course:
     """The centre of a lane, on through every road that it leads to. Distances count from the section that was named."""
 
+    network: Network
     line: Line
     legs: tuple[Leg, ...]
     """Those ahead."""
@@ -78,7 +79,11 @@ class Course:
 
     @cached_property
     def unsupported(self) -> list[tuple[str, InputError]]:
-        return [it for road in self.roads for it in road.unsupported()]
+        """On its own roads, and the objects on those that join them, which could hide what crosses."""
+        turns = [it for leg in self.legs for it, _ in self.network.exits(leg)]
+        sides = dict.fromkeys(it.road for it in (*turns, *(it for leg in turns for it, _ in self.network.exits(leg))))
+        found = [it for road in sides for it in road.unsupported() if it[0] == "object"]
+        return [*(it for road in self.roads for it in road.unsupported()), *found]
 
     @cached_property
     def bends(self) -> list[tuple[float, float, float]]:
@@ -110,7 +115,7 @@ def course_of(network: Network, leg: Leg, section: Section, lane: int, route: tu
         if sum(map(len, pieces)) > MOST_POINTS:
             raise piece[0].road.element.error(f"a lane needs more than the limit of {MOST_POINTS:,} points")
     line = Line.through(*np.concatenate(pieces).T)
-    return Course(line.shifted(-line.points[first, ALONG]), tuple(it for it, _, _ in ahead))
+    return Course(network, line.shifted(-line.points[first, ALONG]), tuple(it for it, _, _ in ahead))
 
 
 def _walk(

@@ -209,7 +209,7 @@ class Stage:
     def _project(self, mover: Mover) -> None:
         if self.our_line:
             mover.s_m = self.our_line.project(*centre(mover), self.movers[0].s_m)[0]
-            project(mover, self.our_line.points, self.home_d_m)
+            project(mover, self.our_line.view, self.home_d_m)
 
     def enter(self, world: World, gauges: Floats) -> ScriptTables:
         """Move into an episode, whose kernel is to be given these tables."""

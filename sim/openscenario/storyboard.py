@@ -21,7 +21,6 @@ from sim.world.driver.steering import LINE_M
 from sim.world.hooks import World
 from sim.world.road import weather
 from sim.world.road.actors import Cast, ScriptTables
-from sim.world.road.lead import Lead
 from sim.world.scripted import HOLDS
 from sim.world.state import Floats, Time, clamp
 from sim.world.vehicle.car import Car
@@ -87,7 +86,8 @@ class Storyboard:
         """A test that waits for a crash or a stop would never end, once our driver simply follows the target."""
         world, movers = self._world, self._stage.movers[: len(self._stage.entities)]
         apart_m = [hypot(it.x_m - movers[0].x_m, it.y_m - movers[0].y_m) for it in movers]
-        follows = 0 < world[Lead].row < len(movers) and world[Car].speed_mps > 0 and self._is_played_out()
+        is_behind = any(world[Cast][row].in_path for row in range(1, len(movers)))
+        follows = is_behind and world[Car].speed_mps > 0 and self._is_played_out()
         if (
             follows
             and before_m

@@ -153,6 +153,13 @@ def test_a_timed_trajectory_is_kept_to_and_an_actor_that_turns_is_recorded_so(pl
     assert run.end_ms == 7000
 
 
+def test_our_car_can_follow_a_recorded_drive_that_trembles_as_it_stands(play):
+    trembling = [(50 + 0.02 * (-1) ** n, -1.75 + 0.01 * (n % 3), n / 10) for n in range(20)]
+    timing = tag("Timing", domainAbsoluteRelative="absolute", scale=1, offset=0)
+    run = play(scenario(ego=follow(polyline(*trembling, (50, -1.75, 2), (130, -1.75, 10)), timing)))
+    assert (run.ego(1).heading_deg, run.ego(6).x) == pytest.approx((0, 91), abs=0.05)
+
+
 def test_after_a_trajectory_a_vehicle_keeps_to_the_lane_that_it_is_in(play):
     run = play(scenario(other=follow(polyline((100, -5, 0), (140, -2, 0))) + speed(10)))
     assert [run.other(t).y for t in (6, 9)] == pytest.approx([-2, -2], abs=0.1)

@@ -3,6 +3,7 @@
 import pytest
 
 import sim
+from sim.analysis.expectations import judge_expectations
 from tests.openscenario.markup import (
     act,
     at,
@@ -187,19 +188,22 @@ def test_a_test_that_waits_for_a_crash_ends_once_our_driver_just_follows(play):
 
 def test_a_scenario_adds_what_the_file_cannot_say(write, simulate):
     write(scenario(act(event("slow", SLOWS, at("$when"))), head=parameters(when=1)))
-    yaml = """
-        openscenario: {file: test.xosc}
+    more = """
+        openscenario: {file: ../test.xosc}
         parameters: {when: 2}
         setup: {driver: {kss: 8}, actors: {van: {kind: van, ahead_m: 300}}}
         timeline:
           - {id: follows, after: slow, delay: 1s, do: actor.brake, with: {actor: van}}
           - {id: near, when: actors.Other.speed_kph < $when, do: actor.leave, with: {actor: Other}}
+          - {after: near, delay: 1s, call: trigger_hud_warning, with: {message: Gone, level: info}}
+        expect:
+          - {start: trigger_hud_warning, after: slow, within: 5s}
+          - {start: trigger_hud_warning, after: slow, within: 6s}
     """
-    recording = sim.run(
-        write(yaml.replace("\n        ", "\n"), name="more.yaml"), out=write("", name="x").parent / "rec", plot=False
-    )
+    recording = simulate(more, policy="none")
+    assert [it.status for it in judge_expectations(recording)] == ["failed", "passed"]
     events = recording.frame("events")
-    assert list(events[events.name == "step"].t_ms) == [2000, 3000, 6800]
+    assert list(events[events.name == "step"].t_ms) == [2000, 3000, 6800, 7800]
     assert recording.frame("truth").kss.iloc[0] == pytest.approx(8, abs=0.1)
 
 
