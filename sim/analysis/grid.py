@@ -155,6 +155,6 @@ def _cell(results: list[Result]) -> str:
 
 
 LEGEND = (
-    "Each cell has the time to contact at the first collision warning, or - for none, "
-    "and after `hit` the speed of the impact in km/h."
+    "Each cell has the time to contact at the first collision warning, or - for none,\n"
+    "and after `hit` the speed of the impact in km/h. Of several episodes it has medians, and how many had one."
 )

@@ -29,6 +29,8 @@ from tests.openscenario.markup import (
     teleport,
 )
 
+pytestmark = pytest.mark.slow  # Some sixty recorded episodes.
+
 SHARES = {"linear": 0.25, "cubic": 0.15625, "sinusoidal": (1 - cos(pi / 4)) / 2}
 """Of a change, after a quarter of its time."""
 

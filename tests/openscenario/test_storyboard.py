@@ -29,6 +29,7 @@ def entity_test(name, **attributes):
     return tag(name, **{"rule": "lessThan"} | attributes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("test", "of", "at_s"),
     [
