@@ -1,18 +1,28 @@
 """Short episodes against libsumo on one core, two workers against one, and a sweep's files and memory as it grows."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from time import process_time
 
 import libsumo
 
 import sim
 from benchmarks.harness import SIM, best_s, one_core, peak_mb, quietly, report, side_by_side
 from benchmarks.sumo_road import SPEED_MPS, write_road
+from sim.engine import make_plan
+from sim.sweeps.runner import Runner, Trial, to_the_end
 
 STEPS = 600
 BRAKE_STEP = 300
+BRAKING_LEAD = {
+    "duration": "60s",
+    "setup": {"car": {"speed_kph": 3.6 * SPEED_MPS}, "lead": {"gap_m": 45}},
+    "timeline": [{"at": "30s", "do": "lead.brake", "with": {"decel_mps2": 4.5}}],
+}
 
 
 def libsumo_episode(road: list[str]) -> list[tuple[object, ...]]:
@@ -55,6 +65,36 @@ def against_libsumo(folder: Path, episodes: int = 5000, sumo_episodes: int = 100
     report("  against libsumo", rate / sumo_rate, "times")
 
 
+def unrecorded(folder: Path, episodes: int = 1000, sumo_episodes: int = 200) -> None:
+    """In CPU time, since neither side writes or has a second thread."""
+
+    def cpu_s(work: Callable[[], object]) -> float:
+        began = process_time()
+        work()
+        return process_time() - began
+
+    road = write_road(folder, 1.5 * SPEED_MPS * STEPS / 10)
+    tasks = {
+        "libsumo's task": make_plan([BRAKING_LEAD], policy=None),
+        "sudden_braking, with its policy and expectations": make_plan(["sudden_braking"]),
+    }
+    for name, plan in tasks.items():
+        with Runner([plan], to_the_end, workers=1) as runner:
+            list(runner.run([Trial()]))
+            ratios, trials = [], [Trial(0, it) for it in range(episodes)]
+            for _ in range(3):
+                theirs_s = cpu_s(lambda: [libsumo_episode(road) for _ in range(sumo_episodes)]) / sumo_episodes
+                ratios.append(theirs_s * episodes / cpu_s(partial(list, runner.run(trials))))
+        report(f"Unrecorded, against libsumo: {name}", median(ratios), "times")
+
+
+def tuning(folder: Path, candidates: int = 100) -> None:
+    vary = ["--vary", "policy.collision_unseen=0.1..0.4", "--vary", "policy.distracted=1s..3s"]
+    sizes = ["--candidates", candidates, "--episodes", 1200, "--hours", 1, "--workers", 2]
+    words = [*SIM, "tune", "sudden_braking", *vary, *sizes, "--out", folder / "tuned"]
+    report(f"sim tune, {candidates} candidates of 1,200 episodes, two workers", best_s(partial(quietly, words), 1), "s")
+
+
 def command(folder: Path, episodes: int, workers: int) -> list[object]:
     options = ["--episodes", episodes, "--workers", workers, "--out", folder / "sweep", "--overwrite"]
     return [*SIM, "sweep", "sudden_braking", *options]
@@ -80,6 +120,7 @@ def growth(folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        # `python -m benchmarks.bench_sweep growth` takes some minutes, so it is run only when asked for.
-        for benchmark in [growth] if "growth" in sys.argv[1:] else [against_libsumo, two_workers]:
+        # `growth` and `tuning` take some minutes, so they are run only by name: python -m benchmarks.bench_sweep growth
+        named = {it.__name__: it for it in (against_libsumo, unrecorded, two_workers, growth, tuning)}
+        for benchmark in [named[it] for it in sys.argv[1:]] or [against_libsumo, unrecorded, two_workers]:
             benchmark(Path(scratch))

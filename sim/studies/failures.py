@@ -69,7 +69,9 @@ class Subject:
         self.ranges = {name: it for name, it in self.scenario.ranges.items() if it.varies and name in usual.parameters}
         self._fixed_draws = set(usual.draws)
         ways = [CRASH, *self.scenario.labels]
-        chosen = list(range(len(ways))) if failure is None else [_position(failure, ways)]
+        # To miss an expectation that asks only for a share of the episodes is no failure, unless the user says so.
+        strict = [0, *(at for at, it in enumerate(usual.expectations, 1) if it.share == 1)]
+        chosen = strict if failure is None else [_position(failure, ways)]
         # A crash has two margins, and so counts as two ways.
         chosen = [0] * (0 in chosen) + [at + 1 for at in chosen]
         self.ways = [[*CRASH_MARGINS, *self.scenario.labels][at] for at in chosen]

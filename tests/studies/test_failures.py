@@ -64,6 +64,12 @@ def test_a_search_that_finds_nothing_spends_its_episodes_and_no_more():
     }
 
 
+def test_an_expectation_of_a_share_is_searched_only_if_it_is_named():
+    mostly = NEVER | {"expect": [{"never": "truth.speed_kph > 55", "share": 0.3}]}
+    found = [sim.search(mostly, failure=it, failures=1, episodes=24, workers=1).failures for it in (None, 1)]
+    assert list(map(len, found)) == [0, 1]
+
+
 @pytest.mark.slow
 def test_a_map_is_on_the_right_side_of_the_exact_contour(tmp_path):
     found = sim.failure_map(scenario(0.3), "a", "b", settings={"a": {"uniform": [-1, 3]}}, **KNOWN)
