@@ -1,4 +1,4 @@
-description: The car ahead brakes during the driver's only glance away. Under one_warning.yaml, about 1 in 10,000 crash.
+description: The car ahead brakes during the driver's only glance away. Under one_warning.yaml, about 1 in 8,000 crashes.
 duration: 8s
 parameters:
   speed: {uniform: [50, 70]}

@@ -68,6 +68,7 @@ def draw_front(tuning: Mapping[str, Any]) -> Figure:
         axes.plot(*_points([original[which]]), "D", color=RED, mfc="none", ms=9, label=f"As given: {tuning['policy']}")
         axes.set_title(title, loc="left", fontsize=9)
         axes.set_xlabel("Nuisance: interruptions an hour")
+        axes.margins(0.08)
         axes.grid()
     row[0].set_ylabel("Harm: km/h of impact an episode")
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
