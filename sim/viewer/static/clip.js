@@ -1,6 +1,6 @@
 // A snapshot and the messages after it, applied once, so that any moment among them can be looked up.
 
-import { Track } from "./track.js";
+import { countUpTo, LazyTrack, Track } from "./track.js";
 
 const NOTHING = new Track(undefined);
 const FURTHEST_SAMPLES_MS = 1000;
@@ -22,9 +22,11 @@ export class Clip {
     if (snapshot.truth) this.truth.add(snapshot.t_ms, snapshot.truth);
     if (snapshot.actors) this.#actors.add(snapshot.t_ms, snapshot.actors);
     for (const message of messages) this.apply(message);
-    for (const row of truth ? rowsOf(truth) : []) this.truth.add(row.t_ms, row);
-    const ticks = Map.groupBy((actors ?? []).flatMap(rowsOf), (row) => row.t_ms);
-    for (const ms of [...ticks.keys()].sort((first, second) => first - second)) this.#actors.add(ms, ticks.get(ms));
+    if (truth) this.truth = new LazyTrack({}, truth.t_ms, (row) => rowOf(truth, row));
+    if (actors) {
+      const ticks = actors.find((it) => it.actor === "ego")?.t_ms ?? [];
+      this.#actors = new LazyTrack([], ticks, (row) => actors.flatMap((it) => rowsAt(it, ticks[row])));
+    }
   }
 
   apply(message) {
@@ -88,22 +90,20 @@ export class Clip {
 /** The sample at a time and, if it follows soon, the next, with the share of the way there. */
 function around(track, ms) {
   const index = track.indexAt(ms);
-  const [now, apartMs] = [track.values[index], track.times[index + 1] - track.times[index]];
+  const [now, apartMs] = [track.value(index), track.times[index + 1] - track.times[index]];
   if (!(apartMs <= FURTHEST_SAMPLES_MS)) return { now };
-  return { now, next: track.values[index + 1], share: (ms - track.times[index]) / apartMs, apartS: apartMs / 1000 };
+  return { now, next: track.value(index + 1), share: (ms - track.times[index]) / apartMs, apartS: apartMs / 1000 };
 }
 
 /** From columns, of which one with a single value for all rows is that value. What is missing is left out. */
-function rowsOf(columns) {
-  const named = Object.entries(columns);
-  return columns.t_ms.map((_, index) => {
-    const row = {};
-    for (const [name, values] of named) {
-      const value = Array.isArray(values) ? values[index] : values;
-      if (value !== null) row[name] = value;
-    }
-    return row;
-  });
+function rowOf(columns, row) {
+  const cells = Object.entries(columns).map(([name, it]) => [name, Array.isArray(it) ? it[row] : it]);
+  return Object.fromEntries(cells.filter(([, value]) => value !== null));
+}
+
+function rowsAt(columns, ms) {
+  const row = countUpTo(columns.t_ms, ms) - 1;
+  return columns.t_ms[row] === ms ? [rowOf(columns, row)] : [];
 }
 
 function trackIn(tracks, tool) {

@@ -5,7 +5,7 @@ import { clamp, countUpTo } from "./track.js";
 import { clockText, countText, pairsText, spaced } from "./words.js";
 
 /** So many rows are made on each side of the present, and so many more whenever the list is scrolled to an end. */
-const ROWS = 20;
+const ROWS = 12;
 
 const callKey = (entry) => JSON.stringify([entry.t_ms, entry.tool, Object.entries(entry.arguments ?? {}).sort()]);
 

@@ -46,8 +46,12 @@ export class Track {
     return countUpTo(this.times, ms) - 1;
   }
 
+  value(index) {
+    return this.values[index];
+  }
+
   at(ms) {
-    return this.values[this.indexAt(ms)];
+    return this.value(this.indexAt(ms));
   }
 
   changedAt(ms) {
@@ -60,11 +64,24 @@ export class Track {
    */
   eased(ms, transitionMs, numberOf) {
     let index = this.indexAt(ms);
-    let result = Number(numberOf(this.values[index]));
+    let result = Number(numberOf(this.value(index)));
     for (; ms - this.times[index] < transitionMs; index--) {
-      const change = numberOf(this.values[index]) - numberOf(this.values[index - 1]);
+      const change = numberOf(this.value(index)) - numberOf(this.value(index - 1));
       if (change) result -= change * (1 - ease((ms - this.times[index]) / transitionMs));
     }
     return result;
+  }
+}
+
+/** Its values are made when they are first asked for. A scrub needs two of a clip's hundreds. */
+export class LazyTrack extends Track {
+  constructor(first, times, make) {
+    super(first);
+    Object.assign(this, { times: [-Infinity, ...times], make });
+  }
+
+  value(index) {
+    this.values[index] ??= this.make(index - 1);
+    return this.values[index];
   }
 }
