@@ -49,7 +49,9 @@ def live_pages(drive: Drive) -> Pages:
         "name": drive.path.name,
         "policy": manifest["policy"]["name"],
         "tools": [described(tool) for tool in drive.registry.tools.values()],
-        "actions": {name: tool.json_schema for name, tool in drive.registry.actions.items()},
+        "actions": {
+            name: tool.json_schema | {"description": tool.description} for name, tool in drive.registry.actions.items()
+        },
         "effects": {
             name: schema | {"properties": schema["properties"] | (lasting if lasts else {})}
             for name, (schema, lasts) in sorted(effects.items())

@@ -11,7 +11,7 @@ import { valueText } from "./words.js";
 const LENS = { eye: [0, 1.3, 0], pitch: 0, focal: 440, centre: [320, 88] };
 const GLANCES = { left: [-5, 0], right: [5, 0], down: [0, 5] };
 const FALL_PERIOD = 120;
-const [WARM_C, HOTTEST_C] = [28, 45];
+const [WARM_C, HOTTEST_C] = [26, 45];
 
 export class Interior {
   constructor(root, repaint) {
