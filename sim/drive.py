@@ -3,9 +3,8 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import inf
 from numbers import Integral
 from pathlib import Path
@@ -14,12 +13,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from sim.analysis.expectations import LiveJudge, Verdict
+from sim.analysis.drive_result import DriveResult, DriveTally
+from sim.analysis.expectations import LiveJudge
 from sim.analysis.expectations.judges import Case
 from sim.analysis.lead_time import LeadTime
 from sim.analysis.subjects import subjects_of
-from sim.animation.animator import stands_down
-from sim.animation.journal import CallRecord, Rows
 from sim.conditions import Column
 from sim.conditions.series import Floats
 from sim.engine import Episode, Plan, Recorder, make_plan
@@ -37,15 +35,11 @@ from sim.runtime.garbage import collecting_only_new_garbage
 from sim.scenario.scenario import Scenario, Script
 from sim.scenario.steps import read_step
 from sim.tools import Call, Payload
-from sim.tools.samples import Samples
-from sim.world.driver.alerts import alert_tools
 from sim.world.hooks import Hook
 from sim.world.road.collisions import Collisions
 
 Progress = Callable[[int, int], None]
 """Is told how much is done, of how much."""
-INTERRUPTION_MS = 10_000
-"""Assumed: about as long as one conflict lasts, from the first caution to the last alarm."""
 
 
 def run(
@@ -67,51 +61,16 @@ def run(
     plan = make_plan([scenario], **options)
     with collecting_only_new_garbage(), recording_to(out, plan, overwrite) as (recorder, folder):
         episode = Episode(plan, plan.scenarios[0], recorder, replicate=replicate)
-        episode.run(progress and (lambda t_ms: progress(t_ms, episode.script.duration_ms)))
+        try:
+            episode.run(progress and (lambda t_ms: progress(t_ms, episode.script.duration_ms)))
+        finally:
+            episode.close()
     recording = Recording(folder.path)
     if plot:
         from sim.analysis.timeline.picture import plot as draw
 
         draw(recording, folder.path / PICTURE, overwrite=True)
     return recording
-
-
-@dataclass(frozen=True)
-class DriveResult:
-    """How a drive went."""
-
-    outcome: str
-    """`completed`, `crash`, `error`, or `incomplete` if it was finished before its end."""
-    duration_ms: int
-    warnings: int
-    """At how many instants the policy warned the driver."""
-    margins: dict[str, float | None]
-    """The least `time_to_contact_s` and `gap_m` of the drive. None if there was nothing ahead."""
-    verdicts: list[Verdict]
-    """On the scenario's expectations, in their order."""
-    parameters: Payload
-    draws: dict[str, float]
-    recording: Recording | None
-    harm_kph: float = 0.0
-    """The sum of its crashes' `harm_kph`: the speed of the impact, less what belts or bonnet spared."""
-    interruptions: int = 0
-    """How often the policy claimed the driver's attention. Each alert counts, but not again within 10 s."""
-    braking_needed: float = 0.0
-    """The most that it would have taken to avoid what was ahead, as a share of what the road allowed."""
-    error: str | None = None
-    """Why its outcome is `error`."""
-    expectation_margins: list[float] | None = None
-    """For each verdict, how near it came to failing, in its condition's unit or in seconds to spare."""
-    rule_verdicts: Sequence[Verdict] = ()
-    latencies_ms: Sequence[int] = ()
-    """From look to call, for each of the policy's calls that took any time."""
-    lead_s: float | None = None
-    """The time to contact at the first warning of a real risk of collision."""
-
-    @property
-    def failed(self) -> bool:
-        """Whether it crashed, or an expectation failed."""
-        return self.outcome == "crash" or any(verdict.status == "failed" for verdict in self.verdicts)
 
 
 class Drive:
@@ -125,6 +84,7 @@ class Drive:
     """What a recording calls whoever drives it."""
     block_rows = 0
     """How many samples are written at once, if not the usual number."""
+    started = False
 
     def __init__(
         self,
@@ -162,7 +122,6 @@ class Drive:
         """Timing rules. Set them before the drive starts, to have `rule_verdicts` and `lead_s` in its result."""
         self._open, self._stop_for = ExitStack(), frozenset[str]()
         self._folder: Folder | None = None
-        self.started = False
         self._is_over = False
         self.result: DriveResult | None = None
         """Set once the drive is finished."""
@@ -173,11 +132,14 @@ class Drive:
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.close()
 
+    def __del__(self) -> None:
+        self.free()
+
     @cached_property
     def _episode(self) -> Episode:
         subjects = subjects_of(self.registry, self._plan.policy)
         judge = LiveJudge(self._scenario, self._script, self.measures_margins, subjects, self.rules)
-        self._tally = tally = _Tally(judge, LeadTime(self._scenario, subjects) if self.rules else None)
+        self._tally = tally = DriveTally(judge, LeadTime(self._scenario, subjects) if self.rules else None)
         with ExitStack() as stack:
             if self._record:
                 self._recorder, self._folder = stack.enter_context(
@@ -307,7 +269,7 @@ class Drive:
         def read() -> tuple[Floats, Floats]:
             codes = cells[wanted]
             for at, name in lists:
-                codes[at] = episode.decider.watcher.length(name)
+                codes[at] = self._episode.decider.watcher.length(name)
             return codes, episode.clock.now_ms - kernel.changed_ms[held]
 
         return read
@@ -409,49 +371,5 @@ class Drive:
 
     def free(self) -> None:
         """Give up the episode's memory at once. Only `result` can be used afterwards."""
-        if self.started:
-            self._episode.close()
-
-
-_alerts_of = lru_cache(maxsize=8)(alert_tools)
-
-
-class _Tally:
-    """Gathers from an episode's blocks what its result needs."""
-
-    def __init__(self, judge: LiveJudge, lead: LeadTime | None) -> None:
-        self.lead, self.needed = lead, judge.needed | (lead.needed if lead else set())
-        self.judge, self.animated, self._alerts = judge, judge.animated, _alerts_of(judge.registry)
-        self.warnings, self._warned_ms = 0, -1
-        self.interruptions = 0
-        self._counted_until_ms: dict[str, int] = {}
-        self.harm_kph = 0.0
-        self.latencies_ms: list[int] = []
-        self.error: str | None = None
-        self.draws: dict[str, float] = {}
-
-    def take(self, samples: Samples, rows: range, journal: Rows) -> None:
-        self.judge.take(samples, rows, journal)
-        self.draws.update((name, drawn) for _, name, drawn in journal.draws)
-        for _, row in journal.others:
-            if isinstance(row, CallRecord):
-                self._count(row, samples, rows)
-            elif row.name == "crash":
-                self.harm_kph += json.loads(row.detail)["harm_kph"]
-            elif row.name == "error":
-                self.error = json.loads(row.detail)["message"]
-
-    def _count(self, call: CallRecord, samples: Samples, rows: range) -> None:
-        if call.observed_ms is not None and call.observed_ms < call.t_ms:
-            self.latencies_ms.append(call.t_ms - call.observed_ms)
-        is_made = call.error is None and call.observed_ms is not None
-        if not is_made or call.tool not in self._alerts:
-            return
-        if stands_down(self.judge.registry.actions[call.tool], call.arguments):
-            return
-        if self.lead:
-            self.lead.take(call, samples, rows)
-        if call.t_ms != self._warned_ms:
-            self.warnings, self._warned_ms = self.warnings + 1, call.t_ms
-        if call.t_ms >= self._counted_until_ms.get(call.tool, 0):
-            self.interruptions, self._counted_until_ms[call.tool] = self.interruptions + 1, call.t_ms + INTERRUPTION_MS
+        if (episode := vars(self).get("_episode")) and vars(episode):
+            episode.close()

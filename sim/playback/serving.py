@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sim.drive import Drive, DriveResult, Progress
+from sim.analysis.drive_result import DriveResult
+from sim.drive import Drive, Progress
 from sim.engine.plan import ScenarioSource
 from sim.playback.live import LiveDrive
 from sim.playback.pacer import Rate

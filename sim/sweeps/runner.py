@@ -7,7 +7,8 @@ from itertools import pairwise
 from types import TracebackType
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
-from sim.drive import Drive, DriveResult, Progress
+from sim.analysis.drive_result import DriveResult
+from sim.drive import Drive, Progress
 from sim.engine import Plan
 from sim.engine.plan import check_scenarios
 from sim.errors import EpisodeError, OutageError

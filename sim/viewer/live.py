@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from sim.drive import Drive, DriveResult
+from sim.analysis.drive_result import DriveResult
+from sim.drive import Drive
 from sim.engine.plan import ScenarioSource
 from sim.errors import InputError
 from sim.playback.server import Pages

@@ -1,3 +1,4 @@
+import gc
 import json
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 import sim
 from sim.analysis.expectations import judge_expectations
 from sim.recording.format import TABLES
+from sim.tools.samples import Samples
 
 BRAKE = "trigger_hud_warning", {"message": "Brake", "level": "danger"}
 FOLLOWING = {"duration": "20s", "sensors": "perfect", "setup": {"car": {"speed_kph": 72}, "lead": {"gap_m": 50}}}
@@ -172,3 +174,16 @@ def test_a_draw_that_is_set_is_that_quantile_of_its_distribution(command, tmp_pa
 def test_a_draw_that_would_do_nothing_is_refused(draws, message):
     with pytest.raises(sim.InputError, match=message):
         sim.Drive(FOLLOWING, record=False, draws=draws)
+
+
+def test_runs_and_drives_in_a_loop_leave_no_block_of_samples_behind(simulate):
+    def blocks():
+        return sum(isinstance(it, Samples) for it in gc.get_objects())
+
+    before = blocks()
+    for _ in range(3):
+        with sim.Drive(FOLLOWING, record=False) as drive:
+            drive.advance(1000)
+        del drive
+        simulate(FOLLOWING)
+    assert blocks() <= before

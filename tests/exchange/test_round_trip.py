@@ -53,7 +53,7 @@ def test_who_made_a_call_and_how_late_comes_back(simulate, imported, tmp_path, e
     assert (ours["decision_ms"], ours["warnings"]) == (theirs["decision_ms"], theirs["warnings"])
     assert back.observation(1000).actions[HUD]["scripted"]
     times_ms = range(0, 20_001, 100)
-    assert list(back.observations(times_ms)) == list(recording.observations(times_ms))
+    assert list(back.observations(times_ms, timers=rules.timers)) == list(recording.observations(times_ms))
 
 
 TEXTS = st.text(max_size=8) | st.sampled_from(
