@@ -65,7 +65,8 @@ def print_report(
         print(fill(finding, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
     for title, shown in cases.items():
         if shown:
-            print(f"\n{title}", *map("\n  ".join, shown), sep="\n")
+            lines = ("\n  ".join((fill(case, 100, break_on_hyphens=False), *commands)) for case, *commands in shown)
+            print(f"\n{title}", *lines, sep="\n")
     for table in others:
         print(f"\n{table.title}")
         print_table(table.rows, table.header)
