@@ -111,9 +111,9 @@ def main(folder: Path, rows: int, epochs: int, episodes: int, longest_ms: int) -
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="keeps the datasets and the reports there")
-    parser.add_argument("--rows", type=int, default=40_000)
-    parser.add_argument("--epochs", type=int, default=15)
-    parser.add_argument("--episodes", type=int, default=8, help="of each scenario")
+    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--episodes", type=int, default=4, help="of each scenario")
     parser.add_argument("--longest", type=parse_duration, default="10min", help="leaves out longer scenarios")
     given = parser.parse_args()
     torch.set_num_threads(1)
