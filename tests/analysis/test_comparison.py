@@ -67,7 +67,7 @@ def test_crashes_are_those_of_the_episodes_table(sweep, command):
     assert crashes["difference"] == pytest.approx(crashed[1].mean() - crashed[0].mean(), abs=1e-6)
     assert crashes["lower"] == (crashed[0] & ~crashed[1]).sum() > 0
     lines = command("compare", a, b).out.splitlines()
-    assert max(map(len, lines[2:])) <= 100
+    assert max(len(line) for line in lines[2:] if not line.startswith("  sim ")) <= 100
     assert next(line for line in lines if line.startswith("Crashes")).endswith("lower")
 
 

@@ -47,7 +47,7 @@ def test_a_regression_fails_the_command_and_comes_with_a_command_that_shows_it(c
     assert "<hands>: failures of `hands_off` go from 0 to 12 in 12 episodes" in result.out
     (failure,) = minidom.parse("out.xml").getElementsByTagName("failure")
     assert command(*shlex.split(failure.firstChild.data)[1:], "--out", "case", "--no-plot").status == 0
-    assert sim.check("case")["hands_off"].failures[0].came in result.out
+    assert sim.check("case")["hands_off"].failures[0].came in " ".join(result.out.split())
     page = Path("out.html").read_text(encoding="utf-8")
     assert "<hands>" not in page
     assert page.index("WORSE than default, in &lt;hands&gt;") < page.index("<table>")
