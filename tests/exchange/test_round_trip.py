@@ -27,7 +27,7 @@ def test_a_library_scenario_comes_back(simulate, imported, tmp_path, scenario):
         assert rows(back.recording, "events", "t_ms", "name", "detail") == rows(
             recording, "events", "t_ms", "name", "detail"
         )
-        assert back.conformance.judged
+        assert back.conformance.judged == bool(recording.row_count("animations"))
         assert back.findings == []
 
 

@@ -195,7 +195,7 @@ def test_a_log_with_own_tools_gaps_and_any_text_comes_back(tmp_path_factory, own
 
 @pytest.mark.slow
 def test_messages_and_snapshots_agree_across_parts(simulate, monkeypatch):
-    recording = simulate("daily_commute", duration="16h")
+    recording = simulate("daily_commute", duration="16h", settings={"setup.traffic.vehicles": 2})
     assert sum(part.startswith("animations/") for part in recording.manifest["parts"]) > 2
     monkeypatch.setattr("sim.recording.moments.MOST_ROWS_HELD", 0)
     only = [*recording.registry.actions, "get_driver_stress_index"]

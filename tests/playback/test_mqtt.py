@@ -206,5 +206,6 @@ def test_a_lost_broker_is_an_error_even_while_nothing_is_sent(braking, mosquitto
     player.pause()
     with pytest.raises(ConnectionError, match=f"the broker at 127.0.0.1:{broker.port} closed the connection"):
         send(player, broker.url, say=lambda _: Timer(0.3, broker.process.kill).start())
+    broker.process.wait()
     with pytest.raises(ConnectionError, match="cannot be reached"):
         send(replay(braking), broker.url)

@@ -78,7 +78,7 @@ def test_what_was_to_be_replaced_outlives_a_disk_that_is_full_or_read_only(disk,
 
 def test_a_run_keeps_what_it_had_committed(disk, tmp_path):
     run = ("run", "daily_commute", "--duration", "30h", "--no-plot", "--out", disk.path / "rec")
-    disk.leave_free(14_000)
+    disk.leave_free(55_000)
     assert_says(disk.sim(*run), 1, "No space left on device")
     kept = shutil.copytree(disk.seen / "rec", tmp_path / "kept")
     assert_whole_up_to_its_last_part(kept, sim.run("daily_commute", duration="30h", out=tmp_path / "all", plot=False))
@@ -87,7 +87,7 @@ def test_a_run_keeps_what_it_had_committed(disk, tmp_path):
 def test_a_sweep_goes_on_when_there_is_room_again(disk, tmp_path):
     sweep = ("sweep", "sudden_braking", "--episodes", 400, "--workers", 2, "--resume", "--out", disk.path / "rec")
     for _ in range(2):
-        disk.leave_free(1500)
+        disk.leave_free(4000)
         assert_says(disk.sim(*sweep), 1, "No space left on device")
         assert not sim.load(disk.seen / "rec").complete
     disk.leave_free(100_000)
