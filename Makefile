@@ -10,7 +10,7 @@ test: .venv/.installed-test
 	$(BIN)/pytest -q -n auto
 
 test-slow: .venv/.installed-test
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n 2 -m slow
 
 lint: .venv/.installed-test .venv/.installed-lint
 	$(BIN)/ruff check .

@@ -87,7 +87,7 @@ def test_a_run_keeps_what_it_had_committed(disk, tmp_path):
 def test_a_sweep_goes_on_when_there_is_room_again(disk, tmp_path):
     sweep = ("sweep", "sudden_braking", "--episodes", 400, "--workers", 2, "--resume", "--out", disk.path / "rec")
     for _ in range(2):
-        disk.leave_free(4000)
+        disk.leave_free(4500)
         assert_says(disk.sim(*sweep), 1, "No space left on device")
         assert not sim.load(disk.seen / "rec").complete
     disk.leave_free(100_000)
