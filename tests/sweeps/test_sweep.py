@@ -39,7 +39,9 @@ def test_each_scenario_gets_its_replicates_with_drawn_parameters(tmp_path):
 
 
 def test_a_parameter_that_a_setting_has_displaced_is_not_recorded(tmp_path):
-    swept = sweep("sudden_braking", 1, tmp_path / "rec", settings={"setup.driver.headway_s": 1, "setup.car.speed_kph": 50})
+    swept = sweep(
+        "sudden_braking", 1, tmp_path / "rec", settings={"setup.driver.headway_s": 1, "setup.car.speed_kph": 50}
+    )
     assert json.loads(swept.episode().parameters).keys() == {"gap", "decel", "glance"}
 
 
