@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -82,9 +83,8 @@ def ending_notes(recording: Recording, episode: int | None = None) -> list[str]:
     """How many episodes of an OpenSCENARIO file ended in another way than the file says."""
     counts: Counter[str] = Counter()
     if any("openscenario" in it["file"] for it in recording.manifest.get("scenarios", ())):
-        for rows in recording.batches("events", ["name", "detail"], episode=episode):
-            ends = map(json.loads, rows_with(rows, "name", ["scenario.ends"])["detail"].to_pylist())
-            counts.update(it["reason"] for it in ends if not it["as_written"])
+        ends = map(json.loads, _details(recording, "scenario.ends", episode))
+        counts.update(it["reason"] for it in ends if not it["as_written"])
     return [
         f"{count:,} episode{'s' * (count > 1)} ended before the stop trigger fired: {why}."
         for why, count in counts.items()
@@ -94,8 +94,13 @@ def ending_notes(recording: Recording, episode: int | None = None) -> list[str]:
 def skipped_steps(recording: Recording, episode: int | None = None) -> list[dict[str, Any]]:
     """How often each step could not happen, for each reason."""
     counts: Counter[tuple[str, str]] = Counter()
-    for rows in recording.batches("events", ["name", "detail"], episode=episode):
-        for detail in rows_with(rows, "name", ["step"])["detail"].to_pylist():
-            if '"skipped"' in detail and "skipped" in (step := json.loads(detail)):
-                counts[str(step.get("id")), str(step["skipped"])] += 1
+    for detail in _details(recording, "step", episode):
+        if '"skipped"' in detail and "skipped" in (step := json.loads(detail)):
+            counts[str(step.get("id")), str(step["skipped"])] += 1
     return [{"step": step, "reason": reason, "times": times} for (step, reason), times in counts.most_common()]
+
+
+def _details(recording: Recording, name: str, episode: int | None) -> Iterator[str]:
+    """The JSON text of each event of that name."""
+    for rows in recording.batches("events", ["name", "detail"], episode=episode):
+        yield from rows_with(rows, "name", [name])["detail"].to_pylist()

@@ -14,7 +14,8 @@ from sim.policy import Decision, Observation, Policy, Rejected, RulePolicy, poli
 from sim.policy.rules import Answer, Rule
 from sim.tools import Call
 from sim.world.hooks import World
-from sim.world.kernel import CellLayout, Kernel
+from sim.world.kernel import Kernel
+from sim.world.layout import CellLayout
 
 MOST_CALLS_AT_ONCE = 1000
 _AT_ONCE = Decision()

@@ -27,7 +27,8 @@ from sim.scenario.scenario import Scenario, Script
 from sim.tools import Payload, Registry, to_json
 from sim.world.clock import Clock
 from sim.world.hooks import World
-from sim.world.kernel import CellLayout, Kernel, Watches
+from sim.world.kernel import Kernel, Watches
+from sim.world.layout import CellLayout
 from sim.world.logged import add_lead
 from sim.world.road.actors import Cast
 from sim.world.road.collisions import Collisions

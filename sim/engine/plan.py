@@ -25,7 +25,7 @@ from sim.scenario.file import can_set
 from sim.scenario.scenario import Scenario, Script, find_scenario
 from sim.tools import Payload, Registry, load_registry
 from sim.tools.sensors import TABLE_KEYS
-from sim.world.kernel import CellLayout
+from sim.world.layout import CellLayout
 from sim.world.models import BUILT_IN, ModelSet
 from sim.world.user_models import ModelSource, load_models
 

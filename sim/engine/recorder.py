@@ -22,7 +22,8 @@ from sim.recording.writer import Part, Writer
 from sim.runtime.compiler import fresh, kernel
 from sim.tools import Registry
 from sim.tools.samples import BLOCK_ROWS, Samples
-from sim.world.kernel import CellLayout, Kernel
+from sim.world.kernel import Kernel
+from sim.world.layout import CellLayout
 from sim.world.road.actors import describe_label
 from sim.world.state import Floats, Integers
 

@@ -26,7 +26,8 @@ from sim.tools import Call
 from sim.tools.samples import Pool
 from sim.world.clock import Clock
 from sim.world.hooks import World
-from sim.world.kernel import ANY_CHANGE, CellLayout, Watches
+from sim.world.kernel import ANY_CHANGE, Watches
+from sim.world.layout import CellLayout
 
 OF_THE_OLD_POLICY = ("driver.responds", "driver.accepts", "driver.ignores", "policy.timeout")
 """Events that tell of calls which a shadow does not have."""

@@ -217,9 +217,8 @@ class Part:
 
     def _file(self, table: str, like: pa.Table) -> TableFile:
         if table not in self._files:
-            compression = (
-                "lz4" if table in (*self._columns, "actors") else "zstd"
-            )  # a third faster, and half as large again
+            # LZ4 is a third faster, and half as large again.
+            compression = "lz4" if table in (*self._columns, "actors") else "zstd"
             self._files[table] = TableFile(self.staging / part_path(table, self.number), like, compression)
         return self._files[table]
 

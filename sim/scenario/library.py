@@ -37,7 +37,7 @@ def validate(file: str | Path, tools: str | Path | None = None, models: Any = No
     from sim.policy import load_policy
     from sim.scenario.expectations import check_entries, read_expectation
     from sim.scenario.scenario import Scenario, find_scenario
-    from sim.world.kernel import CellLayout
+    from sim.world.layout import CellLayout
     from sim.world.models import ModelSet
     from sim.world.user_models import load_models
 

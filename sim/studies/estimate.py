@@ -9,7 +9,6 @@ from math import exp, inf, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sim.analysis.comparison import CONFIDENCE, share_interval
 from sim.drive import Progress
@@ -221,10 +220,3 @@ class _Estimator:
             drivers={name: round(quantile_at(shifts[name]), 4) for name in named},
             complete=complete,
         )
-
-
-def _nearest(margins: Floats, failed: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The elite, but none from where the margin is flat."""
-    margins = np.where(failed, -inf, margins)
-    level = np.quantile(margins, ELITE, method="higher")
-    return margins < level if level == inf or np.mean(margins <= level) > 0.5 else margins <= level

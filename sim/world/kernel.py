@@ -1,8 +1,6 @@
 """The compiled loop that runs between two events: advance, sense, record, and stop if something watched has flipped."""
 
-import ctypes
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -12,27 +10,22 @@ from numpy.typing import NDArray
 from sim.conditions import MISSING
 from sim.errors import InputError, unknown
 from sim.runtime.compiler import compiled, kernel
-from sim.tools import Registry
-from sim.tools.samples import MOST_ACTORS, ActorRows, Pool, Samples
+from sim.tools.samples import MOST_ACTORS, ActorRows, Samples
 from sim.tools.sensors import Settings
 from sim.world.gauges import GAUGE, gauge_name
+from sim.world.layout import CellLayout
 from sim.world.logged import (
-    NOWHERE,
-    ONLY_RECORDED,
-    Feed,
     Logged,
-    Placement,
     Playback,
-    following,
     playback,
     set_quantities,
 )
-from sim.world.models import STATES, Memory, ModelSet, tick
+from sim.world.models import STATES, Memory, tick
 from sim.world.road.actors import BLANK, Actor, ActorTable, Road, Scene, ScriptTables
 from sim.world.road.manoeuvres import CONDITION_FIELDS
 from sim.world.scripted import MOVER
-from sim.world.sensors import SensorLayout, rounded, sense
-from sim.world.state import Floats, Integers, Positions, Quantity, Trace
+from sim.world.sensors import rounded, sense
+from sim.world.state import Floats, Integers, Positions, Trace
 
 _NO_TRACE = np.zeros((2, 1))
 _NO_SCRIPT = ScriptTables(np.zeros(0, MOVER), np.zeros((0, 2, 5)), np.zeros((2, 5)), np.zeros(0, GAUGE))
@@ -241,7 +234,7 @@ class Kernel:
 
     def __init__(
         self,
-        layout: "CellLayout",
+        layout: CellLayout,
         settings: tuple[Settings, ...],
         tick_ms: int,
         samples: Samples,
@@ -342,67 +335,3 @@ class Kernel:
             np.concatenate((named, self._actors, self._history.ravel(), self._sensed))
         ).tolist()
         return codes
-
-
-@lru_cache(maxsize=8)
-class CellLayout:
-    """Where everything lies among the cells of a kernel, for one registry and one set of models."""
-
-    def __init__(self, registry: Registry, models: ModelSet) -> None:
-        self.models, self.sensors = models, SensorLayout(registry, models)
-        self._estimates = {
-            channel.reads: channel.estimate
-            for sensor in registry.sensors.tools.values()
-            for channel in sensor.channels.values()
-            if channel.estimate
-        }
-        self.cell_of = {name: cell for cell, name in enumerate(self.sensors.columns)}
-        """By the names of the condition language."""
-        self.first_field = len(registry.columns) + len(models.quantities)
-        self.initial = np.concatenate((np.full(self.first_field, MISSING), models.initial))
-        self.first_built_in = len(self.initial) - ctypes.sizeof(Memory) // 8
-        self.first_stuck = len(self.initial) + self.sensors.first_cell("sensors", "stuck")
-        self.measured = models.measured + np.uint64(self.first_field)
-        self.sources = (self.sensors.sources + len(self.initial)).astype(np.uint64)
-        self.state = np.dtype([("world", np.dtype(Memory)), ("arrays", self.sensors.dtype)])
-        field_cells = {name: self.first_field + at for (model, name), at in models.position_of.items()}
-        self.noise_cells = [
-            (field_cells[f"{channel.estimate}_noise"], at)
-            for at, sensor in enumerate(registry.sensors.tools.values())
-            for channel in sensor.channels.values()
-            if f"{channel.estimate}_noise" in field_cells
-        ]
-        """Where an estimate's model finds its sensor's noise, and that sensor's position."""
-        self.variant = str(self.sensors.dtype)
-        self.by_sensor, self.by_column = (
-            np.dtype((np.record, [(name, "f8") for name in names]))
-            for names in (registry.sensors.tools, registry.columns)
-        )
-
-    def feeds(self, signals: Mapping[str, Logged], pool: Pool) -> list[Feed]:
-        """Where each logged signal goes. Of two feeds to one place the later counts, so the implied come first."""
-        positions = {name: at for at, name in enumerate(self.models.quantities)}
-        implied, given = [], []
-
-        def of_field(model: type, field: str, logged: Logged) -> Feed:
-            is_quantity = isinstance(model.initial[field], Quantity)  # type: ignore[attr-defined]
-            cell = self.first_field + self.models.position_of[model, field]
-            return Feed(logged, cell, positions[field] if is_quantity else NOWHERE)
-
-        for name, logged in signals.items():
-            owner, _, field = name.partition(".")
-            if owner == "lead":
-                given.append(of_field(Placement, field, logged))
-            elif owner == "truth":
-                cell = NOWHERE if field in ONLY_RECORDED else int(self.measured[positions[field]])
-                given.append(Feed(logged, cell, positions[field]))
-                implied += [of_field(*it) for it in following(field, logged)]
-                if estimate := self._estimates.get(field):  # What it is estimated from is not in the log.
-                    implied.append(Feed(logged, quantity=positions[estimate]))
-            else:
-                if logged.values:
-                    codes = [*(pool.permanent(self.sensors.columns[name], it) for it in logged.values), MISSING]
-                    t_s, chosen = logged.trace
-                    logged = Logged(np.array([t_s, np.take(codes, np.nan_to_num(chosen, nan=-1).astype(int))]), True)
-                given.append(Feed(logged, report=int(self.sources[self.cell_of[name]])))
-        return implied + given
