@@ -76,7 +76,13 @@ def test_a_slow_client_gets_a_snapshot_and_stalls_nobody(commute):
     quick, slow = run(story)
     expected = [it for it in replay(commute, rate="max", until_ms=500_000) if it["t_ms"] > 0]
     assert [it for it in quick if it["t_ms"] > 0 and it["type"] != "status"] == expected
-    assert [it["reason"] for it in slow if it["type"] == "snapshot"] == ["begin", "lag"]
+    # Its system may take in some more at any moment, after which it lags anew. So it gets one snapshot or several.
+    first, *lags = (at for at, it in enumerate(slow) if it["type"] == "snapshot")
+    assert (slow[first]["reason"], {slow[at]["reason"] for at in lags}) == ("begin", {"lag"})
+    for at in lags:
+        skipped = sum(slow[at - 1]["t_ms"] <= it["t_ms"] <= slow[at]["t_ms"] for it in quick)
+        assert skipped > server_module.MOST_BEHIND
+        assert applied([slow[at]]) == recorded(commute, slow[at]["t_ms"])
     assert slow[-1]["type"] == "end"
     assert applied(slow) == recorded(commute, 500_000)
     assert never_goes_back(slow)
