@@ -174,14 +174,31 @@ def test_the_next_writer_removes_what_a_kill_left(tmp_path, call, then):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("renames", [1, 2])
-def test_a_kill_as_a_dataset_is_replaced_mixes_nothing_and_keeps_the_users_files(tmp_path, renames):
+def test_a_kill_as_a_dataset_is_replaced_mixes_nothing_and_keeps_the_users_files(tmp_path):
     data = build(tmp_path / "data").path
     old, new = listing(data), listing(build(tmp_path / "new", seed=1).path)
     (data / "notes.txt").write_text("mine")
-    assert killed("sim.dataset.build('hands_off', 'data', rows=10, seed=1, overwrite=True)", tmp_path, renames)
+    assert killed("sim.dataset.build('hands_off', 'data', rows=10, seed=1, overwrite=True)", tmp_path, renames=6)
     assert (data / "notes.txt").read_text() == "mine"
     left = {(name, (data / name).read_bytes()) for name in old if (data / name).exists()}
     assert left <= old.items() or left <= new.items()
     build(data, seed=1)
     assert listing(data) == new | {"notes.txt": b"mine"}
+
+
+def cut_windows(out, seed):
+    options = {"signals": "truth.gap_m", "label": "truth.speed_kph", "length": f"{1 + seed}s", "overwrite": True}
+    return sim.dataset.windows(EXAMPLE, out, **options)
+
+
+@pytest.mark.parametrize("write", [build, cut_windows])
+def test_no_earlier_data_is_deleted_or_mixed_with_new_until_all_the_new_is_in_place(tmp_path, monkeypatch, write):
+    """The folder is listed before each rename, which shows all that a kill could leave."""
+    old, states, replace = listing(write(tmp_path, seed=0).path), [], Path.replace
+    monkeypatch.setattr(Path, "replace", lambda *paths: states.append(listing(tmp_path)) or replace(*paths))
+    new = listing(write(tmp_path, seed=1).path)
+    assert len(states) >= len(new)
+    for state in states:
+        shown = {(name, state[name]) for name in old if name in state}
+        assert shown <= old.items() or shown <= new.items()
+        assert {old[name] for name in old if not name.endswith(".json")} <= set(state.values())

@@ -100,7 +100,7 @@ def relabel(
     recordings: Annotated[list[Path], Argument(metavar="REC...", help="Drives with your model as the policy.")],
     like: Annotated[Path, Option(metavar="DIR", help="The dataset whose rules, prompt and format to use.")],
     out: Annotated[Path, Option(metavar="DIR", help="The new dataset's folder.")],
-    language: Annotated[str | None, Option(metavar="CODE", help="The drives'. [default: the dataset's first]")] = None,
+    language: Annotated[str | None, Option(metavar="CODE", help="Of the drives. [default: as recorded]")] = None,
     twins: Twins = True,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same files.")] = 0,
     overwrite: options.Overwrite = False,

@@ -11,12 +11,13 @@ from typing import Any
 
 from sim import __version__
 from sim.analysis.commands import command_line
+from sim.dataset.balance import NO_CALL
 from sim.dataset.folder import new_folder
 from sim.dataset.manifest import FILE, FORMAT_VERSION, KIND, SPLITS, card, rules_of
 from sim.dataset.prompt import WORDING, Choice, Prompter, PromptOptions
 from sim.dataset.rows import KINDS, NO_CALL_REASONS, Row
-from sim.dataset.selection import EVALUATION_SHARE, HIDDEN, NO_CALL, RowSelector
-from sim.dataset.sources import Sources, open_sources
+from sim.dataset.selection import EVALUATION_SHARE, HIDDEN, RowSelector
+from sim.dataset.sources import Named, Sources, open_sources
 from sim.dataset.speech import Speech, bundled_speech
 from sim.dataset.storage import CARD, Layout, files_in, files_of, layout_named
 from sim.dataset.templates import BUILT_IN, template_source
@@ -37,8 +38,6 @@ LONGEST_KEPT = 20
 
 LANGUAGES = {**{language: [language] for language in WORDING}, "both": [*WORDING]}
 TURNS = {"single": [False], "multi": [True], "both": [False, True]}
-
-Named = str | Path | Recording
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,10 @@ class RecordedEpisode(NamedTuple):
         return recorded_name(self.recording, self.row)
 
 
+def episodes_of(recording: Recording, language: str) -> list[RecordedEpisode]:
+    return [RecordedEpisode(recording, EpisodeRow(**row), language) for row in recording.table("episodes").to_pylist()]
+
+
 class RecordedSource:
     """One scenario's episodes in any number of recordings. The labels are the calls that the policy really made."""
 

@@ -1,7 +1,7 @@
 """Writing a folder of data files, so that an earlier one is replaced and the user's own files in it stay."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os.path import lexists
 from pathlib import Path
 
@@ -22,9 +22,12 @@ def new_folder(
         _refuse_taken(path, kind, files, old)
         yield staging
         _refuse_taken(path, kind, files, old)
-        # In this order the manifest accounts for every file of ours, wherever a kill falls.
+        # The old files are only moved, to be deleted with the staging folder: deleting gigabytes takes a while.
+        # In this order, wherever a kill falls, old and new never mix, and the manifest accounts for all that is there.
+        (replaced := staging / "replaced").mkdir()
         for name in old[1:]:
-            (path / name).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                (path / name).replace(replaced / name)
         for name in files:
             (staging / name).replace(path / name)
 

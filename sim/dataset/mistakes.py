@@ -8,16 +8,15 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from sim.dataset.builder import Built, Named, Recipe, command_of, write_dataset
-from sim.dataset.episodes import Moment, RecordedEpisode, SampledEpisode, Source
+from sim.dataset.builder import Built, Recipe, command_of, write_dataset
+from sim.dataset.episodes import Moment, RecordedEpisode, SampledEpisode, Source, episodes_of
 from sim.dataset.explanation import Explainer
 from sim.dataset.scorer import CallJudge
-from sim.dataset.sources import SPLIT_CYCLE, Sources, assign_splits
+from sim.dataset.sources import Named, Sources, assign_splits, language_of
 from sim.dataset.storage import Dataset, files_in
 from sim.errors import InputError, unknown
 from sim.files.outputs import check_folder
-from sim.recording import load
-from sim.recording.format import EpisodeRow
+from sim.recording import Recording, load
 from sim.recording.reader import first_ms_of
 from sim.runtime.randomness import stream
 from sim.tools import Call
@@ -41,14 +40,14 @@ def relabel(
     """Write a dataset from a student's drives, with the rules, the prompt and the format of the dataset `like`.
 
     It has the student's mistakes and a sample of its right answers. Each mistake is also a preference pair.
+    An episode that `like` has stays in its split, so that the two sets can be used together.
     """
     named, dataset = [recordings] if isinstance(recordings, Named) else list(recordings), Dataset(like)
     manifest, opened = dataset.manifest, [load(it) for it in named]
     if Path(out).exists() and Path(out).samefile(like):
         raise InputError("these rows add to that dataset, and do not replace it; choose another path", out)
     check_folder(Path(out), "dataset", files_in, overwrite)
-    if (spoken := language or manifest["languages"][0]) not in manifest["languages"]:
-        raise InputError(unknown("language of this dataset", spoken, manifest["languages"]), field="language")
+    spoken = _language(opened, language, manifest["languages"])
     prompter = dataset.prompter(spoken)
     if not prompter.explainer:
         raise InputError("this dataset's labels come from no rule file, so there is no teacher to ask", like)
@@ -56,11 +55,10 @@ def relabel(
     for recording in opened:
         if not recording.registry.has_schemas_of(dataset.registry):
             raise InputError("its tools differ from the dataset's", recording.path)
-        rows = (EpisodeRow(**it) for it in recording.table("episodes").to_pylist())
-        episodes += [RecordedEpisode(recording, row, spoken) for row in rows]
+        episodes += episodes_of(recording, spoken)
     hold_out, done = manifest["hold_out"], count(1)
     teacher = _Teacher(prompter.explainer, seed, lambda: progress and progress(next(done), len(episodes)))
-    assigned = assign_splits(episodes, SPLIT_CYCLE, hold_out, seed)
+    assigned = assign_splits(episodes, hold_out, seed, dataset.split_of_episodes())
     sources: list[Source] = [_StudentSource(name, assigned[name], teacher) for name in sorted(assigned)]
     command = command_of("relabel", named, {"like": like, "language": language, "no-twins": not twins, "seed": seed})
     options, turns = replace(prompter.options, language=spoken), manifest.get("turns", "single")
@@ -68,7 +66,22 @@ def relabel(
     return write_dataset(Path(out), Sources(sources, dataset.registry, manifest["policy"], [spoken]), recipe, overwrite)
 
 
+def _language(recordings: Sequence[Recording], given: str | None, of_dataset: Sequence[str]) -> str:
+    """The language of the student's calls. In another, the rules would take each of its messages for a mistake."""
+    language = given
+    for recording in recordings:
+        if (own := language_of(recording)) and recording.row_count("actions"):
+            if language not in (None, own):
+                raise InputError(f"its calls were made in {own}, not in {language}", recording.path)
+            language = own
+    if (language := language or of_dataset[0]) not in of_dataset:
+        raise InputError(unknown("language of this dataset", language, of_dataset), field="language")
+    return language
+
+
 class _Teacher:
+    """The rules, as they answer what a student saw."""
+
     def __init__(self, explainer: Explainer, seed: int, on_episode: Callable[[], object]) -> None:
         self._explainer, self._seed, self._on_episode = explainer, seed, on_episode
         self._judge = CallJudge(explainer.policy.registry, [explainer.policy])

@@ -1,183 +1,28 @@
-"""Which episodes to take next, which of their moments become rows, and in which split.
+"""Which of the episodes' moments become rows, and in which split.
 
 This is stratified sampling. `Balance` knows which strata a split is short of, `Scheduler` picks the scenarios that
 supply them most cheaply, and `RowSelector` takes rows from their episodes while it keeps the splits apart.
 """
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from math import ceil, inf, sqrt
+from math import ceil, inf
 from random import Random
 
+from sim.dataset.balance import MOST_WITH_NO_CALL, MOST_WITH_NO_CALL_AND_TWINS, Balance, Strata, strata_of
 from sim.dataset.episodes import Moment, SampledEpisode, Source
 from sim.dataset.manifest import SPLITS
 from sim.dataset.prompt import Prompt, Prompter
 from sim.dataset.rows import Origin, Row, RowCounts, digest, readings_key, reason_for_no_call
+from sim.dataset.scheduler import Scheduler, SourceStats
 from sim.dataset.speech import Exchange, Speech
 from sim.dataset.twins import TwinMaker
-from sim.policy.rules import STAND_DOWN
 from sim.runtime.randomness import stream_key
 from sim.tools import to_json
 
-Stratum = tuple[str, str]
-"""A key of WEIGHTS, with the name of an Action, a rule or a reason for no call."""
-Strata = tuple[Stratum, ...]
-"""All the strata that one row counts in."""
-
-NO_CALL = "no_call"
-WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, NO_CALL: 2.0}
-"""How many rows a stratum should have, relative to an Action's."""
 SLACK = 3
 """A row is wanted while one of its strata is under this many times the mean."""
-MOST_WITH_NO_CALL, MOST_WITH_NO_CALL_AND_TWINS = 0.4, 0.55
-"""Of the rows that are no twins. Most looks of a served model are silent, and their twins bring the calls."""
-RARE = 0.2
-"""A reason with less than this share of the rows with no call may go past that limit."""
-MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 3.5
-"""Past these a scarcer row is worth no more, or all the time would go to what hardly ever happens."""
-
-
-def strata_of(moment: Moment) -> Strata:
-    if not moment.calls:
-        return ((NO_CALL, reason_for_no_call(moment.explanation)),)
-    strata = {(STAND_DOWN if call.cause == STAND_DOWN else "action", call.tool) for call in moment.calls}
-    strata |= {("rule", str(call.cause)) for call in moment.calls if call.cause != STAND_DOWN}
-    return tuple(sorted(strata))
-
-
-class Balance:
-    """How many rows one split has in each stratum, and so which rows it needs."""
-
-    def __init__(self, most_with_no_call: float) -> None:
-        self.rows = self.twins = self._with_no_call = 0
-        self._most_with_no_call = most_with_no_call
-        self.of_twins: Counter[Stratum] = Counter()
-        """Twins count towards the floors, and not in the balance."""
-        self.counts: Counter[Stratum] = Counter()
-        self._weighted: dict[Stratum, float] = {}
-        self._weighted_total = 0.0
-
-    def add(self, strata: Strata) -> None:
-        self.rows += 1
-        self._with_no_call += strata[0][0] == NO_CALL
-        for stratum in strata:
-            self.counts[stratum] += 1
-            self._weighted[stratum] = self.counts[stratum] / WEIGHTS[stratum[0]]
-            self._weighted_total += 1 / WEIGHTS[stratum[0]]
-
-    def add_twin(self, strata: Strata) -> None:
-        self.rows += 1
-        self.twins += 1
-        self.of_twins.update(strata)
-
-    def need(self, strata: Strata) -> float:
-        """Above 1 if the emptiest of these strata is below the mean, and 0 if no such row may be added."""
-        if strata[0][0] == NO_CALL and self._with_no_call >= self._most_with_no_call * (self.rows - self.twins) + 1:
-            return MOST_NEED if self.counts[strata[0]] < RARE * self._with_no_call else 0.0
-        mean = self._weighted_total / max(len(self._weighted), 1)
-        return (mean + 1) / (min([self._weighted.get(stratum, 0.0) for stratum in strata]) + 1)
-
-    def worth(self, strata: Strata) -> float:
-        """What one more such row is worth simulating for. Rows with a common reason for no call come anyway."""
-        if strata[0][0] == NO_CALL:
-            return min(RARE * (self._with_no_call + 1) / (self.counts[strata[0]] + 1), MOST_NEED_OF_A_REASON) ** 2
-        return min(self.need(strata), MOST_NEED) ** 2
-
-
-FLOOR = 0.008
-"""The least share of the rows for each Action and each reason for no call, however long its drives. From about
-16,000 rows the floor is their square root, since more rows of one rare situation teach little."""
-MOST_COST_ON_FLOORS = 0.3
-ROUND, SHORTEST_ROUND, LONGEST_ROUND = 0.05, 40, 500
-"""How many episodes are planned at once: a share of those so far, within limits."""
-# Costs are estimates in milliseconds. To measure them would make each build different.
-EPISODE_COST, SECOND_COST, ROW_COST, UNUSED_CALL_COST, UNUSED_NO_CALL_COST = 0.8, 0.015, 0.2, 0.3, 0.1
-CHEAP = 25
-"""Every split takes an episode of each source whose episodes cost less."""
-
-
-@dataclass(eq=False)
-class _SourceStats:
-    """What a source's episodes have cost and given so far."""
-
-    source: Source
-    episodes: int = 0
-    cost: float = 0.0
-    overhead: float = 0.0
-    """The part of the cost that gave no row."""
-    rows: Counter[Strata] = field(default_factory=Counter)
-
-
-class Scheduler:
-    """Tries each source once, and from then on prefers those that have given needed rows at the least cost."""
-
-    def __init__(self, stats: Iterable[_SourceStats], split: str, balance: Balance, random: Random) -> None:
-        """The splits share the `stats` of simulated sources, so that each long drive is tried only once."""
-        self._split, self._balance, self._random = split, balance, random
-        self._stats = {
-            it.source: it if left == inf else _SourceStats(it.source) for it in stats if (left := it.source.left(split))
-        }
-        self._untried = random.sample([*self._stats], len(self._stats))
-        self._queue: list[Source] = []
-        self._cost = self._cost_on_floors = 0.0
-
-    def next(self) -> Source | None:
-        """The source to take an episode from, or None when all are spent."""
-        while self._untried:
-            stats = self._stats[self._untried.pop()]
-            if not stats.episodes or stats.cost < CHEAP * stats.episodes:
-                return stats.source
-        while self._queue or self._plan_round():
-            if (source := self._queue.pop()).left(self._split):
-                return source
-        return None
-
-    def learn(self, source: Source, duration_ms: int, seen: Counter[Strata], usable: Counter[Strata]) -> None:
-        """Count an episode. `seen` are all its moments, and `usable` those that could be rows."""
-        unused = [UNUSED_NO_CALL_COST if it[0][0] == NO_CALL else UNUSED_CALL_COST for it in (seen - usable).elements()]
-        overhead = EPISODE_COST + SECOND_COST * duration_ms / 1000 + sum(unused)
-        cost, stats = overhead + ROW_COST * usable.total(), self._stats[source]
-        stats.episodes += 1
-        stats.cost += cost
-        stats.overhead += overhead
-        stats.rows.update(usable)
-        self._cost += cost
-
-    def _plan_round(self) -> bool:
-        if not (unspent := [it for it in self._stats.values() if it.source.left(self._split)]):
-            return False
-        worth = {strata: self._balance.worth(strata) for strata in {key for it in unspent for key in it.rows}}
-        # A source's share of the time grows with the square of what a unit of it has been worth.
-        weights = [
-            ((sum(worth[key] * rows for key, rows in it.rows.items()) + 1) / it.cost) ** 2 * it.episodes / it.cost
-            for it in unspent
-        ]
-        size = min(max(int(ROUND * sum(it.episodes for it in unspent)), SHORTEST_ROUND), LONGEST_ROUND)
-        for planned in (Counter(self._random.choices(unspent, weights, k=size)), self._for_floors(unspent, size)):
-            self._queue += self._random.sample([it.source for it in planned.elements()], planned.total())
-        return True
-
-    def _for_floors(self, unspent: list[_SourceStats], most: int) -> Counter[_SourceStats]:
-        """How many more episodes to take from the cheapest source of each stratum that is below the floor."""
-        balance = self._balance
-        floor, counts = min(FLOOR * balance.rows, sqrt(balance.rows)), balance.counts + balance.of_twins
-        known = sorted({stratum for it in unspent for strata in it.rows for stratum in strata})
-        short = [it for it in known if it[0] in ("action", NO_CALL) and counts[it] < floor]
-        planned: Counter[_SourceStats] = Counter()
-        for stratum in sorted(short, key=counts.__getitem__):
-            rows = [sum(count for strata, count in it.rows.items() if stratum in strata) for it in unspent]
-            given, best = max(zip(rows, unspent, strict=True), key=lambda pair: pair[0] / pair[1].overhead)
-            affordable = int((MOST_COST_ON_FLOORS * self._cost - self._cost_on_floors) * best.episodes / best.cost)
-            if given and affordable < 1:
-                break  # What is saved goes to the scarcest.
-            if given and best not in planned:
-                planned[best] = min(int((floor - counts[stratum]) * best.episodes / given) + 1, most, affordable)
-                self._cost_on_floors += planned[best] * best.cost / best.episodes
-        return planned
-
-
 EVALUATION_SHARE = 0.1
 """The share of the rows for validation, and again for the test."""
 MOST_SHARED = 0.1
@@ -222,7 +67,7 @@ class RowSelector:
         self.left_out: Counter[str] = Counter()
         """How many moments could not be rows, by reason."""
         self.counts = RowCounts()
-        stats = list(map(_SourceStats, sources))
+        stats = list(map(SourceStats, sources))
         self._schedulers = {split: Scheduler(stats, split, self.balances[split], self._random) for split in SPLITS}
         self.spoken, self._speech = 0, speech
         self._twin_makers = {

@@ -8,7 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sim.dataset.episodes import NoCallSampler, RecordedEpisode, RecordedSource, SimulatedSource, Source
+from sim.dataset.episodes import NoCallSampler, RecordedEpisode, RecordedSource, SimulatedSource, Source, episodes_of
 from sim.dataset.explanation import Explainer
 from sim.dataset.manifest import IMPORTED, rules_of
 from sim.errors import InputError, unknown
@@ -17,7 +17,6 @@ from sim.files.bundled import LIBRARY
 from sim.policy import RulePolicy, policy_to_data
 from sim.policy.rule_file import DEFAULT_LANGUAGE
 from sim.recording import Recording, load
-from sim.recording.format import EpisodeRow
 from sim.runtime.randomness import stream_key
 from sim.tools import Registry
 
@@ -28,6 +27,8 @@ DEFAULT_CADENCE_MS = {"decide_every": 1000, "latency": 300}
 
 SPLIT_CYCLE = ("train", "test", "validation", *["train"] * 7)
 """Recorded episodes go to the splits in this order, so that even two of them give a test."""
+
+Named = str | Path | Recording
 
 
 class Sources(NamedTuple):
@@ -43,7 +44,7 @@ class Sources(NamedTuple):
 
 
 def open_sources(
-    named: Sequence[str | Path | Recording],
+    named: Sequence[Named],
     *,
     hold_out: Sequence[str],
     languages: Sequence[str] | None,
@@ -68,16 +69,14 @@ def open_sources(
     for recording in recordings:
         used.add(language := _check_fit(recording, registry, policy, languages))
         _refuse_other_callable(recording, recordings[0])
-        rows = recording.table("episodes").to_pylist()
-        episodes += [RecordedEpisode(recording, EpisodeRow(**row), language) for row in rows]
+        episodes += episodes_of(recording, language)
     if missing := sorted(set(languages or ()) - used):
         raise InputError(f"no recording was run with --language {missing[0]}", field="language")
     names = {episode.row.scenario for episode in episodes} | {it.name for it in (plan.scenarios if plan else ())}
     _check_hold_out(hold_out, names)
-    split_cycle = tuple("train" if split == "test" and hold_out else split for split in SPLIT_CYCLE)
     rules = {language: rules_of(policy, registry, language) for language in sorted(used)}
     explainers = {language: Explainer(it) if it else None for language, it in rules.items()}
-    assigned = assign_splits(episodes, split_cycle, hold_out, seed)
+    assigned = assign_splits(episodes, hold_out, seed)
     sources: list[Source] = [
         RecordedSource(name, assigned[name], NoCallSampler(explainers), seed) for name in sorted(assigned)
     ]
@@ -90,19 +89,19 @@ def open_sources(
         plans = {it: replace(plan, policy=own) for it in languages or [DEFAULT_LANGUAGE] if (own := rules[it])}
         recorder, recorded = Recorder(plan, None), {episode.name for episode in episodes}
         for scenario in plan.scenarios:
-            splits = ("test",) if scenario.name in hold_out else split_cycle
+            splits = ("test",) if scenario.name in hold_out else _split_cycle(hold_out)
             sampler = NoCallSampler(explainers)
             sources.append(SimulatedSource(scenario, plans, recorder, sampler, splits, recorded, cadence))
     return Sources(sources, registry, policy, sorted(used), cadence._asdict() if cadence and any(cadence) else None)
 
 
-def _recordings_and_scenarios(named: Sequence[str | Path | Recording]) -> tuple[list[Recording], list[str]]:
+def _recordings_and_scenarios(named: Sequence[Named]) -> tuple[list[Recording], list[str]]:
     if not named:
         raise InputError(f"name some recordings or scenarios, or `{LIBRARY}` for all the library's")
     recordings, scenarios = [], []
     library = bundled.names_in(bundled.SCENARIOS)
     for source in named:
-        if not isinstance(source, str | Path | Recording):
+        if not isinstance(source, Named):
             raise InputError(f"expected a recording, or a scenario's name or file, got a {type(source).__name__}")
         # A folder that only shares its name with a scenario, as a dataset's may, does not hide that scenario.
         listed = source in (*library, LIBRARY) and not Path(str(source), "manifest.json").exists()
@@ -144,6 +143,13 @@ def _policy_of(recording: Recording) -> dict[str, Any]:
     return _identity(recording.manifest.get("policy") or {"name": IMPORTED})
 
 
+def language_of(recording: Recording) -> str | None:
+    """That of a rule file's texts, or of a model's prompts. A Python policy has none."""
+    policy = recording.manifest.get("policy") or {}
+    language: str | None = (policy.get("prompt") or policy).get("language")
+    return language
+
+
 def _check_fit(
     recording: Recording, registry: Registry, policy: Mapping[str, Any], languages: Sequence[str] | None
 ) -> str:
@@ -158,7 +164,7 @@ def _check_fit(
         raise InputError(problem, recording.path)
     if recording.manifest["tools"] != registry.to_data():
         raise InputError("its tools differ from the other sources'", recording.path)
-    language: str | None = (recording.manifest.get("policy") or {}).get("language")
+    language = language_of(recording)
     if language and languages and language not in languages:
         problem = f"its calls were made in {language}; run it again with --language {languages[0]}"
         raise InputError(problem, recording.path)
@@ -195,6 +201,11 @@ def _check_hold_out(hold_out: Sequence[str], scenarios: set[str]) -> None:
         raise InputError("every scenario is held out, so none is left to train on", field="hold_out")
 
 
+def _split_cycle(hold_out: Sequence[str]) -> Sequence[str]:
+    """For the scenarios that are not held out."""
+    return ["train" if split == "test" and hold_out else split for split in SPLIT_CYCLE]
+
+
 def deal_splits(names: Iterable[str], seed: int, split_cycle: Sequence[str] = SPLIT_CYCLE) -> dict[str, str]:
     """The split of each name. They are dealt scenario by scenario, which is the part before the first slash."""
     in_order = sorted(set(names), key=lambda it: (it.partition("/")[0] if "/" in it else "", stream_key(seed, it)))
@@ -202,10 +213,11 @@ def deal_splits(names: Iterable[str], seed: int, split_cycle: Sequence[str] = SP
 
 
 def assign_splits(
-    episodes: list[RecordedEpisode], split_cycle: Sequence[str], hold_out: Sequence[str], seed: int
+    episodes: list[RecordedEpisode], hold_out: Sequence[str], seed: int, fixed: Mapping[str, str] = {}
 ) -> dict[str, dict[str, list[RecordedEpisode]]]:
-    """The episodes by scenario and split. Those of one name go to one split."""
-    split_of = deal_splits((it.name for it in episodes if it.row.scenario not in hold_out), seed, split_cycle)
+    """The episodes by scenario and split. Those of one name go to one split, which `fixed` may give."""
+    free = (it.name for it in episodes if it.row.scenario not in hold_out and it.name not in fixed)
+    split_of = {**deal_splits(free, seed, _split_cycle(hold_out)), **fixed}
     assigned: dict[str, dict[str, list[RecordedEpisode]]] = defaultdict(lambda: defaultdict(list))
     for episode in episodes:
         scenario = episode.row.scenario

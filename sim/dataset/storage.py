@@ -239,6 +239,11 @@ class Dataset:
             return None
         return Speech(table, self.registry, self.registry.context, self.registry.actions)
 
+    def split_of_episodes(self) -> dict[str, str]:
+        """The split of each episode that has a row."""
+        records = ((split, it) for split in SPLITS for _, it in self.records(split) if isinstance(it, dict))
+        return {str(record.get("episode")): split for split, record in records}
+
     def by_id(self, split: str, read: Callable[[StoredRow], Result]) -> Iterator[tuple[str, Result]]:
         """Each row's id, with what `read` makes of the row. An InputError, also one of `read`, names the line."""
         if split not in SPLITS:

@@ -1,11 +1,13 @@
 """`sim.dataset.windows`: stretches of recorded signals, each with a label, as arrays or Parquet."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from itertools import groupby, pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,12 +19,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sim import __version__
-from sim.conditions import MISSING, Column, parse_condition
-from sim.conditions.series import Floats, Series, Times
+from sim.analysis.expectations.stretches import FOREVER_MS, ConditionTracker, Stretch, sample_blocks, scan_samples
+from sim.conditions import parse_condition
+from sim.conditions.series import Times
 from sim.dataset.episodes import recorded_name
 from sim.dataset.folder import new_folder
 from sim.dataset.manifest import SPLITS
-from sim.dataset.sources import deal_splits
+from sim.dataset.sources import Named, deal_splits
 from sim.errors import InputError, inside, unknown
 from sim.files.durations import format_duration, parse_duration
 from sim.recording import Recording, load
@@ -39,7 +42,7 @@ BLOCK_VALUES = 2**20
 """About so many numbers are held at once, however long the recording is."""
 
 Time = str | timedelta
-Named = str | Path | Recording
+Values = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,19 @@ class _Grid(NamedTuple):
     ahead: int
 
 
+class _Piece(NamedTuple):
+    """Consecutive samples of one episode, with a row of `values` for each."""
+
+    episode: int
+    t_ms: Times
+    values: Values
+
+
 class _Block(NamedTuple):
-    x: NDArray[np.float32]
-    y: NDArray[np.float32]
+    """Some windows of one episode."""
+
+    x: Values
+    y: Values
     origin: NDArray[Any]
 
 
@@ -109,12 +122,13 @@ def windows(
     cutters = [_Cutter(recording, names, label, hazard, grid) for recording in opened]
     if any(cutter.choices != cutters[0].choices for cutter in cutters):
         raise InputError("these recordings code a signal in different ways, as their tools differ")
-    episodes = [
-        (at, row, _driver_of(recording, row, driver))
-        for at, recording in enumerate(opened)
-        for row in (EpisodeRow(**it) for it in recording.table("episodes").to_pylist())
-    ]
-    split_of = deal_splits((name for _, _, name in episodes), seed)
+    episodes = [{it["episode"]: EpisodeRow(**it) for it in each.table("episodes").to_pylist()} for each in opened]
+    driver_of = {
+        (at, episode): _driver_of(opened[at], row, driver)
+        for at, rows in enumerate(episodes)
+        for episode, row in rows.items()
+    }
+    split_of = deal_splits(driver_of.values(), seed)
     numbers = {name: at for at, name in enumerate(split_of)}
     counts, sums, drivers = Counter[str](), dict.fromkeys(SPLITS, 0.0), {split: set[str]() for split in SPLITS}
 
@@ -122,15 +136,17 @@ def windows(
         with ExitStack() as stack:
             writer = _array_writer if format == "npy" else _parquet_writer
             writers = {split: stack.enter_context(writer(folder, split, names, grid.length)) for split in SPLITS}
-            for done, (at, row, name) in enumerate(episodes, 1):
-                for block in cutters[at].blocks(row):
-                    block.origin["recording"], block.origin["driver"], split = at, numbers[name], split_of[name]
+            cut = ((at, *it) for at, cutter in enumerate(cutters) for it in cutter.episodes(episodes[at]))
+            for done, (at, row, blocks) in enumerate(cut, 1):
+                split = split_of[name := driver_of[at, row.episode]]
+                for block in blocks:
+                    block.origin["recording"], block.origin["driver"] = at, numbers[name]
                     writers[split](block)
                     counts[split] += len(block.y)
                     sums[split] += float(block.y.sum(dtype=np.float64))
                     drivers[split].add(name)
                 if progress:
-                    progress(done, len(episodes))
+                    progress(done, len(driver_of))
         if not counts:
             needed = format_duration((grid.length - 1 + grid.ahead) * grid.step_ms)
             raise InputError(f"there is no window: one needs {needed} of an episode, and a label that has a value")
@@ -185,6 +201,26 @@ def _driver_of(recording: Recording, row: EpisodeRow, parameter: str | None) -> 
     return str(parameters[parameter])
 
 
+class _Resampler:
+    """One episode's values at given times, read forwards. Each value holds until the next sample."""
+
+    def __init__(self, pieces: Iterator[_Piece], width: int) -> None:
+        self._pieces = pieces
+        self._t_ms, self._values = np.array([-1]), np.full((1, width), np.nan, np.float32)
+
+    def at(self, t_ms: Times) -> Values:
+        found, done = np.empty((len(t_ms), self._values.shape[1]), np.float32), 0
+        while done < len(t_ms):
+            piece = next(self._pieces, None) if self._t_ms[-1] <= t_ms[done] else ()
+            if piece:
+                self._t_ms = np.append(self._t_ms[-1], piece.t_ms)
+                self._values = np.concatenate((self._values[-1:], piece.values))
+            end = len(t_ms) if piece is None else int(t_ms.searchsorted(self._t_ms[-1]))
+            found[done:end] = self._values[self._t_ms.searchsorted(t_ms[done:end], "right") - 1]
+            done = max(done, end)
+        return found
+
+
 class _Cutter:
     """Cuts one recording's episodes into windows."""
 
@@ -199,7 +235,7 @@ class _Cutter:
         kinds = sorted({it.hazard.kind for it in recording.registry.sensors.tools.values() if it.hazard})
         if hazard is not None and hazard not in kinds:
             raise InputError(unknown("kind of hazard", hazard, kinds), field="hazard")
-        named = [*signals, *([self._quantity] if self._quantity else [])]
+        self._read = named = [*signals, *([self._quantity] if self._quantity else [])]
         for name in named:
             if name not in columns:
                 raise InputError(unknown("signal", name, columns), field="signals")
@@ -207,79 +243,65 @@ class _Cutter:
                 raise InputError(f"{name} is no number, and cannot be put in an array", field="signals")
         self.choices = {name: columns[name].choices for name in named if columns[name].choices}
         """An enum is stored as the position of its value among these."""
-        named += [it.name for it in self._condition.comparisons()] if self._condition else []
-        self._tables: dict[str, list[Column]] = {}
-        for name in dict.fromkeys(named):
-            self._tables.setdefault("truth" if name.startswith("truth.") else "context", []).append(columns[name])
-        if (hazard or "truth" in self._tables) and not recording.row_count("truth"):
+        used = [*named, *(self._condition.names() if self._condition else ())]
+        if (hazard or any(it.startswith("truth.") for it in used)) and not recording.row_count("truth"):
             raise InputError("this recording has no truth and no hazards; name only Context fields", recording.path)
 
-    def blocks(self, row: EpisodeRow) -> Iterator[_Block]:
-        step_ms, length, stride, ahead = self._grid
-        kept, first = np.empty((0, len(self._signals) + 1), np.float32), 0
-        for steps in self._steps(row):
-            kept = np.concatenate((kept, steps))
+    def episodes(self, rows: Mapping[int, EpisodeRow]) -> Iterator[tuple[EpisodeRow, Iterator[_Block]]]:
+        """Each episode that has samples, with its windows. Use those before taking the next."""
+        stretches_of = self._stretches(rows)
+        for episode, pieces in groupby(self._pieces(), attrgetter("episode")):
+            if row := rows.get(episode):
+                yield row, self._blocks(row, _Resampler(pieces, len(self._read)), stretches_of(episode))
+
+    def _stretches(self, episodes: Iterable[int]) -> Callable[[int], list[Stretch]]:
+        """By episode, when the condition or the hazard holds: at any sample, and not only at the windows' steps."""
+        if self._condition:
+            tracker = ConditionTracker(self._condition)
+            scan_samples(self._recording, dict.fromkeys(episodes, (tracker,)), None)
+            return tracker.stretches
+        hazards = defaultdict[int, list[Stretch]](list)
+        for rows in self._recording.batches("hazards", ["episode", "t_ms", "end_ms", "kind"]) if self._hazard else ():
+            for it in rows.to_pylist():
+                if it["kind"] == self._hazard:
+                    hazards[it["episode"]].append((it["t_ms"], it["end_ms"] or FOREVER_MS))
+        return hazards.__getitem__
+
+    def _pieces(self) -> Iterator[_Piece]:
+        """One pass over the recording, since many short episodes share a row group."""
+        columns = self._recording.columns
+        for block in sample_blocks(self._recording, self._read, None):
+            episodes, t_ms = integers(block["episode"]), integers(block["t_ms"])
+            values = np.stack([to_codes(columns[it], block[it]) for it in self._read], axis=1, dtype=np.float32)
+            for start, stop in pairwise([0, *np.flatnonzero(np.diff(episodes)) + 1, len(episodes)]):
+                yield _Piece(int(episodes[start]), t_ms[start:stop], values[start:stop])
+
+    def _blocks(self, row: EpisodeRow, resampler: _Resampler, stretches: list[Stretch]) -> Iterator[_Block]:
+        (step_ms, length, stride, ahead), width = self._grid, len(self._signals)
+        onsets_ms, ends_ms = np.sort(np.array(stretches, np.int64).reshape(-1, 2), axis=0).T
+        block_ms = step_ms * (BLOCK_VALUES // (width * (length // stride + 1)) + 1)
+        kept, first = np.empty((0, len(self._read)), np.float32), 0
+        for from_ms in range(self._first_ms, row.duration_ms + 1, block_ms):
+            steps_ms = np.arange(from_ms, min(from_ms + block_ms, row.duration_ms + 1), step_ms)
+            kept = np.concatenate((kept, resampler.at(steps_ms)))
             last = np.arange(-first % stride + length - 1, len(kept) - ahead, stride)
-            last, y = self._labelled(kept[:, -1], last)
-            if len(last):
-                origin = np.zeros(len(last), ORIGIN)
-                origin["episode"], origin["t_ms"] = row.episode, self._first_ms + (first + last) * step_ms
-                x = sliding_window_view(kept[:, :-1], length, axis=0)[last - length + 1].transpose(0, 2, 1)
-                yield _Block(x, y, origin)
+            last_ms = self._first_ms + (first + last) * step_ms
+            y = kept[last + ahead, -1] if self._quantity else _labels(onsets_ms, ends_ms, last_ms, ahead * step_ms)
+            if (labelled := ~np.isnan(y)).any():
+                origin = np.zeros(labelled.sum(), ORIGIN)
+                origin["episode"], origin["t_ms"] = row.episode, last_ms[labelled]
+                x = sliding_window_view(kept[:, :width], length, axis=0)[last[labelled] - length + 1]
+                yield _Block(x.transpose(0, 2, 1), y[labelled], origin)
             spent = max(len(kept) - (length + ahead - 1), 0)
             kept, first = kept[spent:], first + spent
 
-    def _labelled(self, target: NDArray[np.float32], last: Times) -> tuple[Times, NDArray[np.float32]]:
-        """Those of the windows' `last` steps that have a label, and their labels."""
-        ahead = self._grid.ahead
-        if self._quantity or not ahead:
-            last = last[~np.isnan(target[last + ahead])]
-            return last, target[last + ahead]
-        last, so_far = last[target[last] == 0], np.cumsum(target)
-        return last, (so_far[last + ahead] > so_far[last]).astype(np.float32)
 
-    def _steps(self, row: EpisodeRow) -> Iterator[NDArray[np.float32]]:
-        """The signals at each step, and after them what the label is made from."""
-        step_ms, length, stride, _ = self._grid
-        readers = [_Reader(self._recording, table, columns, row.episode) for table, columns in self._tables.items()]
-        hazards = self._recording.table("hazards", episode=row.episode).to_pylist() if self._hazard else []
-        spans = [(it["t_ms"], it["end_ms"] or np.inf) for it in hazards if it["kind"] == self._hazard]
-        block_ms = step_ms * (BLOCK_VALUES // (len(self._signals) * (length // stride + 1)) + 1)
-        series = Series()
-        for from_ms in range(self._first_ms, row.duration_ms + 1, block_ms):
-            t_ms = np.arange(from_ms, min(from_ms + block_ms, row.duration_ms + 1), step_ms)
-            values = {name: it for reader in readers for name, it in reader.at(t_ms).items()}
-            target: NDArray[Any] = np.zeros(len(t_ms))
-            if self._quantity:
-                target = values[self._quantity]
-            elif self._condition:
-                target = series.judge(self._condition, t_ms, values.__getitem__)
-            for onset_ms, end_ms in spans:
-                at, end = np.searchsorted(t_ms, (onset_ms, max(end_ms, onset_ms + step_ms)))
-                target[at:end] = 1  # One that is shorter than a step still has one.
-            yield np.stack([*(values[name] for name in self._signals), target], axis=1, dtype=np.float32)
-
-
-class _Reader:
-    """Some columns of one episode, read forwards. Each value holds until the next sample."""
-
-    def __init__(self, recording: Recording, table: str, columns: Sequence[Column], episode: int) -> None:
-        self._columns = {it.name.removeprefix("truth."): it for it in columns}
-        self._batches = recording.batches(table, ["t_ms", *self._columns], episode=episode, encoded=True)
-        self._t_ms, self._values = np.array([-1]), np.full((len(columns), 1), MISSING)
-
-    def at(self, t_ms: Times) -> dict[str, Floats]:
-        found, done = np.empty((len(self._columns), len(t_ms))), 0
-        while True:
-            rows = next(self._batches, None) if self._t_ms[-1] <= t_ms[done] else ()
-            if rows:
-                codes = [to_codes(column, rows[name]) for name, column in self._columns.items()]
-                self._t_ms = np.append(self._t_ms[-1], integers(rows["t_ms"]))
-                self._values = np.concatenate((self._values[:, -1:], codes), axis=1)
-            end = len(t_ms) if rows is None else int(np.searchsorted(t_ms, self._t_ms[-1]))
-            found[:, done:end] = self._values[:, np.searchsorted(self._t_ms, t_ms[done:end], side="right") - 1]
-            if (done := max(done, end)) == len(t_ms):
-                return {column.name: values for column, values in zip(self._columns.values(), found, strict=True)}
+def _labels(onsets_ms: Times, ends_ms: Times, last_ms: Times, ahead_ms: int) -> Values:
+    """Whether a stretch begins within `ahead_ms`, or NaN during one. With nothing ahead, whether it is during one."""
+    begun = onsets_ms.searchsorted(last_ms, "right")
+    during = begun > ends_ms.searchsorted(last_ms, "right")
+    labels = np.where(during, np.nan, onsets_ms.searchsorted(last_ms + ahead_ms, "right") > begun)
+    return (labels if ahead_ms else during).astype(np.float32)
 
 
 @contextmanager

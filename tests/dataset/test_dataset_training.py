@@ -227,6 +227,26 @@ def test_a_students_mistakes_become_rows_and_pairs(command, simulate, like, tmp_
         assert "trigger_voice_prompt" in chosen - rejected
 
 
+def test_a_relabelled_episode_stays_in_the_split_that_the_first_set_gave_it(like, tmp_path, rows_in):
+    sim.sweep(["hands_off"], episodes=10, workers=1, policy="none", out=tmp_path / "practice")
+    more = sim.dataset.relabel(tmp_path / "practice", tmp_path / "more", like=like, twins=False).path
+    first, second = (
+        {row["episode"]: split for split in ("train", "validation", "test") for row in rows_in(folder, split)}
+        for folder in (like, more)
+    )
+    shared = {episode: second[episode] for episode in first.keys() & second.keys()}
+    assert shared.items() <= first.items()
+    assert set(shared.values()) == {"train", "validation", "test"}
+
+
+def test_drives_are_relabelled_in_their_own_language(simulate, built, tmp_path):
+    drive = simulate("hands_off", language="ko")
+    more = sim.dataset.relabel(drive, tmp_path / "more", like=built())
+    assert (sum(more.pairs.values()), Prompter.of_dataset(more.path).options.language) == (0, "ko")
+    with pytest.raises(sim.InputError, match="its calls were made in ko, not in en"):
+        sim.dataset.relabel(drive, tmp_path / "other", like=built(), language="en")
+
+
 def test_relabelling_never_replaces_its_model_dataset(command, simulate, like, tmp_path):
     own = shutil.copytree(like, tmp_path / "own")
     result = command("dataset", "relabel", simulate("hands_off").path, "--like", own, "--out", own, "--overwrite")

@@ -52,6 +52,15 @@ def test_windows_and_labels_are_what_sql_finds_in_the_recording(swept, tmp_path,
     assert 0 < y.mean() < 0.5
 
 
+def test_a_condition_that_holds_only_between_two_steps_is_a_label(simulate, tmp_path):
+    pin = {"at": "5300ms", "pin": "get_lka_status", "with": {"value": True}, "for": "300ms"}
+    recording = simulate({"duration": "10s", "timeline": [pin]})
+    label = "get_lka_status.value == true"
+    sim.dataset.windows(recording, tmp_path / "w", signals=SIGNALS, label=label, ahead="2s", step="1s")
+    _, y, origin = arrays(tmp_path / "w", "train")
+    assert origin["t_ms"][y == 1].tolist() == [4000, 5000]
+
+
 def test_a_hazard_to_come_marks_the_windows_before_its_onset(swept, tmp_path):
     sim.dataset.windows(swept, tmp_path / "w", signals=SIGNALS, hazard="forward_collision", ahead="3s")
     _, y, origin = arrays(tmp_path / "w", *SPLITS)

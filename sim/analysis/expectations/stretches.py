@@ -89,7 +89,7 @@ def scan_samples(
 ) -> None:
     """Show each episode's samples to its trackers. Episodes that share a block are judged together."""
     names = {name for tracker in set().union(*trackers_of.values()) for name in tracker.names}
-    for block in _blocks(recording, sorted(names), episode):
+    for block in sample_blocks(recording, sorted(names), episode):
         episodes, t_ms = integers(block["episode"]), integers(block["t_ms"])
         firsts = np.flatnonzero(episodes[1:] != episodes[:-1]) + 1
         starts: dict[ConditionTracker, int] = {}
@@ -103,7 +103,9 @@ def scan_samples(
             tracker.scan(slice(start, stops[tracker]), episodes, t_ms, firsts, read)
 
 
-def _blocks(recording: Recording, names: Sequence[str], episode: int | None) -> Iterator[dict[str, pa.ChunkedArray]]:
+def sample_blocks(
+    recording: Recording, names: Sequence[str], episode: int | None
+) -> Iterator[dict[str, pa.ChunkedArray]]:
     """Columns by the names that conditions give them. Context and truth have the same rows in the same pieces."""
     stored: dict[str, dict[str, str]] = {}
     for name in names:
