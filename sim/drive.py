@@ -223,6 +223,11 @@ class Drive:
     def publish(self) -> None:
         self._unfinished.track().publish(self._recorder.samples, self.now_ms)
 
+    def commit(self) -> None:
+        """Have a recorded drive so far outlast a kill. It is written in the background."""
+        with self._running(episode := self._unfinished):
+            self._recorder.commit(episode.kernel, self.now_ms)
+
     @property
     def path(self) -> Path | None:
         """The folder of its recording, once it has started."""

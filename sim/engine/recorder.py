@@ -87,15 +87,25 @@ class Recorder:
         self.flush()
         if self._sink:
             self._sink.checkpoint()
+        self._thin_out_pool(running)
+
+    def commit(self, running: Kernel, now_ms: int) -> None:
+        """Write all up to and including the present, so that it outlasts a kill."""
+        assert isinstance(self._sink, Writer)
+        self.flush(now_ms)
+        self._sink.commit()
+        self._thin_out_pool(running)
+
+    def _thin_out_pool(self, running: Kernel) -> None:
         if len(self.samples.pool) > CROWDED_POOL:
             self.samples.pool.keep_only(running.codes_in_use())
 
-    def flush(self) -> None:
+    def flush(self, now_ms: int | None = None) -> None:
         """Write the block. Call it once more after the last episode."""
         samples, tracks = self.samples, self._tracks
         ends = [*(track.first_row for track in tracks[1:]), samples.filled]
         for track, end_row in zip(tracks, ends, strict=False):
-            track.hand_over(samples, end_row, self._sink.part if self._sink else None)
+            track.hand_over(samples, end_row, self._sink.part if self._sink else None, now_ms)
         if self._sink:
             self._sink.part.add_samples(samples)
             labels = samples.actors.labels[: samples.actors.counts[1]].tolist()
@@ -140,10 +150,13 @@ class Track:
         """Show the listener all up to and including the present, ahead of the block. Only for a recorded episode."""
         self._work_out(samples, samples.filled, now_ms + 1, recorded=True)
 
-    def hand_over(self, samples: Samples, end_row: int, part: Part | None) -> None:
+    def hand_over(self, samples: Samples, end_row: int, part: Part | None, now_ms: int | None) -> None:
+        """Give up all to the episode's end, or else to `now_ms`, or else all that comes before the next tick."""
         row, rows = self.row, range(self.first_row, end_row)
         if self.ended:
             before_ms = row.duration_ms + 1
+        elif now_ms is not None:
+            row.duration_ms, before_ms = now_ms, now_ms + 1
         else:
             before_ms = self._next_ms + (len(rows) - self._rows_done) * self._tick_ms
             row.duration_ms = max(before_ms - self._tick_ms, 0)

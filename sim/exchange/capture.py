@@ -20,11 +20,10 @@ from sim.exchange.validation import LineChecker
 from sim.files.durations import format_duration, parse_duration
 from sim.recording import Recording
 from sim.recording.format import INCOMPLETE
+from sim.recording.writer import COMMIT_S
 from sim.runtime.interrupts import on_interrupt
 from sim.tools import Registry, load_registry
 
-COMMIT_S = 2.0
-"""About the most that a kill loses."""
 MOST_PENDING = 200_000
 RETRY_S = 0.25
 MOST_FAULTS_NAMED = 10

@@ -29,7 +29,6 @@ from sim.recording.writer import Writer
 from sim.tools import CheckedCall, Payload, Registry, to_json
 
 MOST_REJECTIONS_NAMED = 10
-PARTS_IN_A_MERGE = 60
 
 _UNIX_S = (1e9, 4.2e9)
 """2001 to 2103. No drive's first line comes so long after its start."""
@@ -214,11 +213,9 @@ class LogWriter:
 
     def __init__(self, folder: Folder, registry: Registry, scenario: str) -> None:
         self._folder, self._animator = folder, LogAnimator(registry)
-        self._writer = Writer(folder, list(registry.columns.values()), [], part_rows=0)
+        self._writer = Writer(folder, list(registry.columns.values()), [])
         self._episode = EpisodeRow(0, scenario, None, None, None, "{}")
         self._writer.part.episodes.append(self._episode)
-        self._first_small = 1
-        """The first part holds the episode's row, and is never merged."""
 
     def write(self, entries: Iterable[Entry]) -> None:
         for block in self._animator.feed(entries):
@@ -229,9 +226,7 @@ class LogWriter:
         self._add(self._animator.cut())
         self._date(log)
         self._episode.duration_ms = self._animator.now_ms
-        self._writer.checkpoint()
-        if self._writer.part.number - self._first_small >= PARTS_IN_A_MERGE:
-            self._merge()
+        self._writer.commit()
 
     def close(self, log: LogReader, outcome: str | None = None) -> None:
         self._date(log)
@@ -239,14 +234,8 @@ class LogWriter:
 
     def finish(self, end_ms: int, outcome: str | None = None) -> None:
         self._add(self._animator.end(end_ms))
-        if self._writer.part.number > self._first_small:
-            self._writer.checkpoint()
-            self._merge()
         self._episode.duration_ms, self._episode.outcome = end_ms, outcome or "imported"
         self._writer.close()
-
-    def _merge(self) -> None:
-        self._first_small = self._writer.merge(self._first_small) + 1
 
     def _date(self, log: LogReader) -> None:
         self._folder.manifest["first_ms"], self._episode.start = log.clock.first_ms, log.clock.start or log.start

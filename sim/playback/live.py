@@ -13,11 +13,12 @@ from sim.playback.controls import Live, Reply
 from sim.playback.live_messages import LiveEncoder, line_of
 from sim.playback.messages import Message, Reason, Stream
 from sim.playback.pacer import POLL_S, Pacer, Rate, WallClock, checked_rate
+from sim.recording.writer import COMMIT_S
 
 MOST_TICKS_AT_ONCE = 200
 """About as many messages as a replay gives at once."""
 BLOCK_ROWS = 1024
-"""A run's block would take an hour to fill, growing all the while, and hold up the clients when it is written."""
+"""A run's block is so long that writing it would hold up the clients."""
 CALLER = "client"
 
 
@@ -60,6 +61,8 @@ class LiveDrive:
         self._pacer, self._encoder = Pacer(rate, clock), LiveEncoder(drive, truth=truth, events=events, actors=actors)
         self._advance_to_ms: int | None = None
         self._taken_ms = 0
+        self._commit_s: float | None = None
+        """When what has happened since the last commit is due on the disk."""
         self._prepared = self._stopped = self._finishing = self._ended = False
         self.failure: Exception | None = None
         """What ended the drive early, such as a policy that raised."""
@@ -182,14 +185,24 @@ class LiveDrive:
             drive.finish()
             return
         drive.publish()
+        if drive.now_ms > self._taken_ms:
+            self._commit_soon()
+        if self._commit_s is not None and self._clock.monotonic() >= self._commit_s:
+            self._commit_s = None
+            drive.commit()
         if drive.now_ms == drive.duration_ms:  # Its last messages go out first, and do not wait for the disk.
             self._advance_to_ms = drive.duration_ms
         elif drive.now_ms == self._advance_to_ms:
             self._advance_to_ms = None
 
+    def _commit_soon(self) -> None:
+        if self._commit_s is None:
+            self._commit_s = self._clock.monotonic() + COMMIT_S
+
     def _carry_out(self, type_: str, fields: Mapping[str, Any]) -> Reply:
         if self.count and not self.paused and self.rate != "max":
             self._follow_clock()  # A message takes effect when it arrives, also between two ticks.
+        self._commit_soon()
         match type_:
             case "action":
                 self._call(fields)

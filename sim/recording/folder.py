@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +21,25 @@ class Folder:
     def __init__(self, path: Path, staging: Path, manifest: Manifest, replacing: bool) -> None:
         self.path, self.staging, self.manifest = path, staging, manifest
         self._replacing = replacing
+        self.thread = ThreadPoolExecutor(1)
+        self._working: list[Future[None]] = []
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        """Do it after the work given before, unless that fails."""
+        earlier = [*self._working]
+
+        def in_turn() -> None:
+            for it in earlier:
+                it.result()
+            work()
+
+        self._working.append(self.thread.submit(in_turn))
+
+    def wait(self) -> None:
+        """Until the work in the background is done. Raises what it raised, such as that the disk is full."""
+        for work in self._working:
+            work.result()
+        self._working.clear()
 
     def commit(self, numbers: Sequence[int], staging: Path | None = None, instead_of: Sequence[int] = ()) -> None:
         """Move closed parts into the table folders, and name them in the manifest, all or none."""
@@ -78,6 +98,7 @@ def claim(path: Path, manifest: Manifest, *, overwrite: bool = False, resume: bo
                 folder.save_manifest()
             yield folder
         finally:
+            folder.thread.shutdown()
             if not existed and not manifest["parts"]:
                 folder.remove_unnamed_parts()
                 for table in TABLES:

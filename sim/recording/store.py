@@ -78,7 +78,8 @@ def open_parts(folder: Path) -> tuple[Manifest, list[PartFile]]:
         try:
             parts = [PartFile(folder / part, part.startswith(changing)) for part in sorted(manifest["parts"])]
         except (InputError, FileNotFoundError):
-            if file_version(first) == version:
+            # Otherwise it was replaced meanwhile, or its writer has merged some parts.
+            if file_version(first) == version and read_manifest(folder)["parts"] == manifest["parts"]:
                 raise
         else:
             if file_version(first) == version:

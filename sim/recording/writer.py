@@ -6,7 +6,8 @@ import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from copy import copy
+from functools import lru_cache, partial
 from math import isnan
 from operator import attrgetter
 from pathlib import Path
@@ -24,6 +25,9 @@ from sim.recording.format import INCOMPLETE, ROW_SCHEMAS, TABLES, EpisodeRow, Ha
 from sim.tools.samples import BLOCK_ROWS, Pool, Samples
 
 PART_ROWS = 8 * BLOCK_ROWS
+COMMIT_S = 2.0
+"""How often a live drive or a stream is committed, and so about the most that a kill loses of it."""
+PARTS_IN_A_MERGE = 60
 KEYS = ("episode", "t_ms")
 
 
@@ -200,6 +204,12 @@ class Part:
         """Whether a hazard or an episode that began in this part has no end yet."""
         return any(it.end_ms is None for it in self.hazards) or any(it.outcome == INCOMPLETE for it in self.episodes)
 
+    def frozen(self) -> "Part":
+        """The same part, with its hazards and episodes as they now stand, for another thread to write."""
+        frozen = copy(self)
+        frozen.hazards, frozen.episodes = list(map(copy, self.hazards)), list(map(copy, self.episodes))
+        return frozen
+
     def restage_objects(self) -> tuple[str, ...]:
         """Write the hazards and episodes again, as they now stand, and name those tables."""
         return self._finish(self._write_objects())
@@ -275,13 +285,22 @@ class Parts:
         self._close_part()
 
     def _close_part(self) -> None:
-        self.part.close()
-        self._on_closed(self.part.number)
+        self._store(self._take_parts())
+
+    def _take_parts(self) -> list[Part]:
+        """Those that are to be written: the earlier ones that may have changed, and then `part`."""
+        parts = [*self._unsettled, self.part]
+        self._unsettled = [part for part in parts if part.may_change()]
+        return parts
+
+    def _store(self, parts: Sequence[Part]) -> None:
+        *earlier, last = parts
+        last.close()
+        self._on_closed(last.number)
         # A hazard or an episode is filed under its beginning, so its part is replaced until its end is known.
         # That comes second, so that no row ever tells of a time that the recording does not reach.
-        for part in self._unsettled:
+        for part in earlier:
             self._on_restaged(part.number, part.restage_objects())
-        self._unsettled = [part for part in (*self._unsettled, self.part) if part.may_change()]
 
     def _on_closed(self, number: int) -> None:
         pass
@@ -298,14 +317,44 @@ class Writer(Parts):
     ) -> None:
         super().__init__(folder.staging, context, truth, part_rows, range(sys.maxsize))
         self._folder = folder
+        self._small: list[Part] = []
+
+    def commit(self) -> None:
+        """Commit `part` however small it is, in the background. Such parts are merged now and then, and at the end."""
+        self._commit_small(merge=len(self._small) + 1 >= PARTS_IN_A_MERGE)
 
     def close(self) -> None:
-        super().close()
+        if self._small:
+            self._commit_small(merge=True)
+        else:
+            self._close_part()
+        self._folder.wait()
         self._folder.complete()
 
-    def merge(self, first: int) -> int:
-        """Right after a checkpoint, put one part in the place of those from `first` on, and give its number."""
-        folder, small = self._folder, range(first, self.part.number)
+    def _close_part(self) -> None:
+        self._folder.wait()
+        self._small = []
+        super()._close_part()
+
+    def _commit_small(self, *, merge: bool) -> None:
+        folder, number = self._folder, self.part.number
+        folder.wait()
+        folder.in_background(partial(self._store, [part.frozen() for part in self._take_parts()]))
+        if number:  # Readers tell by the first part whether a recording was replaced, so it stays.
+            self._small.append(self.part)
+        if merge or sum(part.samples_written for part in self._small) >= BLOCK_ROWS:
+            small, self._small = self._small, []
+            if len(small) > 1:
+                merged = Part(folder.staging, number := number + 1, *self._columns)
+                merged.hazards = [hazard for part in small for hazard in part.hazards]
+                merged.episodes = [episode for part in small for episode in part.episodes]
+                self._unsettled = [it for it in (*self._unsettled, merged) if it not in small and it.may_change()]
+                folder.in_background(partial(self._merge, range(small[0].number, number)))
+        self.part = Part(folder.staging, number + 1, *self._columns)
+
+    def _merge(self, small: range) -> None:
+        """Put the part with the next number in their place."""
+        folder = self._folder
         for table in TABLES:
             parts = [pq.ParquetFile(folder.path / part_path(table, number)).read() for number in small]
             rows = pa.concat_tables(parts, promote_options="default").combine_chunks()
@@ -313,8 +362,6 @@ class Writer(Parts):
             file.write(rows)
             file.close()
         folder.commit([small.stop], instead_of=small)
-        self.part = Part(folder.staging, small.stop + 1, *self._columns)
-        return small.stop
 
     def _on_closed(self, number: int) -> None:
         self._folder.commit([number])

@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 import sim
-from sim.exchange import capture, log
+from sim.exchange import capture
 from sim.playback import send
 from tests.exchange.logs import BRAKE, HUD, SPEED, action, contents, context, end, rows, write_log
 from tests.playback.following import in_background, recorded
@@ -53,7 +53,7 @@ def gaps_of(recording):
 
 def test_a_stream_becomes_the_recording_that_was_played_however_often_it_is_committed(coverage, tmp_path, monkeypatch):
     monkeypatch.setattr(capture, "MOST_PENDING", 100)
-    monkeypatch.setattr(log, "PARTS_IN_A_MERGE", 3)
+    monkeypatch.setattr("sim.recording.writer.PARTS_IN_A_MERGE", 3)
     with server_of(messages_of(coverage)) as url:
         result = sim.record(f"{url}/stream?key=s3cret", tmp_path / "rec")
     assert contents(result.recording) == contents(coverage)

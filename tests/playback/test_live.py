@@ -6,8 +6,11 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from itertools import groupby
 from queue import Queue
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -23,6 +26,7 @@ from sim.playback import server as server_module
 from sim.playback.controls import apply_control
 from sim.playback.live import LiveDrive
 from sim.recording.format import TABLES
+from sim.recording.writer import COMMIT_S
 from tests.playback.following import (
     SCHEMA,
     applied,
@@ -86,6 +90,7 @@ def script_of(recording):
 @pytest.mark.parametrize("scenario", ["multiple_risks", ODD_TICKS], ids=["busy", "odd ticks"])
 def test_each_message_is_the_replay_s_and_comes_when_it_is_due(scenario, tmp_path, monkeypatch):
     monkeypatch.setattr("sim.playback.live.BLOCK_ROWS", 64)
+    monkeypatch.setattr("sim.playback.live.COMMIT_S", 25)
     clock, messages = Clock(), []
     live = live_drive(scenario, tmp_path / "live", "default", **EVERYTHING, clock=clock)
     for lines in live.batches():
@@ -119,6 +124,33 @@ def test_that_holds_for_the_library(name, tmp_path):
     for message in script_of(original):
         tell(live, message)
     assert tables(live.drive.result.recording) == tables(original)
+
+
+def test_commits_between_ticks_and_merges_leave_the_recording_as_it_is_and_true_at_each(tmp_path, monkeypatch):
+    monkeypatch.setattr("sim.recording.writer.PARTS_IN_A_MERGE", 2)
+    hazard = {"type": "do", "effect": "driver.hands_off", "for": "2s"}
+    script = [250, hazard, 450, BRAKE, 1030, 1030, 1070, BRAKE, 3333, 10_000]
+
+    def driven(name, wait_s):
+        live = live_drive(QUIET, tmp_path / name, lock_step=True, clock=(clock := Clock()))
+        live.take()
+        for it in script:
+            clock.sleep(wait_s)
+            tell(live, it if isinstance(it, dict) else {"type": "advance", "to_ms": it})
+            clock.sleep(wait_s)
+            live.take()
+            if wait_s and not live.finished:
+                live.drive._folder.wait()
+                so_far = sim.load(tmp_path / name)
+                assert (so_far.episode().duration_ms, so_far.episode().outcome) == (live.drive.now_ms, "incomplete")
+                assert recorded(so_far, live.drive.now_ms) == applied(map(json.loads, live.catch_up("connect")()))
+        return live.drive.result.recording
+
+    whole, cut = driven("whole", 0), driven("cut", COMMIT_S)
+    assert tables(cut) == tables(whole)
+    [hands_off] = cut.table("hazards").to_pylist()
+    assert hands_off["t_ms"] < 450 < 1070 < hands_off["end_ms"]  # so its part was merged before its end was known
+    assert len(whole.parts("context")) == 1 < len(cut.parts("context")) < len(script) - 2
 
 
 def test_the_time_that_a_client_takes_is_its_decision_latency(tmp_path):
@@ -317,3 +349,27 @@ def test_an_interrupt_finishes_the_recording(how, tmp_path):
     assert (process.returncode, json.loads(out)["calls"]) == (0, {HUD: 1})
     assert "Calls with no observed_ms" in err
     assert sim.load(tmp_path / "rec").complete
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_a_kill_at_any_moment_leaves_the_drive_so_far(seed, tmp_path):
+    """It commits and merges without a pause, so that the kill comes in the middle of that."""
+    hurried = "import sim.recording.writer as it; it.COMMIT_S, it.PARTS_IN_A_MERGE = 0, 3"
+    serve = "import sim; sim.serve('daily_commute', '-', duration='1h', rate=20, policy='default', out='rec')"
+    words, reached_ms = [sys.executable, "-c", f"{hurried}; {serve}"], 0
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+        while reached_ms < 10_000 and process.poll() is None:
+            time.sleep(0.05)
+            with suppress(sim.InputError):
+                reached_ms = sim.load(tmp_path / "rec").episode().duration_ms
+        time.sleep(Random(seed).uniform(0, 0.3))
+        process.kill()
+    left = sim.load(tmp_path / "rec")
+    assert (left.complete, left.episode().outcome) == (False, "incomplete")
+    until_ms = left.episode().duration_ms
+    assert until_ms >= reached_ms >= 10_000
+    with sim.Drive("daily_commute", duration="1h", out=tmp_path / "run") as drive:
+        drive.advance(until_ms + 1000)
+    for name in ("context", "truth", "actors", "actions", "animations", "events"):
+        assert left.table(name, until_ms=until_ms) == drive.result.recording.table(name, until_ms=until_ms), name
