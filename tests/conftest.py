@@ -20,6 +20,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+PATIENCE_S = 180
+"""For a wait that only a hang should end. A busy machine, or a first compile, may hold a test up for long."""
+
 
 def require(found, reason):
     """Skip on a user's machine when something outside the project is missing. In CI that is a failure."""

@@ -100,11 +100,10 @@ def _reconnecting(
             return
         except ConnectionError as error:
             note_loss()
-            if give_up_s == inf:
+            if retry_s and give_up_s == inf:
                 give_up_s = time.monotonic() + retry_s
-                if retry_s:
-                    say(f"No connection to {source.name}: {error}. Trying for {format_duration(round(retry_s * 1000))}")
-            if time.monotonic() >= give_up_s:
+                say(f"No connection to {source.name}: {error}. Trying for {format_duration(round(retry_s * 1000))}")
+            elif not retry_s or time.monotonic() >= give_up_s:
                 raise ConnectionError(f"no connection to {source.name}: {error}") from None
         yield None
         time.sleep(RETRY_S)

@@ -242,7 +242,7 @@ class _Broadcast:
 
     async def close(self) -> int:
         """Let every client read to the end. Returns how many had stopped reading and were cut off."""
-        self._closing, cut_off = True, 0
+        self._closing, cut_off = True, set()
         while self._clients:
             sent_before = {client: client.sent for client in self._clients}
             for client in self._clients:
@@ -255,8 +255,8 @@ class _Broadcast:
             for client, sent in sent_before.items():
                 if client in self._clients and client.sent == sent:
                     client.connection.transport.abort()
-                    cut_off += 1
-        return cut_off
+                    cut_off.add(client)
+        return len(cut_off)
 
     def _publish(self, lines: list[str], first: _Subscriber | None = None) -> None:
         if self._clients:

@@ -15,6 +15,7 @@ from websockets.sync.server import serve
 import sim
 from sim.exchange import capture
 from sim.playback import send
+from tests.conftest import PATIENCE_S
 from tests.exchange.logs import BRAKE, HUD, SPEED, action, contents, context, end, rows, write_log
 from tests.playback.following import in_background, recorded
 
@@ -124,7 +125,7 @@ def test_one_who_joins_a_broker_late_starts_from_its_retained_state(coverage, mo
 
     broker = mosquitto("allow_anonymous true", f"log_dest file {tmp_path / 'log'}", "log_type subscribe")
     send(player := sim.replay(coverage, until_ms=7000, clock=(clock := Clock())), broker.url)
-    recording = clock.recorder.result(30).recording
+    recording = clock.recorder.result(PATIENCE_S).recording
     assert 4000 < recording.manifest["first_ms"] < 5500
     assert recorded(recording, 6000)["context"] == recorded(coverage, 6000)["context"]
 
@@ -140,7 +141,7 @@ def test_a_kill_leaves_what_had_come(coverage, tmp_path):
     with subprocess.Popen(words, stdin=subprocess.PIPE) as process:
         process.stdin.write("".join(f"{json.dumps(it)}\r\n" for it in played).encode("utf-8-sig"))
         process.stdin.flush()
-        deadline_s = time.monotonic() + 120
+        deadline_s = time.monotonic() + PATIENCE_S
         while reached_ms() != played[-1]["t_ms"] and time.monotonic() < deadline_s:
             time.sleep(0.1)
         process.kill()

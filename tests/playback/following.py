@@ -10,6 +10,7 @@ from threading import Thread
 from jsonschema import Draft202012Validator
 
 from sim.playback.server import Server
+from tests.conftest import PATIENCE_S
 
 DOCS = Path(__file__).parents[2] / "docs"
 SCHEMA = json.loads((DOCS / "messages.schema.json").read_text(encoding="utf-8"))
@@ -64,7 +65,7 @@ def in_background(work, *arguments, **options):
 
 
 def run(story):
-    return asyncio.run(asyncio.wait_for(story(), 60))
+    return asyncio.run(asyncio.wait_for(story(), PATIENCE_S))
 
 
 @asynccontextmanager

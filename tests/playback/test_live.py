@@ -27,6 +27,7 @@ from sim.playback.controls import apply_control
 from sim.playback.live import LiveDrive
 from sim.recording.format import TABLES
 from sim.recording.writer import COMMIT_S
+from tests.conftest import PATIENCE_S
 from tests.playback.following import (
     SCHEMA,
     applied,
@@ -320,12 +321,12 @@ def test_a_drive_is_steered_through_a_broker(mosquitto, tmp_path, monkeypatch):
     client.publish("lab/car/control", '{"type":"finish","token":"s3cret"}', qos=1, retain=True).wait_for_publish()
     options = {"duration": "1s", "lock_step": True, "out": tmp_path / "live", "say": said.put}
     served = in_background(sim.serve, "sudden_braking", broker.url, **options)
-    assert "waiting for the first message on lab/car/control" in said.get(timeout=60)
+    assert "waiting for the first message on lab/car/control" in said.get(timeout=PATIENCE_S)
     client.publish("lab/car/control", json.dumps(BRAKE))
     for message in ({"type": "advance", "to_ms": 250}, BRAKE, {"type": "advance", "to_ms": 1000}):
         client.publish("lab/car/control", json.dumps(message | {"token": "s3cret"}))
-    recording = served.result(60).recording
-    assert answers.get(timeout=10)["message"].startswith("token:")
+    recording = served.result(PATIENCE_S).recording
+    assert answers.get(timeout=PATIENCE_S)["message"].startswith("token:")
     client.disconnect()
     assert "s3cret" not in said.get()
     assert recording.table("actions", ["t_ms", "tool"]).to_pylist() == [{"t_ms": 250, "tool": HUD}]
@@ -343,7 +344,7 @@ def test_an_interrupt_finishes_the_recording(how, tmp_path):
                     pass
                 process.send_signal(how)
                 assert json.loads(list(client)[-1])["type"] == "end"
-            out, err = process.communicate(timeout=30)
+            out, err = process.communicate(timeout=PATIENCE_S)
         finally:
             process.kill()
     assert (process.returncode, json.loads(out)["calls"]) == (0, {HUD: 1})

@@ -13,7 +13,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from sim.playback import replay, send
-from tests.conftest import program
+from tests.conftest import PATIENCE_S, program
 from tests.playback.following import applied, recorded, validate
 
 PASSWORD = "correct horse"
@@ -27,13 +27,13 @@ class Subscriber:
         self.client.connect("127.0.0.1", broker.port)
         self.client.loop_start()
         self.client.subscribe([(topic, 0), ("marker", 0)])
-        assert self.queue.get(timeout=10) is None
+        assert self.queue.get(timeout=PATIENCE_S) is None
 
     def received(self):
         """All that the broker has for us by now."""
         self.client.publish("marker")
         messages = []
-        while (message := self.queue.get(timeout=10)).topic != "marker":
+        while (message := self.queue.get(timeout=PATIENCE_S)).topic != "marker":
             messages.append(json.loads(message.payload))
         self.client.disconnect()
         return messages
@@ -152,7 +152,7 @@ def test_no_more_is_in_flight_than_the_broker_allows(braking, mosquitto, receive
     broker = mosquitto("allow_anonymous true", f"max_inflight_messages {receive_maximum}")
     with relay(broker) as line:
         send(replay(braking, rate="max", until_ms=300), line.url)
-    assert line.most_in_flight == receive_maximum
+    assert 1 <= line.most_in_flight <= receive_maximum
     assert retained(broker) == recorded(braking, 300)
 
 

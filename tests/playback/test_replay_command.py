@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from sim.playback import replay
+from tests.conftest import PATIENCE_S
 
 
 @contextmanager
@@ -61,4 +62,4 @@ def test_a_closed_pipe_ends_it_quietly(braking):
     with started(braking.path, "--rate", "max", "--loop") as process:
         assert json.loads(process.stdout.readline())["reason"] == "begin"
         process.stdout.close()
-        assert (process.wait(30), process.stderr.read()) == (0, "")
+        assert (process.wait(PATIENCE_S), process.stderr.read()) == (0, "")

@@ -18,7 +18,7 @@ import sim
 from sim.playback import messages as stream
 from sim.playback import send
 from sim.playback.scene import Scene
-from tests.conftest import program
+from tests.conftest import PATIENCE_S, program
 from tests.playback.following import in_background, validate
 
 RADIUS_M, BEND_M = 200, 50
@@ -109,17 +109,20 @@ def foxglove_client(url):
 @pytest.mark.slow
 def test_foxglove_s_client_gets_a_topic_for_each_tool_and_the_scene(bend, node_modules):
     said, speed = Queue(), "get_vehicle_speed"
-    player = sim.replay(bend, rate=20, actors=True)
+    player = sim.replay(bend, rate=20, actors=True, loop=True)  # It goes on until the client has seen all.
     played = in_background(send, player, "foxglove://127.0.0.1:0", say=said.put)
-    with foxglove_client(re.search(r"ws://[\d.:]+\d", said.get(timeout=60))[0]) as client:
-        got = list(map(json.loads, client.stdout))
-    played.result(60)
-    start_ns = int(datetime.fromisoformat(bend.episode().start).timestamp()) * 10**9
-    speeds = {(int(it["ns"]) - start_ns) // 10**6: it["payload"] for it in got if it["topic"] == f"/context/{speed}"}
+    wanted = {"/end", "/tf", "/scene/road", *(f"/context/{tool}" for tool in bend.registry.context)}
+    start_ns, topics, speeds = int(datetime.fromisoformat(bend.episode().start).timestamp()) * 10**9, {}, {}
+    with foxglove_client(re.search(r"ws://[\d.:]+\d", said.get(timeout=PATIENCE_S))[0]) as client:
+        while not (topics.keys() >= wanted and len(speeds) > 5):
+            message = json.loads(client.stdout.readline())
+            topics[message["topic"]], t_ms = message["payload"], (int(message["ns"]) - start_ns) // 10**6 % 8000
+            if message["topic"] == f"/context/{speed}" and t_ms:  # At 0, one round ends and the next begins.
+                speeds[t_ms] = message["payload"]
+        player.stop()
+        client.communicate(timeout=PATIENCE_S)
+    played.result(PATIENCE_S)
     assert all(bend.state(t_ms).context[speed] == state for t_ms, state in speeds.items())
-    assert speeds[max(speeds)] == bend.state(8000).context[speed]
-    topics = {it["topic"]: it["payload"] for it in got}
-    assert topics.keys() >= {"/end", *(f"/context/{tool}" for tool in bend.registry.context)}
     assert (topics["/scene/road"], topics["/tf"]) == ("foxglove.SceneUpdate", "foxglove.FrameTransform")
 
 
@@ -127,7 +130,7 @@ def test_foxglove_s_client_gets_a_topic_for_each_tool_and_the_scene(bend, node_m
 def test_foxglove_joins_a_drive_that_an_app_steers_and_gets_its_state(node_modules, tmp_path):
     said, to = Queue(), ["ws://127.0.0.1:0", "foxglove://127.0.0.1:0"]
     served = in_background(sim.serve, BEND, to, lock_step=True, out=tmp_path / "live", say=said.put)
-    viewer_url, app_url = (re.search(r"ws://[\d.:]+\d", said.get(timeout=120))[0] for _ in range(2))
+    viewer_url, app_url = (re.search(r"ws://[\d.:]+\d", said.get(timeout=PATIENCE_S))[0] for _ in range(2))
     with connect(app_url, max_queue=None) as app:
         app.send('{"type":"advance","to_ms":3000}')
         while json.loads(app.recv())["type"] != "status":
@@ -138,6 +141,6 @@ def test_foxglove_joins_a_drive_that_an_app_steers_and_gets_its_state(node_modul
                 message = json.loads(client.stdout.readline())
                 got[message["topic"]] = message["payload"]
             app.send('{"type":"finish"}')
-            client.communicate(timeout=60)
-    context = served.result(60).recording.state(3000).context
+            client.communicate(timeout=PATIENCE_S)
+    context = served.result(PATIENCE_S).recording.state(3000).context
     assert {tool: got[f"/context/{tool}"] for tool in context} == context

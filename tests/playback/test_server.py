@@ -2,6 +2,7 @@ import asyncio
 import json
 import socket
 from http.client import HTTPConnection
+from math import inf
 
 import pytest
 from websockets.asyncio.client import connect
@@ -91,6 +92,7 @@ def test_a_slow_client_gets_a_snapshot_and_stalls_nobody(commute):
 @pytest.mark.slow
 def test_a_client_that_never_reads_is_cut_off_at_the_end(commute, monkeypatch):
     monkeypatch.setattr(server_module, "CLOSE_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(server_module, "MOST_BEHIND", inf)  # A snapshot in place of the rest could fit its buffers.
 
     async def story():
         async with serving(replay(commute, rate=500, until_ms=200_000)) as server, narrow(server):

@@ -16,6 +16,7 @@ from matplotlib.image import imread
 from playwright.sync_api import sync_playwright
 
 from sim.viewer import viewer_server
+from tests.conftest import PATIENCE_S
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 PHONE = {"width": 390, "height": 844}
@@ -52,7 +53,7 @@ def driven(folder, *options):
     ) as it:
         try:
             yield next(found[0] for line in it.stderr if (found := re.search(r"http://\S+", line)))
-            assert it.wait(60) == 0
+            assert it.wait(PATIENCE_S) == 0
         finally:
             it.kill()
 

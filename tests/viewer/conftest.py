@@ -2,9 +2,10 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+from playwright.sync_api import expect
 
 import sim
-from tests.conftest import require
+from tests.conftest import PATIENCE_S, require
 from tests.viewer.browsing import CHROMIUM, chromium, served
 from tests.viewer.everything import record
 
@@ -38,8 +39,8 @@ def sweep(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     require(CHROMIUM, "Chromium is not on the PATH")
-    # Redrawing only part of a tile leaves traces of earlier frames along its edges, which differ between two tabs.
-    with chromium("--disable-partial-raster") as opened:
+    expect.set_options(timeout=1000 * PATIENCE_S)
+    with chromium() as opened:
         yield opened
 
 
@@ -64,6 +65,7 @@ def visit(browser):
                 complaints.append(message.text)
 
         pages.append(page := browser.new_page(**{"viewport": {"width": 1440, "height": 900}, **options}))
+        page.set_default_timeout(1000 * PATIENCE_S)
         page.on("console", heard)
         page.on("pageerror", lambda error: complaints.append(error.stack))
         own = (url.partition("#")[0], "data:")

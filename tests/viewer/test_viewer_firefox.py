@@ -10,7 +10,7 @@ from selenium.webdriver import ActionChains, Firefox, FirefoxOptions, FirefoxSer
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 import sim
-from tests.conftest import program, require
+from tests.conftest import PATIENCE_S, program, require
 from tests.viewer.browsing import driven
 
 pytestmark = pytest.mark.slow
@@ -30,7 +30,7 @@ class Page:
         def found(driver):
             return next((it for it in driver.find_elements("css selector", selector) if text in it.text), None)
 
-        return WebDriverWait(self.driver, 30, 0.05, [Exception]).until(found, f"{selector} {text}")
+        return WebDriverWait(self.driver, PATIENCE_S, 0.05, [Exception]).until(found, f"{selector} {text}")
 
     def shown(self, ms):
         self.find(f"body[data-shown-ms='{ms}']")
@@ -71,6 +71,7 @@ def test_a_recording_is_drawn_played_and_searched(page, risks, url_of, tmp_path,
         page.find(f"#play[aria-label={label}]")
     page.find(".search").send_keys("HUD")
     page.find(".log-count", " of ")
+    page.driver.execute_async_script("requestAnimationFrame(arguments[0])")  # The rows follow a frame later.
     page.find(".log button", "HUD").click()
     page.shown(call["t_ms"])
     assert page.find("#notice").text == ""

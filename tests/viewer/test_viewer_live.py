@@ -22,6 +22,8 @@ def test_the_page_sets_off_hazards_and_calls_actions(visit, tmp_path):
             page.fill(f".effects [name={name}]", value)
         page.click(".effects button")
         expect(page.locator(".log")).to_contain_text("pedestrian.cross")
+        later_ms = int(page.get_attribute("body", "data-shown-ms")) + 500  # when a tick has surely sampled her
+        page.wait_for_function("(ms) => document.body.dataset.shownMs > ms", arg=later_ms)
         page.select_option(".actions > select", "request_safe_mode")
         page.fill(".actions [name=reason]", "<b>By hand")
         page.click("#play")

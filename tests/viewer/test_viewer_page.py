@@ -4,12 +4,9 @@ import json
 import re
 import subprocess
 import sys
-from io import BytesIO
 from itertools import combinations
 
-import numpy as np
 import pytest
-from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import sim
@@ -55,16 +52,21 @@ def looks_at(page, ms):
 
 
 def picture(page):
-    """Of the stage, which is all that lies left of the log and above the timeline."""
-    page.locator(".heading").evaluate("(heading) => { heading.style.height = '60px'; }")
-    first, last = (page.locator(it).bounding_box() for it in (".road-view", ".cabin"))
-    size = {"width": last["x"] + last["width"] - first["x"], "height": first["height"]}
-    return imread(BytesIO(page.screenshot(clip=first | size)))
+    """All that the stage shows: each visible element as the page has set it, and the pixels of each canvas.
 
-
-def same(first, second):
-    """Chromium now and then rounds a pixel on an edge the other way."""
-    return bool(np.abs(first - second).max() < 2.5 / 255)
+    A screenshot would not do. Chromium's rounding along edges depends on what it drew before.
+    """
+    return page.locator(".road-view, .road-rack, .cockpit, .cabin, .system").evaluate_all(
+        """(cards) => cards.flatMap(function shown(node) {
+            return getComputedStyle(node).display === "none" ? [] : [node, ...[...node.children].flatMap(shown)];
+          })
+          .map((node) => [
+            node.tagName,
+            ...[...node.attributes].filter((it) => it.name !== "style").map((it) => `${it.name}=${it.value}`).sort(),
+            ...[...node.style].map((name) => `${name}:${node.style.getPropertyValue(name)}`).sort(),
+            node.toDataURL?.() ?? (node.childElementCount ? "" : node.textContent),
+          ].join(" "))"""
+    )
 
 
 def test_each_overlay_shows_while_its_animation_runs_and_is_idle_before_and_after(everything, url, visit):
@@ -159,20 +161,21 @@ def test_seeking_gives_the_picture_that_playing_gave(risks_url, visit):
           document.getElementById("play").click();
         })"""
     )
+    expect(played.locator("#play")).to_have_attribute("aria-label", "Play")  # The paused picture comes a frame later.
     ms, after_playing = int(played.get_attribute("body", "data-shown-ms")), picture(played)
     sought = visit(f"{risks_url}#t=45")
     seek(sought, ms + 1)
-    assert not same(picture(sought), after_playing)
+    assert picture(sought) != after_playing
     seek(sought, ms)
-    assert same(picture(sought), after_playing)
-    assert same(picture(played), after_playing)
+    assert picture(sought) == after_playing == picture(played)
+    assert played.evaluate("document.getAnimations().length") == 0
     assert sought.text_content(".log") == played.text_content(".log")
 
 
 def test_clips_of_another_length_give_the_same_picture(risks, risks_url, visit, tmp_path):
     file = sim.export(risks, tmp_path / "risks.html", from_ms=15_050, until_ms=25_000)
     # The server's clip ends at 20 s, in the middle of transitions.
-    assert same(picture(visit(f"{file.as_uri()}#t=20.05")), picture(visit(f"{risks_url}#t=20.05")))
+    assert picture(visit(f"{file.as_uri()}#t=20.05")) == picture(visit(f"{risks_url}#t=20.05"))
 
 
 def test_text_stays_text_and_korean_shows(url, visit):
@@ -217,6 +220,7 @@ def test_keys_pointer_and_link(risks, risks_url, visit):
 def test_a_link_pauses_keeps_the_zoom_and_takes_times_as_they_are_shown(risks_url, visit):
     page = visit(f"{risks_url}#episode=0&t=30&zoom=25-40")
     stretch, play = page.locator(".stretch"), page.locator("#play")
+    page.select_option("#rate", "0.1")  # or the playhead could leave the stretch, and take it along
     for time, ms in {"30": 30_000, "0:33.6": 33_600, "0min31.5s": 31_500}.items():
         play.click()
         expect(play).to_have_attribute("aria-label", "Pause")
@@ -254,7 +258,7 @@ def test_reduced_motion_stills_the_overlays_and_starts_paused(url, visit):
         seek(page, 11_400)
         before = picture(page)
         seek(page, 11_550)
-        assert same(picture(page), before) == still
+        assert (picture(page) == before) == still
 
 
 def test_the_command_shows_a_sparse_and_incomplete_import(visit, tmp_path):
