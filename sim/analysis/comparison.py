@@ -29,6 +29,7 @@ KEY = ["scenario", "seed", "replicate"]
 """What the two episodes of a pair share."""
 CONFIDENCE = 0.95
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+_UNCHANGED = {"newly_failed": 0, "newly_passed": 0, "came": None, "command": None, "view": None}
 
 
 class Measure(NamedTuple):
@@ -123,11 +124,9 @@ class Comparison:
         """For each time: its mean on the sides `a` and `b`, in each pair and for each kind of hazard."""
 
         def means(side: TriggerTiming, letter: str, episode: str, name: str) -> pl.DataFrame:
-            chain = (
-                side.chain
-                if name in side.chain.columns
-                else side.chain.with_columns(pl.lit(None, pl.Float64).alias(name))
-            )
+            chain = side.chain
+            if name not in chain.columns:
+                chain = chain.with_columns(pl.lit(None, pl.Float64).alias(name))
             most = LONGEST_LEAD_S if name == CONTACT else None
             hazards = self.pairs.select(*KEY, episode=episode).join(chain.drop_nulls(name), on="episode")
             return hazards.group_by(*KEY, "kind").agg(col(name).clip(upper_bound=most).mean().alias(letter))
@@ -146,15 +145,11 @@ class Comparison:
         of_a, of_b = dict(_failures(self.a)), dict(_failures(self.b))
         counts = dict(self.pairs.group_by("scenario").len().iter_rows())
         rows: dict[tuple[str, str], dict[str, Any]] = {}
-        for scenario, a, b, end_ms in self.pairs.select("scenario", "episode", "episode_b", "duration_ms").iter_rows():
+        pairs = self.pairs.select("scenario", "episode", "episode_b", "duration_ms_b")
+        for scenario, a, b, end_ms in pairs.iter_rows():
             for check in sorted(of_a[a].keys() ^ of_b[b].keys()):
-                blank = {
-                    "pairs": counts[scenario],
-                    "newly_failed": 0,
-                    "newly_passed": 0,
-                    **dict.fromkeys(("came", "command", "view")),
-                }
-                row = rows.setdefault((scenario, check), {"scenario": scenario, "check": check, **blank})
+                blank = {"scenario": scenario, "check": check, "pairs": counts[scenario]} | _UNCHANGED
+                row = rows.setdefault((scenario, check), blank)
                 row["newly_failed" if check in of_b[b] else "newly_passed"] += 1
                 if (verdict := of_b[b].get(check)) and not row["command"]:
                     t_ms, path = verdict.t_ms or 0, self.b.recording.path
@@ -194,7 +189,8 @@ def compare(
 
     matched = first.episodes.join(second.episodes, on=KEY, suffix="_b", maintain_order="left", nulls_equal=True)
     finished = matched.filter(~col("outcome").is_in(UNFINISHED), ~col("outcome_b").is_in(UNFINISHED))
-    pairs = finished.filter(col("duration_ms") == col("duration_ms_b"))
+    self_ending = [name for name, _ in _self_ending(recordings[0]) & _self_ending(recordings[1])]
+    pairs = finished.filter((col("duration_ms") == col("duration_ms_b")) | col("scenario").is_in(self_ending))
     unpaired = {
         "only_in_a": len(first.episodes) - len(matched),
         "only_in_b": len(second.episodes) - len(matched),
@@ -207,6 +203,12 @@ def compare(
             f"and B has {_contents(second)}; run both with the same scenarios, --seed and --duration"
         )
     return Comparison(first, second, pairs, unpaired)
+
+
+def _self_ending(recording: Recording) -> set[tuple[str, str]]:
+    """The scenarios that a stop trigger ends, each with its `duration`. How long they last depends on the policy."""
+    scenarios = recording.manifest.get("scenarios", ())
+    return {(it["name"], str(it["file"].get("duration"))) for it in scenarios if "openscenario" in it["file"]}
 
 
 def _partner(a: Recording, b: Recording, episode: int) -> int:
@@ -228,9 +230,12 @@ def _failures(side: TriggerTiming) -> Iterator[tuple[int, dict[str, Verdict]]]:
 
 
 def _of_counts(pairs: pl.DataFrame, measure: Measure) -> dict[str, Any]:
-    scale = HOUR_MS * len(pairs) / float(pairs["duration_ms"].sum()) if measure.hourly else 1.0
-    values = pairs.select(a=col(measure.column) * scale, b=col(f"{measure.column}_b") * scale)
-    return _difference(values, measure.step * scale, measure)
+    a, b = (
+        HOUR_MS * len(pairs) / float(pairs[name].sum()) if measure.hourly else 1.0
+        for name in ("duration_ms", "duration_ms_b")
+    )
+    values = pairs.select(a=col(measure.column) * a, b=col(f"{measure.column}_b") * b)
+    return _difference(values, measure.step * max(a, b), measure)
 
 
 def _difference(values: pl.DataFrame, step: float, measure: Measure) -> dict[str, Any]:

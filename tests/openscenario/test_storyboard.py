@@ -219,3 +219,17 @@ def test_an_episode_that_is_cut_short_says_so(play):
     assert sim.info(play(scenario(), duration="3s").recording)["notes"] == [
         "1 episode ended before the stop trigger fired: the duration was up."
     ]
+
+
+def test_episodes_that_a_crash_ends_are_compared_with_those_that_go_on(write, tmp_path):
+    crash = condition(tag("CollisionCondition/EntityRef", entityRef="Other"), of="Ego")
+    file = write(scenario(other=STANDS_AHEAD, stop=crash))
+    a, b = (
+        sim.sweep(file, 2, tmp_path / ego, duration="20s", settings={"openscenario.ego": ego}, workers=1)
+        for ego in ("scripted", "driver")
+    )
+    assert a.episode().duration_ms < b.episode().duration_ms
+    differences = sim.compare(a, b).to_dict()["differences"]
+    assert [differences["crash_share"][it] for it in ("pairs", "a", "b")] == [2, 1, 0]
+    rates = [sim.timing(it).to_dict()["warnings_per_hour"] for it in (a, b)]
+    assert [differences["warnings_per_hour"][side] for side in "ab"] == pytest.approx(rates, rel=1e-4)

@@ -43,9 +43,8 @@ def _read(document: Document, registry: Registry, columns: Mapping[str, Column])
         try:
             return read_expectation(entry, registry, columns, None, {})
         except InputError:
-            from sim.world.models import (
-                BUILT_IN,
-            )  # Slow to import, and needed only to tell a true quantity from a slip.
+            # Slow to import, and needed only to tell a true quantity from a slip.
+            from sim.world.models import BUILT_IN
 
             return read_expectation(entry, registry, {**BUILT_IN.named_truth, **columns}, None, {})
 
