@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim.analysis.comparison import CONFIDENCE, share_interval
+from sim.analysis.comparison import share_interval, student_t
 from sim.drive import Progress
 from sim.engine.plan import ScenarioSource
 from sim.runtime.randomness import normal_at
@@ -29,8 +29,10 @@ WIDE = 2.0
 """The second stage is spread so much wider, to come upon causes that no margin leads to."""
 ELITE, FEWEST_TO_AIM_AT = 0.1, 5
 """The share of a stage, nearest to failing, at which the next is aimed."""
-DEFENSIVE, AT_FAILURES, AT_STRAYS, AT_MISSES = 0.1, 0.65, 0.15, 0.1
+DEFENSIVE, AT_FAILURES, AT_FLANK, AT_STRAYS, AT_MISSES = 0.1, 0.45, 0.25, 0.1, 0.1
 """How episodes are shared out. The first are drawn as they truly are, so no weight can be above 10."""
+FLANK_REACH, FLANK_SPREAD = 0.7, 1.2
+"""The failures nearest to the usual weigh most, and the fit meets them seldom. A wider copy stops short of it."""
 STRAYS, TELLING = 3, 2.5
 """The failures that the fit covers worst get a bell each. It keeps a score with no known influence if that large."""
 FEWEST_FAILURES, LARGEST_SHARE = 20, 0.2
@@ -113,7 +115,7 @@ class _Estimator:
 
     def run_stage(self, size: int) -> None:
         mixture, stage = self._mixtures[-1], len(self._mixtures)
-        drawn, centres = self._draw(mixture, size)
+        drawn, bells = self._draw(mixture, size)
         self._episodes += size
         failures = [it for it in drawn if any(it.sample.failed)]
         self._is_common |= stage == 1 and len(failures) >= COMMON * size
@@ -125,22 +127,22 @@ class _Estimator:
             if stage <= AIMING_STAGES:
                 met = self._subject.steerable_draws(it.sample for it in drawn)
                 self._draws += [name for name in met if name not in self._draws]
-            self._influence.learn(self._scores(drawn), centres, [it.sample for it in drawn])
+            self._influence.learn(self._scores(drawn), bells, [it.sample for it in drawn])
             self._mixtures.append(self._standard(WIDE) if stage == 1 else self._aimed(drawn))
 
     def _standard(self, spread: float = 1.0) -> Mixture:
         return Mixture.around(np.zeros((1, len(self._subject.ranges) + len(self._draws))), spread)
 
-    def _draw(self, mixture: Mixture, count: int) -> tuple[list[_Drawn], Floats]:
+    def _draw(self, mixture: Mixture, count: int) -> tuple[list[_Drawn], Mixture]:
         subject, first = self._subject, len(self._subject.ranges)
         altered = [(self._draws[at - first], at) for at in mixture.altered if at >= first]
-        table, centres = mixture.sample(count, self._random)
+        table, bells = mixture.sample(count, self._random)
         scores = table.tolist()
         cases = [
             subject.new_case(subject.parameters_at(it[:first]), {name: quantile_at(it[at]) for name, at in altered})
             for it in scores
         ]
-        return [_Drawn(it[:first], sample) for sample, it in zip(subject.run(cases), scores, strict=True)], centres
+        return [_Drawn(it[:first], sample) for sample, it in zip(subject.run(cases), scores, strict=True)], bells
 
     def _scores(self, drawn: list[_Drawn]) -> Floats:
         """A draw that an episode never came to is NaN. It has no bearing on the outcome, nor on the weight."""
@@ -158,7 +160,12 @@ class _Estimator:
             typical = (weights @ np.nan_to_num(scores) / weights.sum() * self._influence.columns).tolist()
             self._typical = dict(zip(self._names(), typical, strict=True))
             if len(scores) >= FEWEST_TO_AIM_AT:
-                parts.append((self._fit(scores, weights), AT_FAILURES))
+                fitted = self._fit(scores, weights)
+                spreads = np.where(self._influence.columns, FLANK_SPREAD, np.ones_like(fitted.spreads))
+                parts += [
+                    (fitted, AT_FAILURES),
+                    (Mixture(FLANK_REACH * fitted.means, spreads, fitted.shares), AT_FLANK),
+                ]
             strays = np.nan_to_num(scores[np.argsort(Mixture.blend(parts).ratio(scores) / weights)[:STRAYS]])
             parts.append(
                 (Mixture.around(strays.clip(-3, 3) * ((abs(strays) > TELLING) | self._influence.columns)), AT_STRAYS)
@@ -201,7 +208,8 @@ class _Estimator:
         else:
             # The estimate is skewed to the right, so the interval is that of its logarithm.
             error = sqrt(max(1 / effective_count(weights) - 1 / count, 1 / count**2))
-            factor = exp(normal_at((1 + CONFIDENCE) / 2) * error)
+            # The error itself rests on the few largest weights, which Satterthwaite's degrees of freedom allow for.
+            factor = exp(student_t(round(2 * effective_count(weights**2))) * error)
             low, high = probability / factor, min(probability * factor, 1)
             plain = round((1 - probability) / probability / error**2)
         shifts = {} if refusal else self._typical

@@ -48,11 +48,11 @@ class Mixture:
         """The columns in which it is not the standard bell."""
         return np.flatnonzero(((self.means != 0) | (self.spreads != 1)).any(axis=0))
 
-    def sample(self, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
-        """Rows of scores, and the centre of the bell that each is from."""
+    def sample(self, count: int, random: np.random.Generator) -> tuple[Floats, "Mixture"]:
+        """Rows of scores, and the bell that each is from."""
         bells = random.choice(len(self.shares), count, p=self.shares)
-        centres = self.means[bells]
-        return centres + self.spreads[bells] * random.standard_normal(centres.shape), centres
+        own = Mixture(self.means[bells], self.spreads[bells], np.full(count, 1 / count))
+        return own.means + own.spreads * random.standard_normal(own.means.shape), own
 
     def ratios(self, scores: Floats) -> Floats:
         """For each row and bell, its part of the density over the standard normal's. A NaN score is left out."""
