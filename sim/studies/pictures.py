@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -15,6 +16,8 @@ from sim.files.durations import SECOND_MS, parse_duration
 
 _, AMBER, RED, _ = SEVERITY_COLOURS
 CONTOURS: dict[float, Any] = {0.1: "dotted", 0.5: "solid", 0.9: "dashed"}
+LABEL_PT = np.array([15, 11])
+"""The room that a point's number takes, across and up."""
 
 
 def draw_map(found: Mapping[str, Any]) -> Figure:
@@ -59,20 +62,36 @@ def draw_front(tuning: Mapping[str, Any]) -> Figure:
     panels |= {"fresh": "The front, on fresh episodes"} if tuning["complete"] else {}
     figure = Figure((9, 4.2), layout="constrained")
     row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
-    row[0].plot(*_points(tuning["candidates"]), ".", color=GREY, label="Beaten by another")
+    if len(front) < len(tuning["candidates"]):
+        row[0].plot(*_points(tuning["candidates"]), ".", color=GREY, label="Off the front")
     for axes, (which, title) in zip(row, panels.items(), strict=True):
         points = _points(it[which] for it in front)
         axes.plot(*points, "o-", color=BLUE, ms=4, linewidth=0.8, label="The front")
-        for number, point in enumerate(points.T, 1):
-            axes.annotate(str(number), point, (4, 4), textcoords="offset points", color=BLUE)
         axes.plot(*_points([original[which]]), "D", color=RED, mfc="none", ms=9, label=f"As given: {tuning['policy']}")
         axes.set_title(title, loc="left", fontsize=9)
         axes.set_xlabel("Nuisance: interruptions an hour")
-        axes.margins(0.08)
+        axes.margins(0.12)
         axes.grid()
     row[0].set_ylabel("Harm: km/h of impact an episode")
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.draw_without_rendering()  # which settles where each point lies
+    for axes, which in zip(row, panels, strict=True):
+        _number(axes, _points(it[which] for it in front).T)
     return figure
+
+
+def _number(axes: Axes, points: NDArray[np.float64]) -> None:
+    """Each number stands above its point, or as far to the right as it takes to be clear, with a line to the point."""
+    places = axes.transData.transform(points) * 72 / axes.figure.dpi
+    taken = list(places)
+    for number, (point, place) in enumerate(zip(points, places, strict=True), 1):
+        offset = np.array([4, LABEL_PT[1] + 2])
+        while (abs(place + offset - taken) < LABEL_PT).all(axis=1).any():
+            offset[0] += 2
+        taken.append(place + offset)
+        line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "patchA": None, "relpos": (0.5, 0)}
+        label: dict[str, Any] = {"ha": "center", "va": "center", "color": BLUE, "arrowprops": line, "in_layout": False}
+        axes.annotate(str(number), point, tuple(offset), textcoords="offset points", **label)
 
 
 def _points(figures: Iterable[Mapping[str, float]]) -> NDArray[np.float64]:

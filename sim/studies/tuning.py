@@ -126,9 +126,10 @@ class Tuning:
                 if (out / name).exists():
                     raise InputError("this is not from the earlier tuning, so it is left alone", out / name)
             check_output(out, overwrite, self._base)
-            for name in old - new:
+            # In this order a kill leaves a folder that can be replaced, and no file that the figures contradict.
+            for name in old - {FIGURES}:
                 (out / name).unlink(missing_ok=True)
-            for name in new:
+            for name in (FIGURES, *new - {FIGURES}):
                 (staging / name).replace(out / name)
         return out
 

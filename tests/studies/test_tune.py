@@ -1,14 +1,17 @@
 """`sim tune`, on a plain trade: the longer a policy lets a glance pass, the less it nags and the less it helps."""
 
 import json
+from itertools import combinations
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.text import Text
 
 import sim
 from sim.engine import make_plan
+from sim.studies.pictures import draw_front
 from sim.studies.tuning import Figures, Point, front_of
 from sim.sweeps.runner import Runner, Trial, harm_kph, to_the_end
 
@@ -100,6 +103,16 @@ def test_ctrl_c_saves_the_candidates_so_far(command, monkeypatch):
     assert (result.status, "has not been measured again" in result.out) == (130, True)
     assert len(json.loads(Path("out/tuning.json").read_text())["candidates"]) == 2
     assert sim.validate("out/point-1.yaml") == "policy"
+
+
+def test_the_numbers_of_near_points_stand_apart():
+    points = [{"nuisance_per_h": 20 + at / 10 + 30 * (at == 11), "harm_kph": 6 - (at == 11)} for at in range(12)]
+    front = [{"first": it} for it in points]
+    figure = draw_front({"front": front, "original": front[0], "candidates": points, "policy": "p", "complete": False})
+    figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(it).padded(1) for it in figure.axes[0].texts]
+    assert len(boxes) == 12
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5))))
