@@ -358,6 +358,7 @@ class Drive:
             error=self._tally.error,
             expectation_margins=self._tally.judge.margins(row) if self.measures_margins else None,
             latencies_ms=self._tally.latencies_ms,
+            timeouts=self._tally.timeouts,
             rule_verdicts=verdicts[own:],
             lead_s=self._tally.lead.seconds if self._tally.lead else None,
         )

@@ -13,6 +13,7 @@ from sim.files.durations import format_duration
 
 AROUND_MS = 10_000
 """How much a plot shows before and after what it is to show."""
+_RUN_DEFAULTS = {"policy": "default", "language": "en", "decide_every": "1s"}
 
 
 def command_line(words: Sequence[str]) -> str:
@@ -26,6 +27,33 @@ def set_words(settings: Mapping[str, Any]) -> list[str]:
         is_plain = isinstance(value, str) and value.strip() and Document.scalar(value) == value
         words += ["--set", f"{name}={value if is_plain else json.dumps(value, ensure_ascii=False)}"]
     return words
+
+
+def option_words(options: Mapping[str, Any]) -> list[str]:
+    """Options as they would be typed. A list is repeated, and what only Python can give is left out."""
+    return [
+        word
+        for name, value in options.items()
+        for each in (value if isinstance(value, list | tuple) else [value])
+        if isinstance(each, str | int | Path)
+        for word in (f"--{name.replace('_', '-')}", str(each))
+    ]
+
+
+def run_words(scenario: str | Path, options: Mapping[str, Any], file: Any = None) -> list[str]:
+    """The `sim run` that has these options of `sim.run`.
+
+    Where they were for several scenarios, this one's `file` tells which settings it takes.
+    """
+    from sim.scenario.file import can_set
+
+    unusual = {name: it for name, it in options.items() if it != _RUN_DEFAULTS.get(name)}
+    settings = {
+        name: it
+        for name, it in (unusual.pop("settings", None) or {}).items()
+        if file is None or name.startswith("policy.") or can_set(file, name)
+    }
+    return ["sim", "run", str(scenario), *option_words(unusual), *set_words(settings)]
 
 
 def plot_command(recording: Path, episode: int, from_ms: int, until_ms: int, end_ms: int) -> str:

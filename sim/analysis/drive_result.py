@@ -49,6 +49,8 @@ class DriveResult:
     """From look to call, for each of the policy's calls that took any time."""
     lead_s: float | None = None
     """The time to contact at the first warning of a real risk of collision."""
+    timeouts: int = 0
+    """How often the policy gave up waiting for a model."""
 
     @property
     def failed(self) -> bool:
@@ -66,7 +68,7 @@ class DriveTally:
         self.lead, self.needed = lead, judge.needed | (lead.needed if lead else set())
         self.judge, self.animated, self._alerts = judge, judge.animated, _alerts_of(judge.registry)
         self.warnings, self._warned_ms = 0, -1
-        self.interruptions = 0
+        self.interruptions = self.timeouts = 0
         self._counted_until_ms: dict[str, int] = {}
         self.harm_kph = 0.0
         self.latencies_ms: list[int] = []
@@ -81,6 +83,8 @@ class DriveTally:
                 self._count(row, samples, rows)
             elif row.name == "crash":
                 self.harm_kph += json.loads(row.detail)["harm_kph"]
+            elif row.name == "policy.timeout":
+                self.timeouts += 1
             elif row.name == "error":
                 self.error = json.loads(row.detail)["message"]
 

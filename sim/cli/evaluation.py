@@ -6,16 +6,19 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import sim
+from sim.analysis.commands import option_words
 from sim.cli import options
 from sim.cli.app import FAILED, app
 from sim.cli.output import print_json, print_report, progress_bar, say
 
 
 @app.command()
+@options.grouped
 def evaluate(
     scenarios: Annotated[
         list[str] | None, Argument(metavar="[SCENARIO]...", help="Files, or names from `sim list`. [default: library]")
     ] = None,
+    *,
     policy: options.Policy = "default",
     baseline: Annotated[str | None, Option(metavar="P", help="A policy that it must be no worse than.")] = None,
     episodes: Annotated[
@@ -28,19 +31,8 @@ def evaluate(
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
-    duration: options.Duration = None,
-    settings: options.Settings = None,
-    language: options.Language = "en",
-    tools: options.Tools = None,
-    models: options.Models = None,
-    decide_every: options.DecideEvery = "1s",
-    model: options.Model = None,
-    latency: options.Latency = None,
-    timeout: options.Timeout = None,
-    prompt_of: options.PromptOf = None,
-    key_env: options.KeyEnv = None,
-    model_option: options.ModelOptions = None,
+    shared: options.Run,
+    endpoint: options.Endpoint,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -54,35 +46,28 @@ def evaluate(
         page.check_target(report, overwrite)
     if junit:
         check_replaceable(junit, SIGNATURE, overwrite)
-    of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
-    with options.hinting_at(tools), progress_bar("Evaluating") as progress:
+    with options.hinting_at(shared.tools), progress_bar("Evaluating") as progress:
         scorecard = sim.evaluate(
             scenarios or "library",
-            policy=options.policy_of(policy, model, model_option, **of_model),
+            policy=endpoint.policy(policy),
             baseline=baseline,
             episodes=episodes,
             rules=rules,
             workers=workers,
             scheduler=scheduler,
             progress=progress,
-            seed=seed,
-            duration=duration,
-            settings=options.settings_of(settings),
-            language=language,
-            tools=tools,
-            models=models,
-            decide_every=decide_every,
+            **shared.keywords(),
         )
     for entry in scorecard.entries:
-        entry.run += options.words_of(model_option=model_option, **of_model)
-    if report:
-        say(f"Wrote {scorecard.write_report(report, overwrite)}")
-    if junit:
-        scorecard.write_junit(junit, overwrite)
+        entry.run += option_words(vars(endpoint) | {"model": None})
     data = scorecard.to_dict()
     if as_json:
         print_json(data)
     else:
         print_report(shown.findings(data), shown.cases(data), shown.tables(data), data["notes"])
+    if junit:
+        scorecard.write_junit(junit, overwrite)
+    if report:
+        say(f"Wrote {scorecard.write_report(report, overwrite)}")
     if not scorecard.ok:
         raise Exit(FAILED)

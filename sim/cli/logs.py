@@ -64,8 +64,10 @@ def _row(it: "SignalSummary") -> tuple[object, ...]:
 
 
 @app.command()
+@options.grouped
 def shadow(
     rec: options.Rec,
+    *,
     policy: options.Policy = "default",
     out: options.NewRec = None,
     view: Annotated[bool, Option("--view", help="Then open the viewer at the worst moment.")] = False,
@@ -76,12 +78,7 @@ def shadow(
     scheduler: options.Scheduler = None,
     language: options.Language = "en",
     decide_every: options.DecideEvery = "1s",
-    model: options.Model = None,
-    latency: options.Latency = None,
-    timeout: options.Timeout = None,
-    prompt_of: options.PromptOf = None,
-    key_env: options.KeyEnv = None,
-    model_option: options.ModelOptions = None,
+    endpoint: options.Endpoint,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
 ) -> None:
@@ -91,9 +88,7 @@ def shadow(
     with progress_bar("Shadowing") as progress:
         recording = sim.shadow(
             rec,
-            options.policy_of(
-                policy, model, model_option, latency=latency, timeout=timeout, prompt_of=prompt_of, key_env=key_env
-            ),
+            endpoint.policy(policy),
             out,
             workers=workers,
             scheduler=scheduler,

@@ -1,12 +1,16 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from sim.analysis.commands import option_words
 from sim.errors import InputError
 from sim.files.durations import parse_duration
 
@@ -59,10 +63,7 @@ Models = Annotated[
 ]
 DecideEvery = Annotated[str, Option(metavar="TIME", help="How often a callable is consulted when nothing changes.")]
 
-Model = Annotated[str | None, Option(metavar="NAME", help="The model to ask at the URL.")]
-Latency = Annotated[str | None, Option(metavar="TIME", help="The model's, such as 800ms. [default: as measured]")]
 Timeout = Annotated[str | None, Option(metavar="TIME", help="How long to wait for the model. [default: 30s]")]
-PromptOf = Annotated[Path | None, Option(metavar="DIR", help="Prompt the model as this dataset's rows do.")]
 KeyEnv = Annotated[str | None, Option(metavar="NAME", help="The environment variable that holds the endpoint's key.")]
 ModelOptions = Annotated[
     list[str] | None,
@@ -70,21 +71,71 @@ ModelOptions = Annotated[
 ]
 
 
-def policy_of(policy: str, model: str | None, model_option: list[str] | None, **more: Any) -> Any:
-    """`--policy` as it is or, if it is an address, the model there. `more` are options of ModelPolicy."""
-    from sim.policy.loading import is_address
+@dataclass(frozen=True)
+class Run:
+    """What every command that simulates takes, beside its policy."""
 
-    more = given(**more)
-    if is_address(policy):
-        from sim.agent import ModelPolicy
+    seed: Seed = 0
+    duration: Duration = None
+    settings: Settings = None
+    language: Language = "en"
+    tools: Tools = None
+    models: Models = None
+    decide_every: DecideEvery = "1s"
 
-        return ModelPolicy(policy, model or "", options=model_options_of(model_option), **more)
-    if misplaced := words_of(model=model, model_option=model_option, **more):
-        problem = "this is for a model; give its endpoint too, as in --policy http://127.0.0.1:8080/v1"
-        if model and model.endswith(".py"):
-            problem = "this names a language model; a file of your own models goes with --models"
-        raise InputError(problem, field=misplaced[0])
-    return policy
+    def keywords(self, vary: list[str] | None = None) -> dict[str, Any]:
+        """As `sim.run` takes them."""
+        return vars(self) | {"settings": settings_of(self.settings) | ranges_of(vary)}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """How a language model is asked, where `--policy` is its address."""
+
+    model: Annotated[str | None, Option(metavar="NAME", help="The model to ask at the URL.")] = None
+    latency: Annotated[
+        str | None, Option(metavar="TIME", help="The model's, such as 800ms. [default: as measured]")
+    ] = None
+    timeout: Timeout = None
+    prompt_of: Annotated[Path | None, Option(metavar="DIR", help="Prompt the model as this dataset's rows do.")] = None
+    key_env: KeyEnv = None
+    model_option: ModelOptions = None
+
+    def policy(self, named: str) -> Any:
+        """`--policy` as it is or, if it is an address, the model there."""
+        from sim.policy.loading import is_address
+
+        if is_address(named):
+            from sim.agent import ModelPolicy
+
+            more = given(latency=self.latency, timeout=self.timeout, prompt_of=self.prompt_of, key_env=self.key_env)
+            return ModelPolicy(named, self.model or "", options=model_options_of(self.model_option), **more)
+        if misplaced := option_words(vars(self)):
+            problem = "this is for a model; give its endpoint too, as in --policy http://127.0.0.1:8080/v1"
+            if self.model and self.model.endswith(".py"):
+                problem = "this names a language model; a file of your own models goes with --models"
+            raise InputError(problem, field=misplaced[0])
+        return named
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of each parameter that is a dataclass, as options in its place."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {name: it.annotation for name, it in own.items() if is_dataclass(it.annotation)}
+
+    @wraps(command)
+    def regroup(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{it.name: values.pop(it.name) for it in fields(group)})
+        command(**values)
+
+    shown = [
+        each.replace(kind=Parameter.KEYWORD_ONLY)
+        for name, it in own.items()
+        for each in (signature(groups[name]).parameters.values() if name in groups else [it])
+    ]
+    vars(regroup)["__signature__"], regroup.__annotations__ = Signature(shown), {it.name: it.annotation for it in shown}
+    return regroup
 
 
 @contextmanager
@@ -101,16 +152,6 @@ def hinting_at(tools: Path | None) -> Iterator[None]:
 
 def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def words_of(**values: Any) -> list[str]:
-    """Options as they would be typed. A list is an option that is repeated."""
-    return [
-        word
-        for name, value in given(**values).items()
-        for each in (value if isinstance(value, list) else [value])
-        for word in (f"--{name.replace('_', '-')}", str(each))
-    ]
 
 
 def settings_of(pairs: list[str] | None) -> dict[str, Any]:

@@ -9,41 +9,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 import sim
-from sim.analysis.commands import command_line
+from sim.analysis.commands import command_line, run_words
 from sim.cli import options
 from sim.cli.app import FAILED, INTERRUPTED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
 from sim.errors import require_extra
+from sim.files.durations import format_duration
 
 if TYPE_CHECKING:
     from sim.analysis.expectations import Verdict
-from sim.files.durations import format_duration
 
 FAILURES_SHOWN = 5
 GRID_SHOWN_UP_TO = 200
 
 
 @app.command()
+@options.grouped
 def run(
     scenario: options.Scenario,
-    seed: options.Seed = 0,
-    duration: options.Duration = None,
-    settings: options.Settings = None,
-    policy: options.Policy = "default",
+    *,
     out: options.NewRec = None,
     no_plot: Annotated[bool, Option("--no-plot", help="Do not draw timeline.png.")] = False,
     overwrite: options.Overwrite = False,
     replicate: options.Replicate = None,
-    language: options.Language = "en",
-    tools: options.Tools = None,
-    models: options.Models = None,
-    decide_every: options.DecideEvery = "1s",
-    model: options.Model = None,
-    latency: options.Latency = None,
-    timeout: options.Timeout = None,
-    prompt_of: options.PromptOf = None,
-    key_env: options.KeyEnv = None,
-    model_option: options.ModelOptions = None,
+    policy: options.Policy = "default",
+    shared: options.Run,
+    endpoint: options.Endpoint,
     view: Annotated[bool, Option("--view", help="Then open the viewer, at the episode's failure if any.")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -51,24 +42,16 @@ def run(
     from sim.analysis.expectations import judge_expectations
     from sim.recording.folder import PICTURE
 
-    with options.hinting_at(tools), progress_bar("Simulating") as progress:
+    with options.hinting_at(shared.tools), progress_bar("Simulating") as progress:
         recording = sim.run(
             scenario,
-            seed=seed,
-            duration=duration,
-            settings=options.settings_of(settings),
-            policy=options.policy_of(
-                policy, model, model_option, latency=latency, timeout=timeout, prompt_of=prompt_of, key_env=key_env
-            ),
             out=out,
             plot=not no_plot,
             overwrite=overwrite,
             replicate=replicate,
-            language=language,
-            tools=tools,
-            models=models,
-            decide_every=decide_every,
             progress=progress,
+            policy=endpoint.policy(policy),
+            **shared.keywords(),
         )
     summary, verdicts = sim.info(recording), judge_expectations(recording)
     say_timeouts(recording)
@@ -124,8 +107,10 @@ def say_timeouts(recording: "sim.Recording") -> None:
 
 
 @app.command()
+@options.grouped
 def sweep(
     scenarios: options.Scenarios,
+    *,
     out: Annotated[Path, Option(metavar="REC", help="The recording's folder.")],
     episodes: Annotated[
         int | None, Option(metavar="N", help="How many replicates of each scenario. [default: its drives or cases]")
@@ -134,20 +119,9 @@ def sweep(
     scheduler: options.Scheduler = None,
     resume: Annotated[bool, Option("--resume", help="Finish a sweep that was stopped.")] = False,
     vary: options.Vary = None,
-    seed: options.Seed = 0,
-    duration: options.Duration = None,
-    settings: options.Settings = None,
     policy: options.Policy = "default",
-    language: options.Language = "en",
-    tools: options.Tools = None,
-    models: options.Models = None,
-    decide_every: options.DecideEvery = "1s",
-    model: options.Model = None,
-    latency: options.Latency = None,
-    timeout: options.Timeout = None,
-    prompt_of: options.PromptOf = None,
-    key_env: options.KeyEnv = None,
-    model_option: options.ModelOptions = None,
+    shared: options.Run,
+    endpoint: options.Endpoint,
     overwrite: options.Overwrite = False,
     no_plot: Annotated[bool, Option("--no-plot", help="Accepted as in `run`; a sweep draws nothing.")] = False,
     as_json: options.Json = False,
@@ -155,12 +129,10 @@ def sweep(
     """Simulate many episodes, drawn from the scenarios' ranges, into one recording."""
     from sim.engine.plan import listed_scenarios
     from sim.sweeps.coordinator import summarise
-    from sim.tools import to_json
 
-    settings = [*(settings or []), *(f"{name}={to_json(it)}" for name, it in options.ranges_of(vary).items())]
-    of_model = {"latency": latency, "timeout": timeout, "prompt_of": prompt_of, "key_env": key_env}
+    keywords = shared.keywords(vary)
     try:
-        with options.hinting_at(tools), progress_bar("Sweeping") as progress:
+        with options.hinting_at(shared.tools), progress_bar("Sweeping") as progress:
             recording = sim.sweep(
                 scenarios,
                 episodes,
@@ -170,34 +142,16 @@ def sweep(
                 resume=resume,
                 overwrite=overwrite,
                 progress=progress,
-                seed=seed,
-                duration=duration,
-                settings=options.settings_of(settings),
-                policy=options.policy_of(policy, model, model_option, **of_model),
-                language=language,
-                tools=tools,
-                models=models,
-                decide_every=decide_every,
+                policy=endpoint.policy(policy),
+                **keywords,
             )
     except KeyboardInterrupt as interrupt:
         say("Interrupted.", *getattr(interrupt, "__notes__", ["Run the command again, or with --resume."]))
         raise Exit(INTERRUPTED) from None
 
     say_timeouts(recording)
-    shared = options.words_of(
-        seed=seed,
-        duration=duration,
-        policy=None if policy == "default" else policy,
-        language=None if language == "en" else language,
-        tools=tools,
-        models=models,
-        decide_every=None if decide_every == "1s" else decide_every,
-        model=model,
-        model_option=model_option,
-        **of_model,
-    )
     runs = {
-        scenario["name"]: ["sim", "run", str(source), *shared, *_settings_for(scenario["file"], settings)]
+        scenario["name"]: run_words(str(source), keywords | {"policy": policy} | vars(endpoint), scenario["file"])
         for source, scenario in zip(listed_scenarios(scenarios), recording.manifest["scenarios"], strict=True)
     }
     summary = summarise(recording)
@@ -218,15 +172,6 @@ def _print_grids(recording: "sim.Recording", episodes: int) -> None:
         print_grids(sim.grid(recording))
     else:
         print(f"The grids: {command_line(['sim', 'grid', str(recording.path)])}")
-
-
-def _settings_for(file: dict[str, Any], settings: list[str]) -> list[str]:
-    """`run` refuses a setting that belongs to another of the sweep's scenarios."""
-    from sim.scenario.file import can_set
-
-    names = [setting.partition("=")[0].strip() for setting in settings]
-    own = [it for it, name in zip(settings, names, strict=True) if name.startswith("policy.") or can_set(file, name)]
-    return [word for setting in own for word in ("--set", setting)]
 
 
 def _print_summary(summary: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import sim
-from sim.analysis.commands import command_line, set_words
+from sim.analysis.commands import command_line, run_words
 from sim.cli import options
 from sim.cli.app import INTERRUPTED, app
 from sim.cli.output import plural, print_json, print_table, progress_bar, say
@@ -37,8 +37,10 @@ def _show(figures: dict[str, Any], as_json: bool, print_text: Callable[[dict[str
 
 
 @app.command()
+@options.grouped
 def tune(
     scenarios: options.Scenarios,
+    *,
     vary: Annotated[
         list[str],
         Option(
@@ -60,13 +62,8 @@ def tune(
     overwrite: options.Overwrite = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
-    duration: options.Duration = None,
-    settings: options.Settings = None,
     policy: options.OwnPolicy = "default",
-    tools: options.Tools = None,
-    models: options.Models = None,
-    decide_every: options.DecideEvery = "1s",
+    shared: options.Run,
     as_json: options.Json = False,
 ) -> None:
     """Find the best trades between harm and nuisance, and write a rule file for each."""
@@ -86,13 +83,8 @@ def tune(
             candidates=candidates,
             workers=workers,
             scheduler=scheduler,
-            seed=seed,
-            duration=duration,
             policy=policy,
-            tools=tools,
-            models=models,
-            decide_every=decide_every,
-            settings=options.settings_of(settings),
+            **shared.keywords(),
         )
         path = str(tuning.save(folder, overwrite)) if tuning.front else None
     _show(tuning.to_dict() | {"path": path}, as_json, _print_tuning)
@@ -124,8 +116,10 @@ def _print_tuning(tuning: dict[str, Any]) -> None:
 
 
 @app.command()
+@options.grouped
 def search(
     scenario: options.Scenario,
+    *,
     map_: Annotated[
         str | None,
         Option("--map", metavar="A,B", help="Instead, draw how likely failure is over these two parameters."),
@@ -142,28 +136,16 @@ def search(
     overwrite: options.Overwrite = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
-    duration: options.Duration = None,
-    settings: options.Settings = None,
     vary: options.Vary = None,
     policy: options.OwnPolicy = "default",
-    tools: options.Tools = None,
-    models: options.Models = None,
-    decide_every: options.DecideEvery = "1s",
+    shared: options.Run,
     as_json: options.Json = False,
 ) -> None:
     """Find episodes that crash or fail an expectation, or map where they do."""
-    given = options.settings_of(settings) | options.ranges_of(vary)
-    shared = {
-        "seed": seed,
-        "duration": duration,
-        "policy": policy,
-        "tools": tools,
-        "models": models,
-        "decide_every": decide_every,
-    }
-    keywords = shared | {"settings": given, "failure": failure, "workers": workers, "scheduler": scheduler}
-    keywords |= options.given(episodes=episodes)
+    of_run = shared.keywords(vary) | {"policy": policy}
+    keywords = (
+        of_run | {"failure": failure, "workers": workers, "scheduler": scheduler} | options.given(episodes=episodes)
+    )
     if map_ is not None:
         if failures is not None:
             raise InputError("a map runs all its episodes; leave this out", field="--failures")
@@ -172,17 +154,10 @@ def search(
     if out is not None:
         raise InputError("only --map writes a file; --json prints the failures as data", field="--out")
     found = _study("Searching", sim.search, scenario, **keywords, **options.given(failures=failures))
-    figures, usual = found.to_dict(), {"policy": "default", "decide_every": "1s"}
-    run = [
-        "sim",
-        "run",
-        scenario,
-        *options.words_of(**{name: it for name, it in shared.items() if it != usual.get(name)}),
-    ]
+    figures = found.to_dict()
     for each, shown in zip(found.failures, figures["failures"], strict=True):
-        shown["command"] = command_line(
-            [*run, "--replicate", str(each.case.replicate), *set_words(given | each.case.settings)]
-        )
+        case = {"replicate": each.case.replicate, "settings": of_run["settings"] | each.case.settings}
+        shown["command"] = command_line(run_words(scenario, of_run | case))
         shown["view"] = f"{shown['command']} --view"
     _show(figures, as_json, _print_search)
 
@@ -213,33 +188,31 @@ def _map(scenario: str, names: str, out: Path | None, overwrite: bool, as_json: 
         out = out or stack.enter_context(folder_for(f"{Path(scenario).stem}-map", None)) / "map.png"
         check_target(out, overwrite)
         found = _study("Mapping", sim.failure_map, scenario, *sides, **keywords)
-        found.plot(out, overwrite)
-    _show(found.to_dict() | {"path": str(out)}, as_json, _print_map)
+        path = str(found.plot(out, overwrite)) if found.runs.any() else None
+    _show(found.to_dict() | {"path": path}, as_json, _print_map)
 
 
 def _print_map(found: dict[str, Any]) -> None:
     cells, episodes = [chance for row in found["probability"] for chance in row], plural(found["episodes"], "episode")
     likely = sum(chance > 0.5 for chance in cells) / len(cells)
     print(f"{found['scenario']}: {found['failures']:,} of {episodes} failed, seed {found['seed']}.")
-    print(f"Failure is likelier than not on {likely:.0%} of the map, and {max(cells):.0%} likely at worst.")
-    print(f"Map: {found['path']}")
+    if found["path"]:
+        print(f"Failure is likelier than not on {likely:.0%} of the map, and {max(cells):.0%} likely at worst.")
+        print(f"Map: {found['path']}")
 
 
 @app.command()
+@options.grouped
 def estimate(
     scenario: options.Scenario,
+    *,
     episodes: Annotated[int, Option(metavar="N", help="How many to run.")] = 5000,
     failure: Failure = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
-    duration: options.Duration = None,
-    settings: options.Settings = None,
     vary: options.Vary = None,
     policy: options.OwnPolicy = "default",
-    tools: options.Tools = None,
-    models: options.Models = None,
-    decide_every: options.DecideEvery = "1s",
+    shared: options.Run,
     as_json: options.Json = False,
 ) -> None:
     """Estimate how likely a rare crash or failed expectation is, with an interval."""
@@ -251,13 +224,8 @@ def estimate(
         failure=failure,
         workers=workers,
         scheduler=scheduler,
-        seed=seed,
-        duration=duration,
         policy=policy,
-        tools=tools,
-        models=models,
-        decide_every=decide_every,
-        settings=options.settings_of(settings) | options.ranges_of(vary),
+        **shared.keywords(vary),
     )
     _show(found.to_dict(), as_json, _print_estimate)
 
@@ -268,7 +236,7 @@ def _print_estimate(found: dict[str, Any]) -> None:
         odds = f", or 1 in {float(f'{1 / chance:.2g}'):,.0f}" if chance < 0.1 else ""
         print(f"Probability of failure: {'roughly ' * bool(found['refusal'])}{chance:.3g}{odds}.")
     if found["refusal"]:
-        print(f"No interval: {found['refusal']}. Run more --episodes, or name one --failure.")
+        print(f"No interval: {found['refusal']}. More --episodes may help, and so may one --failure at a time.")
         return
     print(f"95% interval: {found['low']:.3g} to {found['high']:.3g}, from {found['failures']:,} episodes that failed.")
     if found["drivers"]:

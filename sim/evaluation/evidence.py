@@ -37,6 +37,7 @@ class Score(NamedTuple):
     verdicts: Mapping[Measure, Verdict]
     """Those that applied."""
     error: str | None
+    timeouts: int
 
     def value(self, measure: Measure) -> float | None:
         """A check is 1 where it failed."""

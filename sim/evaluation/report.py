@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sim.analysis.checks.junit import JunitCase
 from sim.analysis.report import page
 from sim.analysis.report.tables import Data, Table, rounded
-from sim.files.durations import HOUR_MS
+from sim.files.durations import SECOND_MS, format_duration
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,29 +23,36 @@ _FIGURES = {
 
 def findings(data: Data) -> list[str]:
     total, sentences = data["total"], []
-    if data["errors"]:
-        sentences.append(f"{sum(it['episodes'] for it in data['errors']):,} episodes ended in an error.")
+    if errors := sum(it["episodes"] for it in data["errors"]):
+        sentences.append(f"ERRORS cut {errors:,} of the episodes short, so the figures are incomplete.")
+    if total["timeouts"]:
+        sentences.append(f"The model TIMED OUT in {total['timeouts']:,} of its decisions, and so called nothing there.")
     if data["worse"]:
-        scenarios = list(dict.fromkeys(it["scenario"] for it in data["worse"]))
-        sentences.append(f"WORSE than {data['baseline']}, in {', '.join(scenarios)}.")
-    elif data["baseline"]:
+        sentences.append(f"WORSE than {data['baseline']}, in {_scenarios_of(data['worse'])}.")
+    elif data["baseline"] and not errors:
         doubt = " Some losses are unclear: give their scenarios more --episodes." if data["unclear"] else ""
         sentences.append(f"Nothing is worse than under {data['baseline']} by more than chance could explain.{doubt}")
     if data["better"]:
-        sentences.append(f"Better in {', '.join(dict.fromkeys(it['scenario'] for it in data['better']))}.")
-    for whose, it in (("The policy", total), ("The baseline", total["baseline"])):
-        if it:
-            nuisance = (
-                ""
-                if it["nuisance_per_h"] is None
-                else f" On ordinary drives it interrupts {rounded(it['nuisance_per_h'])} times an hour."
-            )
-            sentences.append(
-                f"{whose} has {it['crashes']:,} crashes in {it['episodes']:,} episodes, and needless interventions "
-                f"in {it['needless_interventions']:,}. Scenario by scenario, it meets "
-                f"{_met(it['expectations']) or 'no'} expectations and {_met(it['rules']) or 'no'} rules.{nuisance}"
-            )
+        sentences.append(f"Better in {_scenarios_of(data['better'])}.")
+    sentences.append(_summary("The policy", total))
+    if total["baseline"]:
+        sentences.append(_summary("The baseline", total["baseline"]))
     return sentences
+
+
+def _scenarios_of(changes: list[Data]) -> str:
+    return ", ".join(dict.fromkeys(it["scenario"] for it in changes))
+
+
+def _summary(whose: str, total: Data) -> str:
+    text = (
+        f"{whose} has a crash in {total['crashes']:,} of {total['episodes']:,} episodes, and a needless intervention "
+        f"in {total['needless_interventions']:,}. Scenario by scenario, it meets "
+        f"{_met(total['expectations']) or 'no'} expectations and {_met(total['rules']) or 'no'} rules."
+    )
+    if total["nuisance_per_h"] is not None:
+        text += f" On ordinary drives it interrupts {rounded(total['nuisance_per_h'])} times an hour."
+    return text
 
 
 def cases(data: Data) -> dict[str, list[tuple[str, str]]]:
@@ -75,12 +82,11 @@ def cases(data: Data) -> dict[str, list[tuple[str, str]]]:
         ]
     # An error ends the command before the viewer could open.
     found |= {key: [(text, f"{run} --view") for text, run in own] for key, own in found.items() if key != "Errors"}
-    return {
-        title + (f" (the first {MOST_CASES} of {len(own):,}; --json has all)" * (len(own) > MOST_CASES)): own[
-            :MOST_CASES
-        ]
-        for title, own in found.items()
-    }
+    return {_heading(title, len(own)): own[:MOST_CASES] for title, own in found.items()}
+
+
+def _heading(title: str, count: int) -> str:
+    return f"{title} (the first {MOST_CASES} of {count:,}; --json has all)" if count > MOST_CASES else title
 
 
 def _change(change: Data) -> str:
@@ -97,9 +103,7 @@ def _change(change: Data) -> str:
 def tables(data: Data) -> list[Table]:
     """The first says what was run."""
     total = data["total"]
-    run = (
-        f"{total['episodes']:,} in {len(data['scenarios']):,} scenarios, {total['duration_ms'] / HOUR_MS:,.1f} h in all"
-    )
+    run = f"{total['episodes']:,}, {format_duration(total['duration_ms'] // SECOND_MS * SECOND_MS)} in all"
     overview = [("Policy", data["policy"]), ("Baseline", data["baseline"]), ("Episodes", f"{run}, seed {data['seed']}")]
     rows = [_row(name, it) for name, it in (*data["scenarios"].items(), ("Total", total))]
     header = (
@@ -210,9 +214,8 @@ def _crashes(data: Data) -> "Figure | None":
     figure = Figure((9, 1.1 + 0.32 * len(shown)), layout="constrained")
     axes = figure.subplots()
     sides = [(data["policy"], BLUE, list(shown.values()))]
-    sides += [(f"{data['baseline']} (baseline)", GREY, [it["baseline"] for it in shown.values()])] * bool(
-        data["baseline"]
-    )
+    if data["baseline"]:
+        sides.append((f"{data['baseline']} (baseline)", GREY, [it["baseline"] for it in shown.values()]))
     for at, (label, colour, figures) in enumerate(sides):
         rows = [row + 0.3 * at - 0.15 * (len(sides) - 1) for row in range(len(shown))]
         low, high = ([100 * it["crash_share_interval"][end] for it in figures] for end in (0, 1))

@@ -1,30 +1,36 @@
 """Runs an evaluation: a first round on every scenario, and then more episodes where the answer is unclear."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from statistics import median_low
 from typing import Any
 
 from sim.analysis.checks.rule_files import INTERVENTIONS, PUBLISHED, RuleSources, read_rules
+from sim.analysis.commands import run_words
 from sim.analysis.comparison import share_interval
 from sim.analysis.expectations.judges import Case
 from sim.drive import Drive, Progress
 from sim.engine import Plan, make_plan
 from sim.engine.plan import ScenarioSource, check_scenarios, listed_scenarios
-from sim.errors import inside
+from sim.errors import InputError, inside
 from sim.evaluation.evidence import Measure, Score, enough_evidence
-from sim.evaluation.scorecard import Entry, Scorecard, run_commands, tests_in
+from sim.evaluation.scorecard import Entry, Scorecard, tests_in
 from sim.files import bundled
 from sim.files.durations import HOUR_MS, MINUTE_MS, format_duration
 from sim.policy import Decision, Observation, OutsidePolicy, Policy, RulePolicy, policy_to_data
+from sim.scenario.scenario import Scenario
 from sim.sweeps.pools import checked_count
 from sim.sweeps.runner import Runner, Trial, to_the_end
 
 FIRST_ROUND_MS = 2 * HOUR_MS
 """The driving that a scenario gets at first, within these numbers of episodes."""
 FEWEST_EPISODES, FEWEST_ORDINARY, USUAL_EPISODES = 2, 4, 24
+MOST_COMBINATIONS = 1000
+"""Up to so many, the first round also goes once through a scenario's lists, cases or drives."""
 MOST_EPISODES = 100_000
+"""Of the first round, in all scenarios together. Each episode's verdicts are kept."""
 MOST_DOUBLINGS = 4
 START_MS = 2 * MINUTE_MS
 """As much driving as it costs to start and to judge an episode."""
@@ -56,20 +62,23 @@ def evaluate(
     sources = listed_scenarios(scenarios)
     plans = [plan := make_plan(sources, policy=policy, **options)]
     check_scenarios(plan)
-    first = [_first_round(plan, at) for at in range(len(sources))]
+    first = [_first_round(plan, it) for it in plan.scenarios]
     if episodes is not None:
         first = [checked_count(episodes, "episodes", MOST_EPISODES)] * len(sources)
+    if sum(first) > MOST_EPISODES:
+        raise InputError(f"that makes {sum(first):,} in all, and the limit is {MOST_EPISODES:,}", field="episodes")
     scorer = _Scorer(plan, rules)
+    runs = [_runs(plan, sources, policy, options)]
     if baseline is not None:
         shared = {name: it for name, it in (options.get("settings") or {}).items() if not name.startswith("policy.")}
         of_baseline: dict[str, Any] = options | {"settings": shared}
         with inside("baseline"):
             other = make_plan(sources, policy=baseline, **of_baseline)
         plans.append(_at_cadence_of(plan, other))
+        runs.append(_runs(other, sources, baseline, of_baseline))
 
-    commands = run_commands(plan, sources, policy, options)
-    entries = [Entry(it.name, it.ordinary, command) for it, command in zip(plan.scenarios, commands, strict=True)]
-    costs_ms = [START_MS + _duration_ms(plan, at) for at in range(len(sources))]
+    entries = [Entry(it.name, it.ordinary, *own) for it, *own in zip(plan.scenarios, *runs, strict=True)]
+    costs_ms = [START_MS + it.usual.duration_ms for it in plan.scenarios]
     budget_ms = max(
         sum(count * cost for count, cost in zip(first, costs_ms, strict=True)), LEAST_BUDGET_MS // _cost(plan)
     )
@@ -91,20 +100,38 @@ def evaluate(
             if not wanted:
                 break
     names = [str(policy_to_data(it.policy)["name"]) for it in plans if it.policy]
-    return Scorecard(names[0], names[1] if baseline is not None else None, plan.seed, entries, _notes(plans))
+    notes = _cadence_notes(plans) + [
+        f"Only the first {len(entry.scores):,} of the {count:,} cases of {entry.name} were run; give more --episodes."
+        for entry, count in zip(entries, map(_combinations, plan.scenarios), strict=True)
+        if len(entry.scores) < count
+    ]
+    return Scorecard(names[0], names[1] if baseline is not None else None, plan.seed, entries, notes)
+
+
+def _runs(plan: Plan, sources: Sequence[ScenarioSource], policy: Any, options: Mapping[str, Any]) -> list[list[str]]:
+    """For each scenario, the `sim run` that repeats an episode once it is given the replicate."""
+    data = policy_to_data(plan.policy) if plan.policy else {}
+    named = policy if isinstance(policy, str | Path) else data.get("url", data["name"])
+    options = {"seed": plan.seed, "policy": named, "model": data.get("model"), **options}
+    return [
+        run_words(scenario.name if isinstance(source, Mapping) else source, options, scenario.document.data)
+        for source, scenario in zip(sources, plan.scenarios, strict=True)
+    ]
 
 
 def _cost(plan: Plan) -> int:
     return 1 if isinstance(plan.policy, RulePolicy) else CALLABLE_COST
 
 
-def _duration_ms(plan: Plan, at: int) -> int:
-    return plan.scenarios[at].script(plan.scenarios[at].parameters()).duration_ms
+def _first_round(plan: Plan, scenario: Scenario) -> int:
+    fewest = FEWEST_ORDINARY if scenario.ordinary else FEWEST_EPISODES
+    by_length = min(FIRST_ROUND_MS // _cost(plan) // scenario.usual.duration_ms, USUAL_EPISODES)
+    return max(by_length, fewest, min(_combinations(scenario), MOST_COMBINATIONS))
 
 
-def _first_round(plan: Plan, at: int) -> int:
-    fewest = FEWEST_ORDINARY if plan.scenarios[at].ordinary else FEWEST_EPISODES
-    return min(max(FIRST_ROUND_MS // _cost(plan) // _duration_ms(plan, at), fewest), USUAL_EPISODES)
+def _combinations(scenario: Scenario) -> int:
+    """Replicates take them in turn, so fewer episodes leave out the last."""
+    return prod(len(it.values) for it in scenario.ranges.values() if it.kind == "each")
 
 
 def _unclear(entries: Sequence[Entry], doublings: int) -> list[int]:
@@ -149,6 +176,7 @@ class _Scorer:
             lead_s=result.lead_s,
             verdicts={measure: it for measure, it in verdicts.items() if it.status != "not applicable"},
             error=result.error,
+            timeouts=result.timeouts,
         )
 
 
@@ -190,7 +218,7 @@ def _latencies_ms(drive: Drive) -> list[int]:
     return list(to_the_end(drive).latencies_ms)
 
 
-def _notes(plans: Sequence[Plan]) -> list[str]:
+def _cadence_notes(plans: Sequence[Plan]) -> list[str]:
     if isinstance(plans[0].policy, RulePolicy):
         return []
     cadence = f"every {format_duration(plans[0].decide_every_ms)} and at each change of a level or flag"

@@ -1,8 +1,7 @@
 """What an evaluation found, by scenario and in total."""
 
-import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +11,6 @@ from typing import Any
 from sim.analysis.commands import command_line
 from sim.analysis.comparison import share_interval
 from sim.analysis.expectations import Tally
-from sim.engine import Plan
-from sim.engine.plan import ScenarioSource
 from sim.evaluation.evidence import (
     CRASHES,
     FALSE_ALARM_CHANCE,
@@ -25,9 +22,7 @@ from sim.evaluation.evidence import (
     tests_of,
     with_totals,
 )
-from sim.files.durations import HOUR_MS
-from sim.policy import policy_to_data
-from sim.scenario.file import can_set
+from sim.sweeps.runner import harm_kph, nuisance_per_h
 
 SUSPICIOUS = 3.0
 """The evidence from which a loss that is not established is still worth a look."""
@@ -43,11 +38,12 @@ class Entry:
     ordinary: bool
     run: list[str]
     """The command that runs it with the policy."""
+    baseline_run: list[str] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     baseline: list[Score] = field(default_factory=list)
 
-    def command(self, replicate: int) -> str:
-        return command_line([*self.run, "--replicate", str(replicate)])
+    def command(self, replicate: int, side: str = "policy") -> str:
+        return command_line([*(self.run if side == "policy" else self.baseline_run), "--replicate", str(replicate)])
 
     def tallies(self, scores: Iterable[Score]) -> dict[Measure, Tally]:
         """Of the checks that applied. A failure's `episode` is its replicate."""
@@ -102,7 +98,7 @@ class Scorecard:
                     case = {
                         "replicate": failed[0],
                         "error": scores[failed[0]].error,
-                        "command": entry.command(failed[0]),
+                        "command": entry.command(failed[0], side),
                     }
                     found.append({"scenario": entry.name, "of": side, "episodes": len(failed), **case})
         return found
@@ -192,7 +188,7 @@ class Scorecard:
 def _figures(sides: Sequence[tuple[Entry, Sequence[Score]]]) -> Data:
     scores = [score for _, own in sides for score in own]
     ordinary = [score for entry, own in sides if entry.ordinary for score in own]
-    ordinary_ms, crashes = sum(it.duration_ms for it in ordinary), sum(it.crashed for it in scores)
+    crashes = sum(it.crashed for it in scores)
     tallies = [(measure.kind, tally) for entry, own in sides for measure, tally in entry.tallies(own).items()]
     leads_s = [score.lead_s for score in scores if score.lead_s is not None]
 
@@ -203,16 +199,15 @@ def _figures(sides: Sequence[tuple[Entry, Sequence[Score]]]) -> Data:
     return {
         "episodes": len(scores),
         "duration_ms": sum(it.duration_ms for it in scores),
+        "timeouts": sum(it.timeouts for it in scores),
         "crashes": crashes,
         "crash_share_interval": [_rounded(it) for it in share_interval(crashes, len(scores))],
-        "harm_kph": _rounded(fmean(it.harm_kph for it in scores)),
+        "harm_kph": _rounded(harm_kph(scores)),
         "expectations": met("expectation"),
         "rules": met("rule"),
         "lead_s": {"count": len(leads_s), "min": min(leads_s), "p50": median_low(leads_s)} if leads_s else None,
         "needless_interventions": sum(tally.failed for kind, tally in tallies if kind == "intervention"),
-        "nuisance_per_h": _rounded(sum(it.interruptions for it in ordinary) * HOUR_MS / ordinary_ms)
-        if ordinary_ms
-        else None,
+        "nuisance_per_h": _rounded(nuisance_per_h(ordinary)) if any(it.duration_ms for it in ordinary) else None,
     }
 
 
@@ -238,8 +233,8 @@ def _hardest(entry: Entry) -> Data | None:
     """The crash that did the most harm."""
     if not (crashes := [(score.harm_kph, -at) for at, score in enumerate(entry.scores) if score.crashed]):
         return None
-    harm_kph, at = max(crashes)
-    return {"replicate": -at, "harm_kph": _rounded(harm_kph), "command": entry.command(-at)}
+    most_kph, at = max(crashes)
+    return {"replicate": -at, "harm_kph": _rounded(most_kph), "command": entry.command(-at)}
 
 
 def _figure_of(measure: Measure, score: Score, own: float, other: float) -> str:
@@ -250,40 +245,3 @@ def _figure_of(measure: Measure, score: Score, own: float, other: float) -> str:
 
 def _rounded(number: float) -> float:
     return round(number, 4)
-
-
-def run_commands(
-    plan: Plan, sources: Sequence[ScenarioSource], policy: Any, options: Mapping[str, Any]
-) -> list[list[str]]:
-    """For each scenario, the `sim run` that repeats an episode once it is given the replicate."""
-    data = policy_to_data(plan.policy) if plan.policy else {}
-    words = [
-        "--seed",
-        str(plan.seed),
-        "--policy",
-        str(policy if isinstance(policy, str | Path) else data.get("url", data["name"])),
-    ]
-    if "url" in data:
-        words += ["--model", data["model"]]
-    for name, usual in (
-        ("duration", None),
-        ("language", "en"),
-        ("tools", None),
-        ("decide_every", "1s"),
-        ("models", None),
-    ):
-        given = options.get(name, usual)
-        for value in given if isinstance(given, list | tuple) else [given] * (given != usual):
-            words += [f"--{name.replace('_', '-')}", str(value)] if isinstance(value, str | Path) else []
-    commands = []
-    for source, scenario in zip(sources, plan.scenarios, strict=True):
-        settings = [
-            word
-            for name, value in (options.get("settings") or {}).items()
-            if name.startswith("policy.") or can_set(scenario.document.data, name)
-            for word in ("--set", f"{name}={value if isinstance(value, str) else json.dumps(value, default=str)}")
-        ]
-        commands.append(
-            ["sim", "run", scenario.name if isinstance(source, Mapping) else str(source), *words, *settings]
-        )
-    return commands

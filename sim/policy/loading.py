@@ -47,7 +47,8 @@ def load_policy(
 ) -> Policy:
     """A bundled policy by name, a rule file, `module:callable`, or a callable as it is."""
     if isinstance(policy, str) and is_address(policy):
-        raise InputError("give an endpoint as sim.agent.ModelPolicy(url, model)", field="policy")
+        problem = "a model's address is taken only as the --policy of run, sweep, shadow and evaluate"
+        raise InputError(f"{problem}. In Python, give sim.ModelPolicy(url, model)", field="policy")
     if isinstance(policy, str) and not Path(policy).is_file() and (named := _CALLABLE.fullmatch(policy)):
         policy = _import(*named.groups())
     if isinstance(policy, RulePolicy):

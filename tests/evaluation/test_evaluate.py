@@ -100,3 +100,18 @@ def test_a_policy_that_raises_does_not_pass():
     scorecard = sim.evaluate(HANDS, policy=lambda seen: 1 / 0, episodes=2, workers=1)
     assert not scorecard.ok
     assert "ZeroDivisionError" in scorecard.errors[0]["error"]
+
+
+def test_a_baseline_that_raises_is_no_pass_and_its_own_command_is_given(command):
+    options = ["--episodes", 1, "--workers", 1, "--set", "policy.moving=9"]
+    result = command("evaluate", "hands_off", "--baseline", "json:loads", *options)
+    assert (result.status, "Nothing is worse" in result.out) == (1, False)
+    assert "sim run hands_off --seed 0 --policy json:loads --replicate 0\n" in result.out
+
+
+def test_each_case_of_a_scenario_is_run_or_said_to_be_left_out():
+    speeds = {"duration": "100ms", "parameters": {"kph": {"each": list(range(1, 31))}}}
+    speeds |= {"setup": {"car": {"speed_kph": "$kph"}}, "expect": [{"never": "truth.speed_kph > 29.5"}]}
+    whole, part = (sim.evaluate(speeds, episodes=it, rules="none", workers=1).to_dict() for it in (None, 2))
+    assert [(it["passed"], it["failed"]) for it in whole["scenarios"]["scenario"]["checks"]] == [(29, 1)]
+    assert (whole["notes"], "first 2 of the 30 cases" in part["notes"][0]) == ([], True)

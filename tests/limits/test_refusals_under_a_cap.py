@@ -66,6 +66,8 @@ def test_a_scenario_past_a_limit(tmp_path, case):
     ("arguments", "message"),
     [
         (["sweep", "hands_off", "--episodes", "1000000000", "--out", "rec"], "from 1 to 1,000,000"),
+        (["evaluate", "--episodes", "100000"], "in all, and the limit is 100,000"),
+        (["tune", "hands_off", "--vary", "policy.moving=1..9", "--episodes", "1000000"], "limit is 1,000,000"),
         (["run", "hands_off", "--policy", "rules.yaml"], "repeat at most every 100ms"),
     ],
 )

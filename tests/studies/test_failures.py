@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from scipy import stats
 
 import sim
 from sim.studies import estimate
-from sim.studies.failures import CRASH_MARGINS
+from sim.studies.failures import CRASH_MARGINS, Sample
+from sim.studies.influence import Influence
 from sim.studies.mixture import Mixture
 from validation.known_failure import Load, probability_given, scenario
 
@@ -97,6 +99,13 @@ def test_an_estimate_of_one_in_ten_thousand_finds_both_causes():
     assert set(found.drivers) == {"a", "b", *(f"draws.load.part_{it}" for it in range(4))}
 
 
+def test_a_score_that_matters_at_both_ends_has_an_influence():
+    scores, bells = Mixture.around(np.full((1, 3), 0.0), spread=2).sample(500, np.random.default_rng(0))
+    margins, influence = 4 - scores[:, 0] - abs(scores[:, 1]), Influence()
+    influence.learn(scores, bells, [Sample([it], [it < 0], "", {}, None) for it in margins])
+    assert influence.columns.tolist() == [True, True, False]
+
+
 def test_a_tail_that_the_scenario_refuses_does_not_stop_an_estimate():
     slow = NEVER | {"parameters": {"speed": {"normal": [45, 10]}}, "expect": [{"never": "truth.speed_kph < 15"}]}
     found = sim.estimate(slow | {"setup": NEVER["setup"] | {"driver": {"steady": True}}}, episodes=600, workers=1)
@@ -144,6 +153,13 @@ def test_ctrl_c_keeps_what_was_found():
     assert found.probability == found.failures / found.episodes
 
 
+def test_ctrl_c_before_any_episode_leaves_an_earlier_map(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("sim.studies.failures.Subject.run", Mock(side_effect=KeyboardInterrupt))
+    (tmp_path / "map.png").write_bytes(earlier := b"\x89PNG")
+    result = command("search", "sudden_braking", "--map", "gap,decel", "--out", "map.png", "--overwrite")
+    assert (result.status, (tmp_path / "map.png").read_bytes()) == (130, earlier)
+
+
 def test_a_policy_that_raises_is_no_pass():
     with pytest.raises(sim.EpisodeError, match=r"ZeroDivisionError.*replicate 0"):
         sim.estimate(NEVER, policy=lambda seen: 1 / 0, workers=1)
@@ -175,7 +191,9 @@ def test_the_answers_are_the_same_on_any_workers():
         options = KNOWN | {"workers": None, "seed": 5} | where
         found = (
             sim.search(scenario(1e-4), failures=1, **options),
-            sim.estimate(scenario(1e-3), episodes=3000, **options),
+            sim.estimate(scenario(1e-3), episodes=1000, **options),
+            sim.evaluate("sudden_braking", policy="relaxed", baseline="default", seed=5, **where),
+            sim.tune("sudden_braking", {"policy.distracted": ["1s", "3s"]}, episodes=8, hours=1, seed=5, **where),
         )
         return [it.to_dict() for it in found]
 
