@@ -6,7 +6,7 @@ import struct
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO
@@ -18,7 +18,7 @@ from can.io.blf import BLFParseError
 from sim.errors import InputError
 from sim.logs.column import Signal
 from sim.logs.dbc import Bus, Frames, decode
-from sim.logs.source import Request
+from sim.logs.source import CUT_OFF, Request
 
 FRAMES_A_PIECE = 500_000
 
@@ -27,7 +27,7 @@ def read(request: Request) -> Iterator[Signal]:
     return decode(request, partial(_frames, request))
 
 
-def _frames(request: Request, ids: Collection[int], met: set[int]) -> Iterator[Frames]:
+def _frames(request: Request, is_wanted: Callable[[int], object]) -> Iterator[Frames]:
     size = request.path.stat().st_size
     with request.path.open("rb") as file:
         try:
@@ -37,8 +37,8 @@ def _frames(request: Request, ids: Collection[int], met: set[int]) -> Iterator[F
                 kept: dict[tuple[Bus, int, int], tuple[array[float], bytearray]]
                 kept, message = defaultdict(lambda: (array("d"), bytearray())), None
                 for message in islice(messages, FRAMES_A_PIECE):
-                    met.add(id_ := message.arbitration_id)
-                    if id_ in ids and message.data and not (message.is_error_frame or message.is_remote_frame):
+                    id_ = message.arbitration_id
+                    if is_wanted(id_) and message.data and not (message.is_error_frame or message.is_remote_frame):
                         t_s, payloads = kept[message.channel, id_, len(message.data)]
                         t_s.append(message.timestamp)
                         payloads += message.data
@@ -51,7 +51,8 @@ def _frames(request: Request, ids: Collection[int], met: set[int]) -> Iterator[F
         except InputError:
             raise
         except (BLFParseError, ValueError, IndexError, struct.error, zlib.error) as error:
-            raise InputError(f"the log is cut off or damaged ({error or 'no valid block'})", request.path) from None
+            problem = "the log is cut off or damaged, or is neither BLF, ASC nor what `candump -l` writes"
+            raise InputError(f"{problem} ({error or 'no valid block'})", request.path) from None
 
 
 def _reader(request: Request, file: BinaryIO, size: int) -> Any:
@@ -65,9 +66,7 @@ def _reader(request: Request, file: BinaryIO, size: int) -> Any:
             raise InputError(f"the log is cut off: it has {size:,} of its {blf.file_size:,} bytes", request.path)
         return blf
     if not re.search(rb"(?i)([\r\n]|End TriggerBlock) *$", tail):
-        raise InputError(
-            "the log is cut off in its last line. Remove that line or, if it is whole, end it", request.path
-        )
+        raise InputError(CUT_OFF, request.path)
     if re.search(rb"timestamps\s+relative", head):
         raise InputError("its times count from each line to the next. Export it with absolute timestamps", request.path)
     text = io.TextIOWrapper(file, "utf-8-sig", "replace")

@@ -1,20 +1,23 @@
 """Raw CAN frames, from whichever file, decoded into signals by DBC files."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.errors import InputError, require_extra, unknown
+from sim.logs import j1939
 from sim.logs.column import Floats, Signal
 from sim.logs.source import Pick, Request, read_text
 
+MOST_IDS, MOST_DBC_MEGABYTES = 20_000, 20
 _WRONG_DBC = "Is it the DBC of this log?"
 
 Bus = int | str
@@ -30,8 +33,8 @@ class Frames(NamedTuple):
     payloads: Payloads
 
 
-FrameReader = Callable[[Collection[int], set[int]], Iterator[Frames]]
-"""Gives the frames that have some ids, in pieces, and adds every id that it meets to the set."""
+FrameReader = Callable[[Callable[[int], object]], Iterator[Frames]]
+"""Asks of each id that it meets whether it is wanted, and gives those frames in pieces."""
 
 
 def decode(request: Request, read_frames: FrameReader) -> Iterator[Signal]:
@@ -39,21 +42,30 @@ def decode(request: Request, read_frames: FrameReader) -> Iterator[Signal]:
     messages, files = _messages(request)
     known = {f"{message.name}.{signal.name}": (message, signal) for message in messages for signal in message.signals}
     named = [_named(str(pick.column), known, request, files) for pick in request.picks or ()]
-    names_of: dict[int, list[str]] = defaultdict(list)
-    for name in dict.fromkeys(known if request.picks is None else (it for names in named for it in names)):
-        names_of[known[name][0].frame_id].append(name)
+    wanted = list(dict.fromkeys(known if request.picks is None else (it for names in named for it in names)))
+    names_of: dict[Any, list[str]] = defaultdict(list)
+    for name in wanted:
+        names_of[known[name][0]].append(name)
+    met: set[int] = set()
+
+    @cache
+    def names_in(id_: int) -> list[str]:
+        met.add(id_)
+        if len(met) > MOST_IDS:
+            raise InputError(f"its frames have more than the limit of {MOST_IDS:,} different ids", request.path)
+        return [name for message, names in names_of.items() if _carries(id_, message) for name in names]
 
     pieces: dict[str, dict[Bus, list[tuple[Floats, Floats]]]] = defaultdict(lambda: defaultdict(list))
-    met: set[int] = set()
-    for frames in read_frames(names_of, met):
-        for name in names_of[frames.id]:
+    for frames in read_frames(names_in):
+        for name in names_in(frames.id):
             values = _values(*known[name], frames.payloads)
             if (there := ~np.isnan(values)).any():
-                pieces[name][frames.bus].append((frames.t_s[there], values[there]))
-    if met.isdisjoint(message.frame_id for message in messages):
+                pieces[name][_origin(frames, known[name][0])].append((frames.t_s[there], values[there]))
+    if not pieces and not any(_carries(id_, message) for message in messages for id_ in met):
         ids = f"Its ids are {_some(met)}, and the DBC's are {_some({it.frame_id for it in messages})}"
         problem = f"{files} decodes none of its frames. {_WRONG_DBC} {ids}" if met else "it has no frames"
-        raise InputError(problem, request.path)
+        raise InputError(problem + _j1939_advice(met, messages), request.path)
+    namesakes = Counter(known[name][1].name for name in pieces)
 
     def signal_of(name: str, bus: Bus) -> Signal:
         t_s, values = map(np.concatenate, zip(*pieces[name][bus], strict=True))
@@ -61,33 +73,52 @@ def decode(request: Request, read_frames: FrameReader) -> Iterator[Signal]:
         names = {
             float(signal.conversion.raw_to_scaled(raw, False)): str(it) for raw, it in (signal.choices or {}).items()
         }
-        shown = signal.name if sum(known[it][1].name == signal.name for it in pieces) == 1 else name
+        shown = signal.name if namesakes[signal.name] == 1 else name
         decoded = Signal.sampled(request.path, shown, t_s[order], values[order], signal.unit or "", names)
         return replace(decoded, bus=bus if len(pieces[name]) > 1 else None)
 
+    def on_bus(names: list[str], given: Bus | None) -> list[tuple[str, Bus]]:
+        found = [(name, bus) for name in names for bus in pieces.get(name, ())]
+        return [it for it in found if given is None or str(given) in (str(it[1]), str(it[1]).partition("/")[0])]
+
     def choose(pick: Pick, names: list[str]) -> tuple[str, Bus]:
-        wanted = request.source.bus if pick.bus is None else pick.bus
-        anywhere = [(name, bus) for name in names for bus in pieces.get(name, ())]
-        found = [(name, bus) for name, bus in anywhere if wanted is None or str(bus) == str(wanted)]
-        if len(found) == 1:
+        given = request.source.bus if pick.bus is None else pick.bus
+        if len(found := on_bus(names, given)) == 1:
             return found[0]
-        buses, id_ = ", ".join(sorted({str(bus) for _, bus in anywhere})), known[names[0]][0].frame_id
+        buses, message = ", ".join(sorted({str(bus) for _, bus in on_bus(names, None)})), known[names[0]][0]
         if len(twins := dict(found)) > 1:
             problem = f"several messages have a signal {pick.column}. Name one of: {', '.join(twins)}"
         elif found:
-            problem = f"the id of {pick.column} is on several buses. Pick one with `bus`: {buses}"
-        elif anywhere:
-            problem = f"bus {wanted} has no {pick.column}. The buses that have it are: {buses}"
+            where = "comes from several senders" if message.protocol == "j1939" else "is on several buses"
+            problem = f"the id of {pick.column} {where}. Pick one with `bus`: {buses}"
+        elif buses:
+            problem = f"bus {given} has no {pick.column}. The buses that have it are: {buses}"
         else:
-            lack = "those frames are too short for it, or never select it" if id_ in met else "no frame has that id"
-            problem = f"{files} puts {pick.column} in the id {id_:#x}, but {lack}. {_WRONG_DBC}"
+            is_sent = any(_carries(it, message) for it in met)
+            lack = "none of those frames has a value for it" if is_sent else "no frame has that id"
+            problem = f"{files} puts {pick.column} in the id {message.frame_id:#x}, but {lack}. {_WRONG_DBC}"
+            problem += _j1939_advice(met, [message])
         raise InputError(problem, request.path)
 
     if request.picks is None:
-        wanted = request.source.bus
-        found = [(name, bus) for name in known for bus in pieces.get(name, ())]
-        return (signal_of(name, bus) for name, bus in found if wanted is None or str(bus) == str(wanted))
+        return (signal_of(*it) for it in on_bus(wanted, request.source.bus))
     return (signal_of(*choose(pick, names)) for pick, names in zip(request.picks, named, strict=True))
+
+
+def _carries(id_: int, message: Any) -> bool:
+    return j1939.carries(id_, message.frame_id) if message.protocol == "j1939" else bool(id_ == message.frame_id)
+
+
+def _origin(frames: Frames, message: Any) -> Bus:
+    """Two J1939 senders of one message are kept apart, as two buses are."""
+    return f"{frames.bus}/{frames.id & j1939.SENDER:#04x}" if message.protocol == "j1939" else frames.bus
+
+
+def _j1939_advice(met: Collection[int], messages: list[Any]) -> str:
+    unmarked = (it for it in messages if it.is_extended_frame and it.protocol != "j1939")
+    if any(j1939.carries(id_, it.frame_id) for it in unmarked for id_ in met if id_ != it.frame_id):
+        return " The ids would fit as J1939: if it is that, set the DBC's attribute ProtocolType to J1939"
+    return ""
 
 
 def _messages(request: Request) -> tuple[list[Any], str]:
@@ -95,21 +126,25 @@ def _messages(request: Request) -> tuple[list[Any], str]:
     if not (given := request.source.dbc):
         raise InputError("the log holds raw CAN frames. Give the DBC file that decodes them as `dbc`", request.path)
     require_extra("can", "cantools", "decoding CAN frames")
+    files = [given] if isinstance(given, str) else given
+    return [message for file in files for message in _read_dbc(request.folder / file)], " and ".join(files)
+
+
+def _read_dbc(path: Path) -> list[Any]:
     from cantools.database import load_string
     from cantools.database.errors import UnsupportedDatabaseFormatError
 
-    files, messages = [given] if isinstance(given, str) else given, list[Any]()
     logging.getLogger("cantools").setLevel(logging.ERROR)  # It warns of every name that a DBC uses twice.
-    for file in files:
-        text, _ = read_text(request.folder / file)
-        try:
-            # Makers' own files have signals that overlap, or outgrow their message, which strict parsing refuses.
-            messages += load_string("\n".join(text.splitlines()), "dbc", strict=False).messages  # type: ignore[union-attr]
-        except UnsupportedDatabaseFormatError as error:
-            raise InputError(
-                f"this is no DBC file, or it is cut off ({str(error)[:200]})", request.folder / file
-            ) from None
-    return messages, " and ".join(files)
+    text, _ = read_text(path, most_mb=MOST_DBC_MEGABYTES)
+    try:
+        # Makers' own files have signals that overlap, or outgrow their message, which strict parsing refuses.
+        database: Any = load_string("\n".join(text.splitlines()), "dbc", strict=False)
+    except UnsupportedDatabaseFormatError as error:
+        raise InputError(f"this is no DBC file, or it is cut off ({str(error)[:200]})", path) from None
+    for message in database.messages:
+        if j1939.is_used_by(message, database):
+            message.protocol = "j1939"
+    return list(database.messages)
 
 
 def _named(wanted: str, known: dict[str, tuple[Any, Any]], request: Request, files: str) -> list[str]:
@@ -139,10 +174,13 @@ def _values(message: Any, signal: Any, payloads: Payloads) -> Floats:
 
     def value_in(payload: Payloads) -> float:
         try:
-            decoded = alone.decode_simple(payload.tobytes(), decode_choices=False)
+            decoded = alone.decode_simple(payload.tobytes(), decode_choices=False, scaling=False)
         except DecodeError:  # A multiplexer's value that the DBC does not list.
             return np.nan
-        return float(decoded.get(signal.name, np.nan))  # type: ignore[arg-type]
+        raw: Any = decoded.get(signal.name)
+        if raw is None or (message.protocol == "j1939" and not j1939.is_reading(signal, raw)):
+            return np.nan
+        return float(signal.conversion.raw_to_scaled(raw, False))
 
     return np.array([value_in(payload) for payload in payloads[firsts]])[positions]
 

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC
 from itertools import pairwise
+from math import inf
 
 import gpxpy
 import numpy as np
-from gpxpy.gpx import GPXException
+from gpxpy.gpx import GPXException, GPXTrackPoint
 
 from sim.errors import InputError, unknown
 from sim.logs.column import Floats, Signal
@@ -23,8 +24,15 @@ def read(request: Request) -> Iterator[Signal]:
     except (GPXException, ValueError) as error:
         cause = "this is no valid GPX" if "</gpx>" in text[-200:] else "the file is cut off before its closing </gpx>"
         raise InputError(f"{cause} ({error})", path) from None
-    points = [point for track in tracks for segment in track.segments for point in segment.points]
-    timed = {it.time.replace(tzinfo=it.time.tzinfo or UTC).timestamp(): it for it in points if it.time}
+    segments = [_by_time(segment.points) for track in tracks for segment in track.segments]
+    timed: dict[float, GPXTrackPoint] = {}
+    until_s = -inf
+    for segment in sorted(filter(None, segments), key=min):
+        for time_s, fix in segment.items():
+            if time_s < until_s and (time_s not in timed or fix.distance_2d(timed[time_s])):
+                raise InputError(f"two tracks cover the time {fix.time}. Keep one vehicle's", path)
+        timed |= segment
+        until_s = max(until_s, *segment)
     if len(timed) < 2:
         raise InputError(f"expected at least 2 track points with a time, found {len(timed)}. A route has none", path)
     t_s, fixes = np.array(sorted(timed)), [timed[it] for it in sorted(timed)]
@@ -43,6 +51,10 @@ def read(request: Request) -> Iterator[Signal]:
         if name not in signals:
             raise InputError(unknown("signal", name, signals), path)
         yield signals[name]
+
+
+def _by_time(points: list[GPXTrackPoint]) -> dict[float, GPXTrackPoint]:
+    return {it.time.replace(tzinfo=it.time.tzinfo or UTC).timestamp(): it for it in points if it.time}
 
 
 def _speeds(t_s: Floats, moved_m: Floats) -> tuple[Floats, Floats]:

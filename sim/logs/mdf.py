@@ -3,7 +3,7 @@
 import gc
 import logging
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
 from io import StringIO
@@ -82,7 +82,7 @@ def _channels(mdf: Any) -> dict[str, tuple[int, int]]:
     return {f"{name}@{at[0]}" if len(ats) > 1 else name: at for name, ats in found.items() for at in ats}
 
 
-def _frames(request: Request, mdf: Any, ids: Collection[int], met: set[int]) -> Iterator[Frames]:
+def _frames(request: Request, mdf: Any, is_wanted: Callable[[int], object]) -> Iterator[Frames]:
     for group, index in mdf.channels_db[FRAME]:
         count = mdf.groups[group].channel_group.cycles_nr
         for first in range(0, count, FRAMES_A_PIECE):
@@ -91,8 +91,7 @@ def _frames(request: Request, mdf: Any, ids: Collection[int], met: set[int]) -> 
             if lacking := {"ID", "BusChannel", "DataLength", "DataBytes"} - fields.keys():
                 raise InputError(f"its CAN frames lack the standard's {', '.join(sorted(lacking))}", request.path)
             every_id = fields["ID"].astype(np.int64) & ID_BITS
-            met.update(np.unique(every_id).tolist())
-            rows = np.flatnonzero(np.isin(every_id, list(ids)))
+            rows = np.flatnonzero(np.isin(every_id, list(filter(is_wanted, np.unique(every_id).tolist()))))
             buses, lengths = (fields[name][rows].astype(np.int64) for name in ("BusChannel", "DataLength"))
             kinds = every_id[rows] << 16 | buses << 8 | lengths
             for kind in np.unique(kinds).tolist():

@@ -101,8 +101,10 @@ def seconds_of(signals: Sequence[Signal], source: Source, speed_mps: Floats | No
         origin_s = min(it.times.cells[0] for it in signals if len(it.times.cells))
         return [np.round(it.times.floats() - origin_s, 6) for it in signals]
     lines = [it.times.places.to_numpy() for it in signals]
-    every_line, rows = np.unique(np.concatenate(lines), return_index=True)
-    cells = pl.concat([it.times.cells for it in signals]).gather(rows)
+    # Most signals of a table have the same rows.
+    others = [at for at, it in enumerate(lines) if not (at and np.array_equal(it, lines[0]))]
+    every_line, rows = np.unique(np.concatenate([lines[at] for at in others]), return_index=True)
+    cells = pl.concat([signals[at].times.cells for at in others]).gather(rows)
     speeds = np.ones(len(rows)) if speed_mps is None else np.interp(every_line, lines[0], speed_mps)
     times = replace(first, cells=cells, places=pl.Series(every_line))
     t_s = read_times(times, source.time_unit, source.date_order, speeds)

@@ -15,6 +15,7 @@ from sim.logs.units import TIME
 MOST_MEGABYTES = 200
 """Of a file that is read whole. MDF and CAN logs are read in pieces, and have no limit."""
 ENCODING_ADVICE = "Save the log as CSV in UTF-8, or give its `encoding`"
+CUT_OFF = "the log is cut off in its last line. Remove that line or, if it is whole, add a line break after it"
 _LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "euc_kr", "cp1252", "latin_1"]
 """EUC-KR is the everyday part of cp949. The rest of that would take a Western `µs` or `°C` for a rare syllable.
 
@@ -53,6 +54,7 @@ class Source(Strict):
     where: Where = {}
     """Read only the rows that have these values."""
     time_unit: Annotated[str, _one_of("time_unit", [*TIME, HHMMSS])] | None = None
+    """Of times that are numbers: the one that the log names, or else seconds."""
     date_order: Annotated[str, _one_of("date_order", DATE_ORDERS)] | None = None
     max_gap: Period | None = None
     """The longest time between two rows across which the car is taken to drive on."""
@@ -90,27 +92,27 @@ class Request(NamedTuple):
         return self.folder / self.source.file
 
 
-def read_bytes(path: Path, most: int | None = None) -> bytes:
-    """The first `most` bytes of a file, or all of one that is within the limit."""
+def read_bytes(path: Path, first: int | None = None, most_mb: int = MOST_MEGABYTES) -> bytes:
+    """The `first` bytes of a file, or all of one that is within the limit."""
     try:
         if not path.is_file():
             neighbours = sorted(file.name for file in path.parent.glob("*") if file.suffix == path.suffix)
             raise InputError(unknown("file", path.name, neighbours), path)
-        if most is None and path.stat().st_size > MOST_MEGABYTES * 1e6:
-            raise InputError(f"a log may have at most {MOST_MEGABYTES} MB. Keep only the columns that you need", path)
+        if first is None and path.stat().st_size > most_mb * 1e6:
+            raise InputError(f"the file is larger than the limit of {most_mb} MB. Keep only what you need of it", path)
         with path.open("rb") as file:
-            return file.read(most)
+            return file.read(first)
     except (OSError, ValueError) as error:
         if isinstance(error, InputError):
             raise
         raise InputError(f"cannot read the file: {getattr(error, 'strerror', error)}", path) from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> tuple[str, str | None]:
+def read_text(path: Path, encoding: str | None = None, most_mb: int = MOST_MEGABYTES) -> tuple[str, str | None]:
     """A file's text, and its code page if that is a guess."""
     from charset_normalizer import from_bytes
 
-    content = read_bytes(path)
+    content = read_bytes(path, most_mb=most_mb)
     if encoding:
         try:
             return content.decode(encoding, "replace").removeprefix("\ufeff"), None

@@ -15,6 +15,7 @@ from sim.logs.units import SPEED
 TOP_SPEED_MPS = 100.0
 TOP_ACCEL_MPS2 = 15.0  # Road tyres give about 1 g.
 NOISE_MPS = 3.0
+ZERO_ERROR_MPS = 0.2  # A sensor at rest may show a little less than 0, but -1 km/h marks "no reading".
 CREEP_MPS = 1.0  # A satellite receiver at rest shows less.
 SHORTEST_PAUSE_S = 60.0
 FEWEST_LOGGED_ROWS = 20  # A shorter table may be typed, with a row only where the speed changes.
@@ -36,7 +37,7 @@ def driven(signal: Signal, t_s: Floats, speed_mps: Floats, unit: str, max_gap_ms
     if t_s[-1] == 0:
         raise times.error(-1, "expected at least 2 different times")
     t_s, rows = spread_repeats(t_s, speed_mps)
-    speed_mps = speed_mps[rows]
+    speed_mps = np.maximum(speed_mps[rows], 0)
     if not signal.spans_pauses:
         _check_acceleration(speeds.take(rows), t_s, speed_mps)
         t_s, speed_mps = _fill_pauses(times.take(rows), t_s, speed_mps, max_gap_ms and max_gap_ms / 1000)
@@ -45,7 +46,7 @@ def driven(signal: Signal, t_s: Floats, speed_mps: Floats, unit: str, max_gap_ms
 
 def check_speeds(column: LogColumn, speed_mps: Floats, unit: str) -> None:
     no_reading = 'If that marks "no reading", list it under `absent`'
-    column.refuse(speed_mps < 0, "expected a speed of 0 or more", no_reading)
+    column.refuse(speed_mps < -ZERO_ERROR_MPS, "expected a speed of 0 or more", no_reading)
     top_speed = f"{TOP_SPEED_MPS / SPEED[unit].size:.0f} {unit}"
     advice = f"Is `unit: {unit}` right? {no_reading}. {_where_advice(column)}"
     column.refuse(speed_mps > TOP_SPEED_MPS, f"expected at most {top_speed}", advice)

@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
+from string import digits
 from typing import TYPE_CHECKING
 
 from sim.errors import InputError, unknown
 from sim.files.csv_header import (
+    LONGEST_LINE,
     MISSING,
     MOST_TITLE_LINES,
     SEPARATORS,
@@ -22,16 +24,22 @@ from sim.files.csv_header import (
     split_line,
 )
 from sim.logs.column import LogColumn, Signal
-from sim.logs.source import ENCODING_ADVICE, Pick, Request, read_text
+from sim.logs.source import CUT_OFF, ENCODING_ADVICE, Pick, Request, read_text
 
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_ROWS = 5_000_000
-MOST_TAGS = 6
+MOST_ROWS, ROWS_A_PIECE = 5_000_000, 10_000
+HEAD_LINES, MOST_TAGS = MOST_TITLE_LINES + 20, 6
+FEWEST_ROWS_COMPARED, ROWS_COMPARED = 10, 200
+"""With the last, to tell whether that is cut off. A shorter table is likelier typed."""
 TAG_NAME = re.compile(r"(id|vehicle|car|track|event|trip|signal|channel|units?)$", re.IGNORECASE)
 NUMBER = re.compile(r"[+-]?\.?\d[\d.,]*([eE][+-]?\d+)?( ?[a-zA-Z/]{1,4})?")
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "`|`", ",": "comma"}  # A comma may be decimal, so it is last.
+NO_TABLE = (
+    "expected rows with a time and a number, parted by commas, semicolons, tabs or `|`. "
+    "The other formats that are read are workbooks, GPX, MDF, BLF, ASC and candump's"
+)
 BY_POSITION = "Give the columns as positions, counted from 1"
 
 
@@ -40,14 +48,37 @@ def read(request: Request) -> Iterator[Signal]:
     text, guess = read_text(request.path, request.source.encoding)
     # A StringIO would hold four bytes for each character. Some loggers pad their cells with NUL.
     lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace").replace(b"\0", b" ")), "utf-8")
+    head, tail = list(islice(lines, HEAD_LINES)), text[-LONGEST_LINE:].replace("\0", "")
     del text
+    if (header := _header_above_numbers(head)) and _is_cut_off(tail, header.separator):
+        raise InputError(CUT_OFF, request.path)
     try:
-        return iter(read_table(request, lines))
+        return iter(read_table(request, chain(head, lines)))
     except InputError as error:
         if not guess:
             raise
         problem = f"{error.problem}. The log is not in Unicode, and was read as {guess}. {ENCODING_ADVICE}"
         raise InputError(problem, request.path, error.line, error.field) from None
+
+
+def _is_cut_off(tail: str, separator: str) -> bool:
+    """Whether the last line has no end, and lacks cells or digits that the rows above it all have."""
+    *lines, last = re.split(r"\r\n?|\n", tail)[-ROWS_COMPARED - 1 :]
+    rows = [split_line(it, separator) for it in lines]
+    rows = [row for row in rows if any(map(NUMBER.fullmatch, row))]
+    if len(rows) < FEWEST_ROWS_COMPARED or not re.search(r"\d", last):
+        return False
+    if len(cells := split_line(last, separator)) < min(map(len, rows)):
+        return True
+    cell, above = cells[-1], [row[len(cells) - 1] for row in rows if len(row) >= len(cells)]
+    if not above or not all(re.match(r"[+-]?\d", it) for it in above):
+        return False
+    fraction, *fractions = (len(it.lstrip("+-").lstrip(digits)) for it in (cell, *above))
+    if not cell or (len(set(fractions)) == 1 and fraction < fractions[0]):
+        return True
+    # What is left of 25 or of 25.7 may be 2.
+    whole = re.match(r"\d{2,20}", above[-1])
+    return bool(whole and re.fullmatch(r"[1-9]\d{0,20}", cell) and 5 * int(cell) <= int(whole[0]))
 
 
 def could_hold(head: list[str], request: Request) -> bool:
@@ -66,7 +97,7 @@ def read_table(request: Request, text: Iterator[str]) -> list[Signal]:
     """
     import polars as pl
 
-    path, source, head = request.path, request.source, list(islice(text, MOST_TITLE_LINES + 20))
+    path, source, head = request.path, request.source, list(islice(text, HEAD_LINES))
     header = _header(path, head, _names(request))
 
     def position(column: str | int) -> int:
@@ -139,7 +170,7 @@ def _header(path: Path, head: list[str], names: list[str]) -> Header:
     seen = _header_above_numbers(head)
     if not names:
         if seen is None:
-            raise InputError("expected rows with a time and a number", path)
+            raise InputError(NO_TABLE, path)
         return seen
     if seen and seen.line and set(map(fold, names)) <= set(map(fold, seen.names)):
         return find_header(path, iter(head), names)
@@ -171,10 +202,16 @@ def _header_above_numbers(head: list[str]) -> Header | None:
             cells = split_line(content, separator)
             if any(map(NUMBER.fullmatch, cells)) and sum(bool(re.search(r"\d", cell)) for cell in cells) > 1:
                 above = [Header(split_line(it, separator), separator, at) for at, it in enumerate(head[:line], start=1)]
-                above = [header for header in above if sum(map(bool, header.names)) > max(1, sum(map(bool, cells)) - 1)]
+                above = [header for header in above if _could_name(header.names, cells)]
                 positions = Header([str(at + 1) for at in range(len(cells))], separator, 0)
                 return max(above, key=lambda header: sum(map(bool, header.names)), default=positions)
     return None
+
+
+def _could_name(names: list[str], cells: list[str]) -> bool:
+    """pandas and R leave the first column, which numbers the rows, without a name."""
+    named = sum(map(bool, names))
+    return named > 1 and named + (not names[0] and bool(cells[0])) >= sum(map(bool, cells))
 
 
 def _position(path: Path, header: Header, head: list[str], column: str | int) -> int:
@@ -207,7 +244,17 @@ def _read_rows(path: Path, text: Iterator[str], header: Header, positions: set[i
     reader = csv.reader(text, delimiter=header.separator, skipinitialspace=True, strict=True)
     columns: list[tuple[int, list[str]]] = [(at, []) for at in positions]
     lines: list[int] = []
+    pieces: list[pl.DataFrame] = []
     first_width = lines_read = 0
+
+    def pack() -> None:
+        """Python's strings take four times the memory."""
+        texts = [pl.Series(str(at), cells, pl.String).str.strip_chars() for at, cells in columns]
+        pieces.append(pl.DataFrame([*texts, pl.Series("line", lines, pl.Int64)]))
+        lines.clear()
+        for _, cells in columns:
+            cells.clear()
+
     try:
         for row in reader:
             if reader.line_num > lines_read + 1 and any(_holds_rows(cell, header.separator) for cell in row):
@@ -227,13 +274,15 @@ def _read_rows(path: Path, text: Iterator[str], header: Header, positions: set[i
             for at, cells in columns:
                 cells.append(row[at])
             lines.append(header.line + reader.line_num)
-            if len(lines) > MOST_ROWS:
-                raise InputError(f"a log may have at most {MOST_ROWS:,} rows", path, lines[-1])
+            if len(pieces) * ROWS_A_PIECE >= MOST_ROWS:
+                raise InputError(f"the table has more than the limit of {MOST_ROWS:,} rows", path, lines[-1])
+            if len(lines) == ROWS_A_PIECE:
+                pack()
     except csv.Error as error:
         line = header.line + lines_read + 1
         raise InputError(f"expected a CSV row; is a quote left open? ({error})", path, line) from error
-    texts = [pl.Series(str(at), cells, pl.String).str.strip_chars() for at, cells in columns]
-    return pl.DataFrame([*texts, pl.Series("line", lines, pl.Int64)])
+    pack()
+    return pl.concat(pieces, rechunk=True)
 
 
 def _holds_rows(cell: str, separator: str) -> bool:

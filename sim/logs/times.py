@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.logs.column import Floats, LogColumn
-from sim.logs.units import TIME, check_labels, strip_units
+from sim.logs.units import TIME, check_labels, labelled_unit, strip_units
 
 DAY_S = 86_400
 INSTANT_S = 1e-6
@@ -16,6 +16,7 @@ INSTANT_S = 1e-6
 HHMMSS = "hhmmss"
 EARLIEST_UNIX_S, LATEST_S = 1e9, 5e9  # 2001 and 2128
 LIKELY_STEPS_S = (0.0009, 90.0)  # Outside these, numbers without a unit are more likely days or milliseconds.
+HARDEST_BRAKING_MPS2 = 12.0
 CLOCK = r"[0-9]+:[0-5][0-9](?::[0-5][0-9])?(?:[.,][0-9]+)?"
 COMPACT_STAMP = r"^([0-9]{8})[T_ ]([0-9]{2})([0-9]{2})([0-9]{2})"
 EXPECTED = "expected seconds, a clock time such as 08:30:05 or a timestamp such as 2024-03-05 08:30:05"
@@ -70,12 +71,13 @@ def spread_repeats(t_s: Floats, values: Floats) -> tuple[Floats, NDArray[np.intp
 
 
 def _read_numbers(column: LogColumn, time_unit: str | None, speed_mps: Floats) -> Floats:
+    given, time_unit = time_unit, time_unit or labelled_unit(column, TIME)
     labelled = check_labels(column, "time_unit", time_unit or "s", TIME)
     column.refuse_doubtful_thousands()
     seconds = column.numbers() * TIME[time_unit or "s"].size
     advice = f"Set `time_unit` to one of: {', '.join(TIME)}"
     column.refuse(abs(seconds) > LATEST_S, f"expected a time in {time_unit or 's'}, and a smaller one", advice)
-    if time_unit != "s" and (row := _first_skip_to_a_full_minute(seconds)):
+    if given != "s" and (row := _first_skip_to_a_full_minute(seconds)):
         expected = f"the times look like HHMMSS: expected no jump from {column.cells[row - 1]!r}"
         raise column.error(row, expected, f"Set `time_unit` to {HHMMSS}, or to s if they are seconds")
     steps = np.diff(seconds)
@@ -100,10 +102,8 @@ def _could_be_milliseconds(times: Floats, speed_mps: Floats) -> bool:
     grid = np.linspace(0, moving_ms[-1], max(11, int(moving_ms[-1] / 100)))
     change_mps = abs(np.diff(np.interp(grid, moving_ms, without_spikes(speed_mps)))).sum()
     mean_accel_mps2, step = change_mps / (moving_ms[-1] / 1000), np.median(steps[moving])
-    if step > 1.5:
-        return bool(mean_accel_mps2 < 10)
-    # 1 Hz is far commoner than 1 kHz, so that takes two hours at an all but steady speed.
-    return bool(step > 0.9 and moving_ms[-1] > 7200 and mean_accel_mps2 < 3)
+    # Rows 1 apart are far likelier 1 Hz than 1 kHz, unless they would make a drive of a second or more.
+    return bool(mean_accel_mps2 < HARDEST_BRAKING_MPS2 and (step > 1.5 or (step > 0.9 and moving_ms[-1] >= 999)))
 
 
 def without_spikes(speed_mps: Floats) -> Floats:

@@ -9,10 +9,9 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from sim.errors import InputError, unknown
-from sim.files.csv_header import MOST_TITLE_LINES
 from sim.logs.column import Signal
 from sim.logs.source import Request, read_bytes
-from sim.logs.table import could_hold, read_table
+from sim.logs.table import HEAD_LINES, could_hold, read_table
 
 
 def read(request: Request) -> Iterator[Signal]:
@@ -29,7 +28,7 @@ def read(request: Request) -> Iterator[Signal]:
         raise InputError("the workbook has a password. Save a copy that has none", path) from None
     except CalamineError as error:
         raise InputError(f"this is no workbook, or it is cut off or damaged ({error})", path) from None
-    fitting = [it for it, sheet in sheets.items() if could_hold(list(_lines(sheet, MOST_TITLE_LINES + 20)), request)]
+    fitting = [it for it, sheet in sheets.items() if could_hold(list(_lines(sheet, HEAD_LINES)), request)]
     if len(fitting) > 1:
         raise InputError(f"several sheets could be the log. Pick one with `sheet`: {', '.join(fitting)}", path)
     sheet = sheets[fitting[0]] if fitting else max(sheets.values(), key=lambda it: it.height)

@@ -201,11 +201,12 @@ class Log:
             signals[name] = Logged(trace, it.column.kind != "number" or not name.startswith("truth."), it.values)
         if GAP in self._coded:
             gap, lead_speed = (signals.pop(name).trace if name in signals else None for name in (GAP, LEAD_SPEED))
-            lead = follow_gap(gap, None if lead_speed is None else np.array([lead_speed[0], lead_speed[1] / KPH]))
+            lead_speed = None if lead_speed is None else np.array([lead_speed[0], lead_speed[1] / KPH])
+            lead = follow_gap(gap, lead_speed, traces.get("car"))
             signals |= {f"lead.{name}": Logged(trace, name in ("vehicle", "relative")) for name, trace in lead.items()}
         elif LEAD_SPEED in signals:
             t_s, speed_kph = (trace := signals.pop(LEAD_SPEED).trace)[:, ~np.isnan(trace[1])]
-            traces["lead"] = np.array([np.r_[min(t_s[0], 0), t_s], np.r_[speed_kph[0], speed_kph] / KPH])
+            traces["lead"] = np.array([np.r_[min(t_s[0], 0), t_s], np.r_[speed_kph[0], speed_kph].clip(0) / KPH])
         return LoggedDrive(float(duration_s), traces, signals)
 
 

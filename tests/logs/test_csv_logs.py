@@ -188,7 +188,7 @@ def test_times_rise_strictly_and_stay_within_a_tick_of_their_stamps(read, steps)
         ("t,v\ns,knots\n0,1\n1,2\n", {}, ":2: v: 'knots' says knots"),
         ("t,id,v,unit\n0,a,1,mph\n1,a,2,mph\n", {"where": {"id": "a"}}, ":2: v: 'mph' says mph"),
         ("t,id,v\n0,Speed,1\n", {"where": {"id": "Sped"}}, "id: no row matches `where`.*Did you mean 'Speed'"),
-        ("t_ms,v\n0,1\n10,2\n", {"time": "t_ms"}, ":1: t_ms: .*Set `time_unit: ms`"),
+        ("t_ms,v\n0,1\n10,2\n", {"time": "t_ms", "time_unit": "s"}, ":1: t_ms: .*Set `time_unit: ms`"),
         ('t,v\n0,1\n"1,000",2\n', {}, ":3: t: cannot tell a decimal comma from a thousands separator"),
         (at(0, 1), {"unit": "km/s"}, "unit: unknown unit 'km/s'"),
         (at(0, 1), {"encoding": "ansi-ish"}, "encoding: unknown encoding 'ansi-ish'"),
@@ -224,12 +224,21 @@ def test_any_time_cell_is_read_or_refused(read, cells):
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("source.MOST_MEGABYTES", "at most 0 MB"), ("table.MOST_ROWS", "at most 0 rows")]
+    ("header", "form"),
+    [("t,v", "{t},{v:.2f}"), ("t,v", "{t},{v:.0f}"), ("t;v;x", "{t};{v:.1f};{t}.00"), ("v,t", "{v:.1f},08:00:{t:02}")],
 )
-def test_limits(read, monkeypatch, limit, message):
-    monkeypatch.setattr(f"sim.logs.{limit}", 0)
-    with pytest.raises(InputError, match=message):
-        read(at(0, 1))
+def test_a_last_line_with_no_end_is_read_if_whole_and_refused_if_cut_off(read, header, form):
+    *rows, last = (form.format(t=t, v=20 + t / 7) for t in range(30))
+    above = "\r\n".join([header, *rows, ""])
+    assert read(above + last).t_s[-1] == 29
+    for length in range(1, len(last)):
+        with pytest.raises(InputError, match="cut off in its last line"):
+            read(above + last[:length])
+
+
+@pytest.mark.parametrize("end", ["30,0", "30,5", "30,19.5", "End of log", "30,2\n"])
+def test_what_only_resembles_a_last_line_that_is_cut_off(read, end):
+    assert read("t,v\n" + "".join(f"{t},{40 - t}\n" for t in range(30)) + end).t_s[-1] >= 29
 
 
 def test_a_missing_file_names_its_nearest_neighbour(tmp_path):

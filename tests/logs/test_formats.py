@@ -100,6 +100,49 @@ def test_the_cause_is_named_for_a_can_log(tmp_path, fields, message):
         driven(write_can(tmp_path / "a.log"), **CAN | fields)
 
 
+LORRY = """VERSION ""
+BS_:
+BU_: A
+BO_ 2566844926 CCVS1: 8 A
+ SG_ Speed : 8|16@1+ (0.00390625,0) [0|250.996] "km/h" A
+"""
+AS_J1939 = [
+    'BA_DEF_ "ProtocolType" STRING;\nBA_ "ProtocolType" "J1939";',
+    'BA_DEF_ BO_ "VFrameFormat" ENUM "StandardCAN","ExtendedCAN","reserved","J1939PG";\n'
+    'BA_DEF_DEF_ "VFrameFormat" "J1939PG";\nBA_ "VFrameFormat" BO_ 2566844926 3;',
+]
+
+
+def write_j1939(path, mark, speeds):
+    """10 s of the group 0xFEF1 from each id, at that speed in km/h. Each fifth frame says that it has no reading."""
+    (path.parent / "car.dbc").write_text(LORRY + mark)
+    with can.Logger(path) as write:
+        for step in range(101):
+            for id_, kph in speeds.items():
+                data = struct.pack("<xH5x", 0xFFFF if step % 5 == 2 else 256 * kph)
+                write(can.Message(1.7e9 + step / 10, id_, data=data, channel=0))
+    return path
+
+
+@pytest.mark.parametrize("mark", AS_J1939, ids=["database", "message"])
+@pytest.mark.parametrize("name", ["a.blf", pytest.param("a.mf4", marks=pytest.mark.slow)])
+def test_j1939_is_decoded_at_any_priority_and_from_any_sender(tmp_path, name, mark):
+    path = write_j1939(tmp_path / name, mark, {0x0CFEF100: 36, 0x18FEF217: 99, 0x18FEF131: 255})
+    assert driven(path, **CAN) == pytest.approx((10, 100), rel=1e-4)
+
+
+def test_j1939_senders_are_never_mixed(tmp_path):
+    path = write_j1939(tmp_path / "a.blf", AS_J1939[0], {0x18FEF100: 36, 0x18FEF117: 72})
+    with pytest.raises(sim.InputError, match=r"several senders. Pick one with `bus`: 0/0x00, 0/0x17"):
+        driven(path, **CAN, bus=0)
+    assert driven(path, **CAN, bus="0/0x17") == pytest.approx((10, 200), rel=1e-4)
+
+
+def test_a_dbc_that_does_not_say_that_it_is_j1939(tmp_path):
+    with pytest.raises(sim.InputError, match="would fit as J1939"):
+        driven(write_j1939(tmp_path / "a.blf", "", {0x18FEF100: 36}), **CAN)
+
+
 @given(st.integers(8, 95), st.integers(1, 32), st.sampled_from(["0+", "0-", "1+", "1-"]), st.integers(0, 99))
 def test_a_signal_is_what_the_library_decodes_frame_by_frame(tmp_path_factory, start, length, layout, seed):
     folder, random = tmp_path_factory.mktemp("can"), np.random.default_rng(seed)
@@ -212,6 +255,18 @@ def test_the_cause_is_named_for_a_track(tmp_path, text, message):
     (tmp_path / "a.gpx").write_text(text)
     with pytest.raises(sim.InputError, match=message):
         driven(tmp_path / "a.gpx")
+
+
+def test_tracks_are_joined_unless_they_are_of_two_vehicles(tmp_path):
+    def joined(*tracks):
+        inner = (re.search("<trk>.*</trk>", gpx(*it))[0] for it in tracks)
+        (tmp_path / "a.gpx").write_text(f'<gpx version="1.1">{"".join(inner)}</gpx>')
+        return driven(tmp_path / "a.gpx")
+
+    first, second = ([0, 2, 4], [0, 20, 40]), ([4, 6], [40, 60])
+    assert joined(second, first, first) == pytest.approx((6, 60), rel=1e-4)
+    with pytest.raises(sim.InputError, match="two tracks cover the time 2024-03-05 23:59:56"):
+        joined(first, ([1, 3], [50, 70]))
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):

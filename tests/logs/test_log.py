@@ -120,6 +120,19 @@ def test_the_camera_sees_a_logged_lead_and_the_policy_warns(run, with_speed):
     assert (recording.episode().outcome, set(rows.speed_kph)) == ("completed", {72})
 
 
+def test_a_clean_gap_shows_at_once_that_the_lead_brakes(run):
+    braked_s = np.clip(T_S - 8, 0, None)
+    _, rows = run({"gap_m": "gap"}, gap=(40 - 4 * braked_s**2).round(2))
+    assert rows.lead_speed_kph.to_numpy()[:-1] / 3.6 == pytest.approx(20 - 8 * braked_s[:-1], abs=0.4)
+
+
+@pytest.mark.parametrize("spoil", [np.round, lambda gap: gap + np.random.default_rng(0).normal(0, 0.2, len(gap))])
+def test_neither_a_coarse_gap_nor_our_own_braking_makes_the_lead_seem_to_brake(run, spoil):
+    braked_s = np.clip(T_S - 8, 0, None)
+    _, rows = run({"gap_m": "gap"}, v=20 - 8 * braked_s, gap=spoil(40 - 0.3 * T_S + 4 * braked_s**2))
+    assert rows.lead_speed_kph.to_numpy() / 3.6 == pytest.approx(19.7, abs=0.6)
+
+
 @pytest.mark.parametrize("nothing", ["", 255])
 def test_leads_come_go_and_change_without_a_fright(run, nothing):
     gaps = [nothing] * 15 + [60] * 25 + [25] * 20 + [nothing] * 20 + [40] * 21

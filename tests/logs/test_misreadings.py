@@ -58,7 +58,7 @@ BARE = "1;0,0;8\n2;2,5;8\n3;5,0;8\n"
         (table(hhmmss(30_000 + SECONDS) * 1000, 10), {"time_unit": "ms"}, "HHMMSS"),
         (table([95958, 95961], 10), {"time_unit": "hhmmss"}, ":3: t: expected a time as HHMMSS"),
         *((table(SECONDS * ms, 10), {}, "seconds from milliseconds.*`time_unit`") for ms in (2, 10, 33.3, 90)),
-        (table(np.arange(10_000), np.linspace(0, 20, 10_000)), {}, "seconds from milliseconds"),
+        *((table(range(ms), 25 - np.arange(ms) * 0.009), {}, "seconds from milliseconds") for ms in (1000, 2500)),
         (table([0, 1, 1801, 1802], 20), {}, ":4: t: the log pauses for 30min while the car moves.*`max_gap: 30min`"),
         (table(np.r_[:50, 200:250], [0] * 50 + [9] * 50), {}, ":52: t: the log pauses for 2min31s"),
         (table([0, 1, 12], 20), {"max_gap": "10s"}, ":4: t: the log pauses for 11s"),
@@ -74,7 +74,7 @@ BARE = "1;0,0;8\n2;2,5;8\n3;5,0;8\n"
         (TWO_CARS, dict.fromkeys(["time", "speed", "unit"]), "time, speed, unit. The columns of .* are: t, v, id$"),
         ("t,v\n0,9\n1,9\n", {"unit": None}, "trace.unit: .*does not say what unit v is in"),
         ("t,v\n0,9 m/s\n1,9 mph\n", {}, ":3: v: 'mph' says mph, but `unit` is m/s"),
-        ("t,v\n0 ms,9\n1 ms,9\n", {}, "Set `time_unit: ms`"),
+        ("t,v\n0 ms,9\n1 s,9\n", {}, "'s' says s, but `time_unit` is ms"),
     ],
     ids=lambda it: it[:24] if isinstance(it, str) else "",
 )
@@ -89,12 +89,14 @@ def test_the_cause_is_named(load, log, fields, message):
         (TWO_CARS, {"where": {"id": 8}}, 3, 39),
         (table(hhmmss(86_340 + SECONDS), 10), {"time_unit": "hhmmss"}, 119, 1190),
         (table(SECONDS * 20, 10), {"time_unit": "ms"}, 2.38, 23.8),
+        ("t,v\nms,m/s\n0,9\n1,9\n", {}, 0.001, 0.009),
         (table(SECONDS * 20, 10), {"time_unit": "s"}, 2380, 23_800),
         (table([0, 1, 1801, 1802], 20), {"max_gap": "30min"}, 1802, 36_040),
         (CYCLE, {"time": 1, "speed": 2, "unit": "mph"}, 16, 8 * 25 * 0.44704),
         (CYCLE, {"time": "Time, secs", "speed": "Speed, mph", "unit": None}, 16, 8 * 25 * 0.44704),
         ("n t v\n1,0,7\n2,4,7\n", {}, 4, 28),
         ("n,t,Motor temp,v\n1;0;80;7,5\n2;4;81;7,5\n", {}, 4, 30),
+        ("t,v\n0,-0.05\n4,7\n", {}, 4, 14),
         ("t,v\n0,7\n2,-1\n4,7\n", {"absent": [-1]}, 4, 28),
         (BARE, {"time": 2, "speed": 3}, 5, 40),
         ("0e0,a;,7e0\n4e0,b,7e0\n", {"time": 1, "speed": 3}, 4, 28),
@@ -129,7 +131,7 @@ def test_noise_and_single_spikes_load(load, hz):
     assert load(table(t_s, speed_mps)) == (t_s[-1], np.trapezoid(speed_mps, t_s))
 
 
-@pytest.mark.parametrize("every_s", [2, 5, 10, 30])
+@pytest.mark.parametrize("every_s", [1, 2, 5, 10, 30])
 @pytest.mark.parametrize("cycle", ["udds", "hwfet", "wltc_3b"])
 def test_a_real_cycle_logged_seldom_is_in_seconds(load, reference_data, cycle, every_s):
     rows = pd.read_csv(reference_data / "drive_cycles" / f"{cycle}.csv")[::every_s]
