@@ -82,6 +82,13 @@ def calls(folder: Path, times: float) -> Timed:
     yield "dataset.build, 300 rows from the sweep", build
     yield "dataset.audit", partial(sim.dataset.audit, rows)
     yield "dataset.score", partial(sim.dataset.score, rows, rows / "test.jsonl")
+    relabel = partial(sim.dataset.relabel, like=rows, overwrite=True)
+    yield "dataset.relabel, the drive with a Python policy", partial(relabel, folder / "own", folder / "more")
+    cut = partial(
+        sim.dataset.windows, signals="truth.gap_m", label="truth.accel_mps2 <= -3", ahead="2s", overwrite=True
+    )
+    for name in ("drive", "sweep"):
+        yield f"dataset.windows, the {name}", partial(cut, folder / name, folder / "windows")
 
 
 def of_one_size() -> Timed:

@@ -49,6 +49,12 @@ def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     yield "dataset build, 300 rows from it", ["dataset", "build", folder / "default", *rows]
     yield "dataset audit", ["dataset", "audit", folder / "rows"]
     yield "dataset score", ["dataset", "score", folder / "rows", folder / "rows" / "test.jsonl"]
+    rows = ["--rows", 300 * times, "--out", folder / "simulated"]
+    yield "dataset build, 300 rows from the library", ["dataset", "build", "library", *rows]
+    like = ["--like", folder / "rows", "--out", folder / "more"]
+    yield "dataset relabel, 1 h", ["dataset", "relabel", folder / "own", *like]
+    cut = ["--signals", "truth.gap_m", "--label", "truth.accel_mps2 <= -3", "--ahead", "2s", "--out", folder / "cut"]
+    yield "dataset windows, the sweep", ["dataset", "windows", folder / "default", *cut]
 
 
 def growth(folder: Path) -> None:

@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim.drive import Drive
-from sim.engine.plan import LARGEST_SEED, ScenarioSource, make_plan
+from sim.engine.plan import LARGEST_SEED, ScenarioSource, check_scenarios, listed_scenarios, make_plan
 from sim.errors import InputError, inside, require_extra, unknown
-from sim.files import bundled
 from sim.files.durations import parse_duration
 from sim.policy import RulePolicy, load_policy
-from sim.tools import Call
+from sim.tools import Call, Registry
+from sim.world.user_models import ModelSource
 
 require_extra("gym", "gymnasium", "The Gymnasium environment")
 
@@ -44,7 +45,7 @@ class DriveEnv(gymnasium.Env[Vector, np.int64]):
     """The agent is the assistance, and a simulated driver drives. Each step makes at most one of `calls`.
 
     `scenarios` are names, files or "library", among which each reset draws. `calls` are pairs of an Action and its
-    arguments, and by default all that the default policy can make. The other options are those of `sim.Drive`.
+    arguments, and by default all that the default policy can make. The other options are those of `sim.run`.
     """
 
     def __init__(
@@ -54,23 +55,28 @@ class DriveEnv(gymnasium.Env[Vector, np.int64]):
         step: str | timedelta = "200ms",
         calls: Sequence[tuple[str, Mapping[str, Any]]] | None = None,
         costs: Costs | None = None,
-        **options: Any,
+        settings: Mapping[str, Any] | None = None,
+        duration: str | timedelta | None = None,
+        language: str = "en",
+        tools: str | Path | None = None,
+        models: ModelSource | Sequence[ModelSource] | None = None,
+        render_mode: str | None = None,
     ) -> None:
-        named = list(scenarios) if isinstance(scenarios, list | tuple) else [scenarios]
-        library = bundled.names_in(bundled.SCENARIOS)
-        sources: list[Any] = [it for name in named for it in (library if name == "library" else [name])]
-        self._plan = plan = make_plan(sources, policy=None, **options)
+        """Trainers pass a `render_mode` to every environment. This one draws nothing."""
+        if not isinstance(costs, Costs | None):
+            raise InputError("expected a sim.agent.environment.Costs, such as Costs(call=2)", field="costs")
+        sources = listed_scenarios(scenarios)
+        self._plan = plan = make_plan(
+            sources, policy=None, settings=settings, duration=duration, language=language, tools=tools, models=models
+        )
+        check_scenarios(plan)
         with inside("step"):
             self._step_ms = parse_duration(step)
             if not self._step_ms:
                 raise InputError("expected a duration above 0")
-        if calls is None:
-            rules = load_policy("default", plan.registry, language=options.get("language", "en"))
-            assert isinstance(rules, RulePolicy)
-            distinct = {(it.call.tool.name, it.call.text): it.call.arguments for it in rules.possible_calls()}
-            calls = [(tool, distinct[tool, text]) for tool, text in sorted(distinct)]
         with inside("calls"):
-            self.calls = [None, *(Call(tool, plan.registry.action(tool).check(dict(it))) for tool, it in calls)]
+            given = _default_calls(plan.registry, language) if calls is None else calls
+            self.calls = [None, *(_checked(it, plan.registry) for it in given)]
             """What each action does. The first does nothing."""
         self.costs = costs or Costs()
         self._columns = [it for it in plan.registry.columns.values() if it.scalar or it.kind == "list"]
@@ -133,4 +139,20 @@ class DriveEnv(gymnasium.Env[Vector, np.int64]):
         return observation, codes[-len(_TRUTH) :].tolist()
 
 
-gymnasium.register(ID, DriveEnv)
+def _default_calls(registry: Registry, language: str) -> list[tuple[str, Mapping[str, Any]]]:
+    rules = load_policy("default", registry, language=language)
+    assert isinstance(rules, RulePolicy)
+    distinct = {(it.call.tool.name, it.call.text): it.call.arguments for it in rules.possible_calls()}
+    return [(tool, distinct[tool, text]) for tool, text in sorted(distinct)]
+
+
+def _checked(call: object, registry: Registry) -> Call:
+    match call:
+        case [str() as tool, Mapping() as arguments, *_]:
+            return Call(tool, registry.action(tool).check(dict(arguments)))
+    raise InputError(
+        f"expected an Action and its arguments, as ('request_safe_mode', {{'enabled': True}}); got {call!r}"
+    )
+
+
+gymnasium.register(ID, f"{__name__}:{DriveEnv.__name__}")

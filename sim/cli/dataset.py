@@ -150,9 +150,15 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Check schemas, labels, leakage, balance, shortcuts, tokens and more. Exit status 1 if any fails."""
-    report = sim.dataset.audit(
-        folder, min_rows=min_rows, max_bytes=max_bytes, max_tokens=max_tokens, tokenizer=tokenizer
-    )
+    with progress_bar("Auditing") as progress:
+        report = sim.dataset.audit(
+            folder,
+            min_rows=min_rows,
+            max_bytes=max_bytes,
+            max_tokens=max_tokens,
+            tokenizer=tokenizer,
+            progress=progress,
+        )
     if as_json:
         print_json(report.to_data())
     else:
@@ -175,6 +181,7 @@ def predict(
     key_env: options.KeyEnv = None,
     model_option: options.ModelOptions = None,
     overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
 ) -> None:
     """Get a model's answer to each row, for `sim dataset score`. If it is stopped, the same command goes on."""
     import sim.agent
@@ -192,6 +199,8 @@ def predict(
             progress=progress,
             **options.given(timeout=timeout),
         )
+    if as_json:
+        print_json(asked._asdict())
     if asked.resumed:
         say(f"Kept {plural(asked.resumed, 'answer')} from an earlier run that was stopped.")
     if asked.unreadable:

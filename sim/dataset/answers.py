@@ -23,7 +23,7 @@ _SPECIAL_TOKEN = re.compile(r"<\|im_start\|>assistant|<[^<>\s]{1,40}>|\[/?[A-Z_]
 _TAGGED = re.compile(r"<(tool_call|start_function_call)>(.*?)(?=</tool_call>|<end_function_call>|<\1>|\Z)", re.DOTALL)
 _GEMMA_CALL = re.compile(r"\s*call:\s*([\w.-]+)\s*(\{.*\})\s*", re.DOTALL)
 _GEMMA_TOKEN = re.compile(r'<escape>(.*?)<escape>|"(?:[^"\\]|\\.)*"|\b([A-Za-z_]\w*+)(?=\s*:)', re.DOTALL)
-_STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|\bcall:\w+\{|<function=|\[TOOL_CALLS\]\s*\w")
+_STRAY_CALL = re.compile(r"</tool_call>|<end_function_call>|<escape>|\bcall:\w+\{|<function=|\[TOOL_CALLS\]\s*\w")
 WRAPPERS = ("prediction", "response", "output", "completion", "generated_text", "answer", "body", "message")
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
@@ -26,6 +26,7 @@ from sim.dataset.storage import Dataset
 from sim.dataset.tokens import TRAINERS_DEFAULT, RowTokens, counter, length_to_set
 from sim.errors import InputError, inside
 from sim.policy import Observation
+from sim.policy.timers import tools_of
 from sim.tools import Call, to_json
 
 MOST_SHARED = 0.2
@@ -78,6 +79,7 @@ def audit(
     max_bytes: int | None = None,
     max_tokens: int | None = None,
     tokenizer: str | Path | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> Audit:
     """Check a dataset. Gaps in coverage only warn, unless `min_rows` says how many rows each tool must be in.
 
@@ -85,7 +87,7 @@ def audit(
     """
     auditor = _Auditor(Dataset(folder), max_bytes, max_tokens, tokenizer)
     for split in SPLITS:
-        auditor.read(split)
+        auditor.read(split, progress)
     auditor.sum_up(min_rows)
     return Audit(auditor.rows, auditor.checks)
 
@@ -107,15 +109,18 @@ class _Auditor:
         self._trained: set[object] = set()
         self._shared = {"same_readings": Counter[str](), "same_rules_and_calls": Counter[str]()}
 
-    def read(self, split: str) -> None:
-        file = self._layout.file(split)
+    def read(self, split: str, progress: Callable[[int, int], None] | None) -> None:
+        file, total = self._layout.file(split), sum(self._manifest["rows"].values())
         for line, record in self._dataset.records(split):
             self.rows[split] += 1
+            if progress:
+                progress(sum(self.rows.values()), total)
             where = f"{file}:{line}"
             try:
                 row = read_row(record)
                 self._check_schemas(row)
                 prompter = self._dataset.prompter(row.language)
+                _check_timers(row.shown, prompter)
                 told = prompter.told(row.shown, row.messages[1].get("content") or "")
             except InputError as error:
                 self.checks["schema"].fail(f"{where}: {error}")
@@ -292,6 +297,12 @@ class _Auditor:
         check.summary = f"{min(counts):,} to {max(counts):,} rows an Action; {silent:.0%} with no call"
         if max(counts) > MOST_UNEVEN * min(counts) or not NO_CALL_SHARES[0] <= silent <= NO_CALL_SHARES[1]:
             check.status = "warning"
+
+
+def _check_timers(shown: Observation, prompter: Prompter) -> None:
+    for name, timed in prompter.rules.timed.items() if prompter.rules and shown.timers else ():
+        if name not in shown.timers and tools_of(timed) <= shown.context.keys():
+            raise InputError(f"the rules need the timer `{name}`", field="timers")
 
 
 def _as_text(calls: Iterable[Call]) -> str:

@@ -122,6 +122,8 @@ class Compact:
         if not compares and not always:
             return None
         usual = self._usual_values.get(column.name, 1.0 if name == "confidence" else 0)
+        if column.discrete and usual not in (column.choices or (False, True)):
+            raise InputError(f"expected a value of {column.name}, got {usual!r}", place=("prompt", "usual"))
         return _Field(name, column, usual, compares, always, dict(lengths_ms))
 
     def _usual(self) -> Observation:
@@ -222,7 +224,10 @@ class Compact:
                 field, spelt = word.split("=", 1)
                 column = self._registry.columns[f"{tool}.{field}"]
                 value: Any = json.loads(spelt) if spelt[0] == '"' or spelt not in column.choices else spelt
-                told.context[tool][field] = value if value is None or column.scalar else [{}] * value
+                if column.choices and value not in (*column.choices, None):
+                    raise ValueError(value)
+                # Rules ask only for a list's length.
+                told.context[tool][field] = value if value is None or column.scalar else range(value)
 
 
 def _passes(compare: Compare, code: float) -> bool:

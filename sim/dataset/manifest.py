@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from textwrap import indent
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt
 
 from sim import __version__
 from sim.errors import InputError
@@ -18,6 +20,7 @@ from sim.tools.registry import check_stored_schemas
 FILE = "dataset.json"
 KIND = "das-sim dataset"
 FORMAT_VERSION = 2
+LONGEST_BYTES = 50_000_000
 SPLITS = ("train", "validation", "test")
 IMPORTED = "an imported log's"
 """In place of a policy's name."""
@@ -36,18 +39,40 @@ class _Tools(Strict):
     triggers: dict[str, Any]
 
 
+class _Answer(Strict):
+    when: str = ""
+    call: dict[str, dict[str, Any]] = {}
+    en: str
+    ko: str
+
+
+_Wordings = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=2)]
+
+
+class _Intent(Strict):
+    en: _Wordings
+    ko: _Wordings
+    answers: list[_Answer]
+
+
+class _Speech(Strict):
+    openings: Annotated[dict[Literal["en", "ko"], list[str]], Field(min_length=2)]
+    intents: dict[str, _Intent]
+
+
 class _RequiredFields(Strict):
-    """The fields that every reader needs."""
+    """The fields that readers rely on."""
 
     format: str
-    rows: dict[str, int]
+    rows: dict[str, NonNegativeInt]
     hold_out: list[str]
-    languages: list[str]
+    languages: list[str] = Field(min_length=1)
+    turns: Literal["single", "multi", "both"] = "single"
     prompt: dict[str, Any]
     policy: _Policy
     tools: _Tools
     max_length: int | None = None
-    speech: dict[str, Any] | None = None
+    speech: _Speech | None = None
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -55,6 +80,8 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / FILE
     if not path.is_file():
         raise InputError(f"not a dataset: it has no {FILE}" if folder.exists() else "there is no such dataset", folder)
+    if path.stat().st_size > LONGEST_BYTES:
+        raise InputError(f"this is longer than the limit of {LONGEST_BYTES:,} bytes", path)
     try:
         manifest: Manifest = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

@@ -30,6 +30,8 @@ OUTCOMES = (
 )
 TOOL_COUNTS = ("expected", "right_call", "missed_call", "needless_call", "wrong_argument", "unparsable")
 
+_TRAINERS_KEYS = {"prompt", "completion"}
+"""A row as TRL takes it, with the label under `completion`."""
 _ROW_ID = re.compile(rf"({'|'.join(SPLITS)})-\d+")
 _ID_KEY = re.compile(r"(?:custom|row|doc|sample|example|question|task|item)?_?(?:id|idx|index)|row|key", re.IGNORECASE)
 _SERVERS_ID = re.compile(r"(?:chatcmpl|cmpl|gen|resp|msg|call|batch_req)[-_].*")
@@ -190,8 +192,13 @@ def _answers_by_row(
         answers.append((line, row_id, answer))
         for key, other in () if row_id else ids.items():
             other_ids[key].append((line, other))
-        if isinstance(value, dict) and "messages" in value and value.keys().isdisjoint(WRAPPERS):
-            unread |= value.keys() - ROW_KEYS
+        if isinstance(value, dict) and "prediction" not in value:
+            keys = [key for key in WRAPPERS if value.get(key) is not None]
+            if len(keys) > 1 and any(parse_answer(value[key], actions).calls != answer.calls for key in keys):
+                problem = f"`{keys[0]}` and `{keys[1]}` differ, and one may be the label"
+                raise InputError(f"{problem}; put the model's answer under `prediction`", file, line)
+            if ("messages" in value and not keys) or value.keys() >= _TRAINERS_KEYS:
+                unread |= value.keys() - ROW_KEYS - _TRAINERS_KEYS
     by_row = _matched(answers, labels.keys(), split, file)
     for key, others in other_ids.items():
         if len({other for _, other in others}) > 1 and (stray := _out_of_order(others)):

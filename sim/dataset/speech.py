@@ -94,7 +94,8 @@ class Speech:
         if {call.tool for call in due} & {call.tool for answer in intent.answers for call in answer.calls}:
             return None
         facts = ObservedFacts(shown, self._registry)
-        answer = next(it for it in intent.answers if not it.when or it.when.holds(facts))
+        if not (answer := next((it for it in intent.answers if not it.when or it.when.holds(facts)), None)):
+            return None
         try:
             reply = _FIELD.sub(lambda it: f"{shown.context[it[1]][it[2]]:.0f}", answer.replies[language])
         except KeyError:

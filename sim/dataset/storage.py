@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ from sim.tools import Call, Payload, Registry, to_json
 CARD = "README.md"
 ROW_GROUP_ROWS = 1000
 BUFFER_BYTES = 2**17
+LONGEST_LINE = 10_000_000
 
 Write = Callable[[Row], None]
 Result = TypeVar("Result")
@@ -188,7 +189,9 @@ def json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """The value on each line that is not blank, with the line's number. One that is not JSON comes as a NotJson."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
+                if len(line) > LONGEST_LINE:
+                    raise InputError(f"the line is longer than the limit of {LONGEST_LINE:,} characters", path, number)
                 if line.strip():
                     try:
                         value = json.loads(line)

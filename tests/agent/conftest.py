@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import Future, wait
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 
@@ -7,12 +8,12 @@ import pytest
 
 class ScriptedEndpoint(ThreadingHTTPServer):
     """Answers with `script(request, number)`: an assistant's message, (status, body[, headers]), None to hang,
-    or bytes to begin a response with, which blanks then follow for 5 s."""
+    or bytes to begin a response with, which blanks then follow until the client hangs up."""
 
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.headers, self.over = script, [], [], Event()
-        self.hung_up = Event()
+        self.stalling, self.hung_up = Event(), Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def stop(self):
@@ -28,6 +29,7 @@ class _Handler(BaseHTTPRequestHandler):
         server.headers.append({name.lower(): value for name, value in self.headers.items()})
         answer = server.script(request, len(server.requests) - 1) if self.path == "/v1/chat/completions" else (404, "")
         if answer is None:
+            server.stalling.set()
             server.over.wait()
             return
         if isinstance(answer, bytes):
@@ -44,9 +46,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _trickle(self, beginning):
         try:
             self.wfile.write(beginning)
-            for _ in range(250):
+            self.server.stalling.set()
+            while not self.server.over.wait(0.02):
                 self.wfile.write(b"\n" if beginning.endswith(b"\r\n\r\n") else b" ")
-                self.server.over.wait(0.02)
         except OSError:
             self.server.hung_up.set()
 
@@ -68,3 +70,24 @@ def endpoint(monkeypatch):
     yield start
     for server in started:
         server.stop()
+
+
+@pytest.fixture
+def stalling_endpoint(endpoint, monkeypatch):
+    """As `endpoint`, but a time-out passes as soon as the server stalls, and never otherwise. Give a long one."""
+
+    def start(script):
+        class Answer(Future):
+            def result(self, timeout):
+                server.waits_s.append(timeout)
+                while not (server.stalling.is_set() or wait([self], 0.005).done):
+                    pass
+                server.stalling.clear()
+                return super().result(0)
+
+        server = endpoint(script)
+        server.waits_s = []
+        monkeypatch.setattr("sim.agent.endpoint.Future", Answer)
+        return server
+
+    return start

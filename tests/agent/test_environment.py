@@ -24,7 +24,7 @@ def play(env, choose, **reset):
 def test_gymnasiums_own_checker_has_nothing_to_say():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        check_env(gymnasium.make(ID, scenarios=["sudden_braking", "hands_off"]).unwrapped)
+        check_env(gymnasium.make(ID, scenarios=["sudden_braking", "hands_off"], render_mode=None).unwrapped)
 
 
 def test_an_observation_is_the_drives_own_in_numbers():
@@ -74,6 +74,16 @@ def test_it_runs_vectorised():
 def test_bad_input_is_named():
     with pytest.raises(sim.InputError, match="calls: unknown Action 'honk'"):
         gymnasium.make(ID, scenarios="hands_off", calls=[("honk", {})])
+    for options, message in [
+        ({"calls": ["request_safe_mode"]}, "calls: expected an Action and its arguments"),
+        ({"costs": {"call": 2}}, "costs: expected a sim.agent.environment.Costs"),
+        ({"scenarios": []}, "scenario"),
+        ({"scenarios": [{"duration": "1s"}, {"duration": "2s"}]}, "name"),
+    ]:
+        with pytest.raises(sim.InputError, match=message):
+            gymnasium.make(ID, **{"scenarios": "hands_off", **options})
+    with pytest.raises(TypeError, match="seed"):  # A seed goes to `reset`, and must not be ignored here.
+        gymnasium.make(ID, scenarios="hands_off", seed=3)
     env = gymnasium.make(ID, scenarios="hands_off")
     with pytest.raises(sim.InputError, match="unknown scenario of this environment"):
         env.reset(options={"scenario": "smog"})

@@ -114,19 +114,20 @@ def test_a_bad_answer_is_one_rejected_row(endpoint, simulate, answer, tool, erro
     assert ("action",) not in rows(recording, "animations", "layer")
 
 
-def test_a_timeout_is_an_event_and_costs_its_time(endpoint, command):
-    server = endpoint(lambda _, number: calling((HUD, BRAKE)) if number else None)
-    model = f"--policy {server.url} --model tiny --latency 0 --timeout 600ms --decide-every 0.5s".split()
-    ran = command("run", "uneventful_drive", "--duration", "600ms", *model, "--out", "late", "--no-plot")
-    assert (ran.status, "The model timed out 1 time" in ran.err) == (0, True)
-    assert (0, "policy.timeout", '{"waited_ms":600}') in rows(sim.load("late"), "events", "t_ms", "name", "detail")
-    assert rows(sim.load("late"), "actions", "observed_ms") == [(600,)]
+def test_a_timeout_is_an_event_and_costs_its_time(stalling_endpoint, command):
+    server = stalling_endpoint(lambda _, number: calling((HUD, BRAKE)) if number else None)
+    model = f"--policy {server.url} --model tiny --latency 0 --timeout 100s".split()
+    ran = command("run", "uneventful_drive", "--duration", "100s", *model, "--out", "late", "--no-plot")
+    assert (ran.status, "The model timed out 1 time" in ran.err, server.waits_s[0]) == (0, True, 100)
+    assert (0, "policy.timeout", '{"waited_ms":100000}') in rows(sim.load("late"), "events", "t_ms", "name", "detail")
+    assert rows(sim.load("late"), "actions", "observed_ms") == [(100_000,)]
 
 
-def test_an_endpoint_that_never_answers_is_down(endpoint, simulate, monkeypatch):
-    monkeypatch.setattr("sim.agent.endpoint.LONGEST_SILENCE_S", 0.1)
-    with pytest.raises(sim.EpisodeError, match="has answered nothing for"):
-        simulate(SHORT, policy=ModelPolicy(endpoint(lambda *_: None).url, "tiny", timeout="60ms"))
+def test_an_endpoint_that_never_answers_is_down(stalling_endpoint, simulate):
+    server = stalling_endpoint(lambda *_: None)
+    with pytest.raises(sim.EpisodeError, match="has answered nothing for 120 s"):
+        simulate({"duration": "10min"}, policy=ModelPolicy(server.url, "tiny"))
+    assert len(server.requests) == 4
 
 
 def test_measured_latency_is_that_of_the_try_that_answered(endpoint, simulate, monkeypatch):
@@ -252,8 +253,11 @@ def test_the_whole_loop_with_a_model_that_has_learnt_the_rules(endpoint, command
 def test_an_unfinished_prediction_is_no_abstention(endpoint, command):
     cut_off = (200, {"choices": [{"message": {"content": "Hm"}, "finish_reason": "length"}]})
     rows = sim.dataset.build(["sudden_braking"], "data", rows=20).rows["test"]
-    ran = command("dataset", "predict", "data", endpoint(lambda *_: cut_off).url, "--model", "tiny", "--out", "a.jsonl")
+    ran = command(
+        "dataset", "predict", "data", endpoint(lambda *_: cut_off).url, "--model", "tiny", "--out", "a.jsonl", "--json"
+    )
     assert "met the token limit" in ran.err
+    assert json.loads(ran.out) == {"rows": rows, "unreadable": rows, "resumed": 0}
     assert sim.dataset.score("data", "a.jsonl").outcomes["unparsable"] == rows > 0
 
 

@@ -118,13 +118,13 @@ def test_a_model_that_reads_until_its_context_is_full_fails_its_episode_alone(en
 
 
 @pytest.mark.parametrize("beginning", [b"HTTP/1.0 200 OK\r\n\r\n", b"HTTP/1.0 200 OK\r\nX-Wait:"])
-def test_the_timeout_hangs_up_on_a_server_that_trickles(endpoint, simulate, beginning):
-    server = endpoint(lambda _, number: QUIET if number else beginning)
-    policy = ModelPolicy(server.url, "tiny", latency="0", timeout="900ms")
+def test_the_timeout_hangs_up_on_a_server_that_trickles(stalling_endpoint, simulate, beginning):
+    server = stalling_endpoint(lambda _, number: QUIET if number else beginning)
+    policy = ModelPolicy(server.url, "tiny", latency="0", timeout="100s")
     sent = pickle.dumps(policy.endpoint)
-    recording = simulate({"duration": "1500ms"}, policy=policy)
+    recording = simulate({"duration": "100s"}, policy=policy)
     assert (0, "policy.timeout") in rows(recording, "events", "t_ms", "name")
-    assert server.hung_up.wait(5)
+    assert server.hung_up.wait(120)
     assert len(server.requests) > 1
     assert pickle.dumps(policy.endpoint) == sent
 

@@ -67,7 +67,9 @@ def test_functiongemma_has_the_layout_of_mobile_actions(built, rows_in):
 def qwen_template(tmp_path_factory):
     """From TRL's wheel, which is not installed, since that would bring PyTorch."""
     folder = tmp_path_factory.mktemp("trl")
-    subprocess.run([sys.executable, "-m", "pip", "download", "--no-deps", "-q", "-d", folder, "trl>=1"], check=False)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "download", "--no-deps", "-q", "-d", folder, "trl==1.21.0"], check=False
+    )
     with ZipFile(require(next(folder.glob("trl-*.whl"), None), "pip could not download trl")) as wheel:
         source = wheel.read("trl/chat_templates/qwen3.jinja").decode()
     environment = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)

@@ -67,6 +67,17 @@ def test_the_rows_themselves_score_full_marks_in_any_order(built, rows_in, layou
     assert sim.dataset.score(built(layout), rows_in(built(), "test")[::-1]).accuracy == 1
 
 
+@pytest.mark.parametrize("key", ["generated_text", "model_output"])
+def test_the_label_of_a_row_in_a_trainers_layout_does_not_pass_for_the_answer(built, rows_in, key):
+    rows = [
+        {"id": it["id"], "prompt": it["messages"][:-1], "completion": it["messages"][-1:], key: "Fine."}
+        for it in rows_in(built(), "test")
+    ]
+    with pytest.raises(sim.InputError, match="put the model's answer under `prediction`"):
+        sim.dataset.score(built(), rows)
+    assert sim.dataset.score(built(), [it | {"prediction": it[key]} for it in rows]).outcomes["right_call"] == 0
+
+
 def test_an_answer_under_an_unknown_key_does_not_pass_for_the_label(built, rows_in):
     with pytest.raises(sim.InputError, match="'pred' is not read"):
         sim.dataset.score(built(), [{**row, "pred": "No."} for row in rows_in(built(), "test")])

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,6 @@ from sim.dataset.prompt import Prompter
 from sim.dataset.sources import open_sources
 
 RULES = sim.load_policy("default")
-FORMAT_1 = Path(__file__).with_name("format_1")
 
 
 def shown_in(row):
@@ -87,14 +85,6 @@ def test_a_tokenizer_of_ones_own_counts(built, rows_in, tmp_path):
         sim.dataset.audit(tmp_path / "data", tokenizer=tmp_path).checks["tokens"].figures["median_varying"]
         == letters[2]
     )
-
-
-def test_a_dataset_of_format_1_opens_whole(rows_in):
-    report = sim.dataset.audit(FORMAT_1)
-    assert (report.ok, report.checks["labels"].status, report.checks["tokens"].status) == (True, "passed", "warning")
-    assert sim.dataset.score(FORMAT_1, FORMAT_1 / "test.jsonl").accuracy == 1
-    prompter = Prompter.of_dataset(FORMAT_1)
-    assert (prompter.actions.size, prompter.readings.size) == (10, 10)
 
 
 @pytest.mark.parametrize(("prompt", "layout"), [("compact", "parquet"), ("sensor_context", "functiongemma")])

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -87,3 +88,26 @@ def test_a_flood_that_a_condition_sets_off_ends_the_episode(tmp_path, follower, 
     result = capped(tmp_path, "run", "drive.yaml", "--no-plot", "--out", "rec")
     assert (result.returncode, message in result.stderr) == (1, True), result.stderr[-500:]
     assert "error 1" in capped(tmp_path, "info", "rec").stdout
+
+
+DATASET, EXAMPLE = (Path(__file__).parents[2] / it for it in ("tests/dataset/format_2", "recordings/example"))
+WINDOWS = ["windows", EXAMPLE, "--signals", "truth.gap_m", "--label", "truth.kss", "--out", "data"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["build", "hands_off", "--rows", "10000001", "--out", "data"], "from 1 to 10,000,000"),
+        (["build", "hands_off", "--prompt", "dataset.json", "--out", "data"], "limit of 100,000 bytes"),
+        (["audit", "."], "limit of 50,000,000 bytes"),
+        (["score", DATASET, "dataset.json"], "limit of 10,000,000 characters"),
+        ([*WINDOWS, "--length", "9999h", "--step", "1ms"], "limit of 100,000 steps"),
+    ],
+    ids=["rows", "template", "manifest", "line", "steps"],
+)
+def test_a_datasets_input_past_a_limit(tmp_path, arguments, message):
+    with (tmp_path / "dataset.json").open("wb") as file:
+        file.truncate(2 * MEMORY_BYTES)  # Sparse, so it takes no room.
+    result = capped(tmp_path, "dataset", *arguments)
+    assert (result.returncode, message in result.stderr) == (2, True), result.stderr[-500:]
+    assert [path.name for path in tmp_path.iterdir()] == ["dataset.json"]
