@@ -161,6 +161,7 @@ class Recipe:
 def write_dataset(
     out: Path, found: Sources, recipe: Recipe, overwrite: bool, progress: Callable[[int, int], None] | None = None
 ) -> Built:
+    """`progress` counts rows or, where the recipe has no number of them, episodes."""
     layout, rows = layout_named(recipe.format, found.registry), recipe.rows
     prompters = _prompters(found, recipe.options, TURNS[recipe.turns])
     first = prompters[found.languages[0]][0]
@@ -178,8 +179,8 @@ def write_dataset(
                 if row.rejected is not None:
                     pair_writers[split](row)
                     pairs[split] += 1
-                if progress and rows and (written % ROWS_BETWEEN_REPORTS == 0 or written == rows):
-                    progress(written, rows)
+                if progress and (written % ROWS_BETWEEN_REPORTS == 0 or written == rows):
+                    progress(*((written, rows) if rows else selector.episodes_taken()))
         built = _summary(out, selector, found, rows, pairs, length_to_set(longest.tokens(layout)))
         manifest = {
             "kind": KIND,
@@ -251,9 +252,8 @@ def _summary(
     out: Path, selector: RowSelector, found: Sources, asked: int | None, pairs: dict[str, int], max_length: int
 ) -> Built:
     counts, rows = selector.counts, {split: balance.rows for split, balance in selector.balances.items()}
-    why = "".join(
-        f" Left out, as each {reason}: {count:,}." for reason, count in selector.left_out.most_common(REASONS_NAMED)
-    )
+    reasons = [f"{count:,} that {reason}" for reason, count in selector.left_out.most_common(REASONS_NAMED)]
+    why = f" Moments left out: {'; '.join(reasons)}." if reasons else ""
     if all(kind == NO_CALL for balance in selector.balances.values() for kind, _ in balance.counts):  # Twins aside.
         raise InputError(f"the sources hold no call by a policy that could be a row.{why}")
     warnings = []

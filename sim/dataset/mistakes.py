@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 from sim.dataset.builder import Built, Recipe, command_of, write_dataset
@@ -56,14 +55,14 @@ def relabel(
         if not recording.registry.has_schemas_of(dataset.registry):
             raise InputError("its tools differ from the dataset's", recording.path)
         episodes += episodes_of(recording, spoken)
-    hold_out, done = manifest["hold_out"], count(1)
-    teacher = _Teacher(prompter.explainer, seed, lambda: progress and progress(next(done), len(episodes)))
+    hold_out, teacher = manifest["hold_out"], _Teacher(prompter.explainer, seed)
     assigned = assign_splits(episodes, hold_out, seed, dataset.split_of_episodes())
     sources: list[Source] = [_StudentSource(name, assigned[name], teacher) for name in sorted(assigned)]
     command = command_of("relabel", named, {"like": like, "language": language, "no-twins": not twins, "seed": seed})
     options, turns = replace(prompter.options, language=spoken), manifest.get("turns", "single")
     recipe = Recipe(command, manifest["format"], turns, options, seed, None, hold_out, twins, with_pairs=True)
-    return write_dataset(Path(out), Sources(sources, dataset.registry, manifest["policy"], [spoken]), recipe, overwrite)
+    found = Sources(sources, dataset.registry, manifest["policy"], [spoken])
+    return write_dataset(Path(out), found, recipe, overwrite, progress)
 
 
 def _language(recordings: Sequence[Recording], given: str | None, of_dataset: Sequence[str]) -> str:
@@ -82,8 +81,8 @@ def _language(recordings: Sequence[Recording], given: str | None, of_dataset: Se
 class _Teacher:
     """The rules, as they answer what a student saw."""
 
-    def __init__(self, explainer: Explainer, seed: int, on_episode: Callable[[], object]) -> None:
-        self._explainer, self._seed, self._on_episode = explainer, seed, on_episode
+    def __init__(self, explainer: Explainer, seed: int) -> None:
+        self._explainer, self._seed = explainer, seed
         self._judge = CallJudge(explainer.policy.registry, [explainer.policy])
 
     def moments(self, episode: RecordedEpisode) -> Iterator[Moment]:
@@ -104,7 +103,6 @@ class _Teacher:
                 sample.append(moment)
             elif (at := random.randrange(seen[kind])) < len(sample):
                 sample[at] = moment
-        self._on_episode()
         yield from sorted((it for sample in samples.values() for it in sample), key=lambda it: it.t_ms)
 
 

@@ -39,7 +39,7 @@ MOST_FROM_AN_EPISODE = 0.02
 PATIENCE, FEWEST_ROWS = 200, 20
 """A split is given up when PATIENCE simulated episodes in a row bring fewer than FEWEST_ROWS."""
 
-HIDDEN = "has the prompt of a row with the other answer"
+HIDDEN = "have the prompt of a row with the other answer"
 
 
 class RowSelector:
@@ -67,6 +67,7 @@ class RowSelector:
         self.left_out: Counter[str] = Counter()
         """How many moments could not be rows, by reason."""
         self.counts = RowCounts()
+        self._all_episodes = sum(map(self._left, SPLITS))
         stats = list(map(SourceStats, sources))
         self._schedulers = {split: Scheduler(stats, split, self.balances[split], self._random) for split in SPLITS}
         self.spoken, self._speech = 0, speech
@@ -84,6 +85,10 @@ class RowSelector:
     @property
     def rows(self) -> int:
         return sum(balance.rows for balance in self.balances.values())
+
+    def episodes_taken(self) -> tuple[int, int]:
+        """How many, of how many. Only for recordings, since scenarios have no end of them."""
+        return int(self._all_episodes - sum(map(self._left, SPLITS))), int(self._all_episodes)
 
     def select(self, rows: int | None) -> Iterator[tuple[str, Row]]:
         """Up to `rows` rows or, with None, every decision. Each comes with its split."""
@@ -126,7 +131,7 @@ class RowSelector:
                 prompter = self._random.choice(self._prompters[episode.language])
                 explained, lacking = _explained(moment, prompter)
                 if lacking:
-                    self.left_out[f"needs {min(lacking)}, which was not chosen"] += 1
+                    self.left_out[f"need {min(lacking)}, which was not chosen"] += 1
                     continue
                 admit = partial(self._admit, split, source.scenario, episode, prompter, self._inquiry(split, episode))
                 if row := admit(explained, strata):
@@ -189,12 +194,12 @@ class RowSelector:
             # The scarcer such rows are, the more of the allowance they may use.
             allowance = MOST_SHARED * (min((balance.need(strata) - 1) / 4, 1) if strata else TWINS_ALLOWANCE)
             if training or self.shared[split] + 1 > allowance * (balance.rows + 1):
-                self.left_out["repeats the decisive readings of another split"] += 1
+                self.left_out["repeat the decisive readings of another split"] += 1
                 return None
         prompt, exchange = self._prompt(prompter, moment, inquiry)
         calls = [*moment.calls, *exchange.calls] if exchange else moment.calls
         if (key := digest(prompt.text)) in self._prompts:
-            self.left_out["repeats a prompt" if self._prompts[key] == bool(calls) else HIDDEN] += 1
+            self.left_out["repeat a prompt" if self._prompts[key] == bool(calls) else HIDDEN] += 1
             return None
         self._in_training.setdefault(readings, training)
         self.shared[split] += shared

@@ -150,14 +150,18 @@ def windows(
         if not counts:
             needed = format_duration((grid.length - 1 + grid.ahead) * grid.step_ms)
             raise InputError(f"there is no window: one needs {needed} of an episode, and a label that has a value")
-        empty = [split for split in SPLITS if not counts[split]]
+        warnings = [
+            f"{it} is empty: it needs drivers of its own, which `sim sweep` gives" for it in SPLITS if not counts[it]
+        ]
+        if not any(sums.values()):
+            warnings.append("every label is 0, so there is nothing to learn; record drives in which this happens")
         result = Windowed(
             path=Path(out),
             shape=(grid.length, len(names)),
             windows={split: counts[split] for split in SPLITS},
             drivers={split: len(drivers[split]) for split in SPLITS},
             mean_label={split: sums[split] / counts[split] if counts[split] else None for split in SPLITS},
-            warnings=[f"{split} is empty: it needs drivers of its own, which `sim sweep` gives" for split in empty],
+            warnings=warnings,
         )
         manifest = {
             "kind": KIND,

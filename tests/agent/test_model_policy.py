@@ -1,5 +1,6 @@
 import json
 import pickle
+import socket
 from functools import cache
 from pathlib import Path
 
@@ -174,11 +175,13 @@ def test_an_endpoint_that_fails_is_an_error_and_the_key_stays_secret(
     assert KEY[:12] not in f"{ran}{rows(recording, 'events', 'detail')}{all_bytes(tmp_path)}"
 
 
-def test_an_endpoint_that_is_down_is_an_error(endpoint, simulate):
-    server = endpoint(None)
-    server.stop()
-    with pytest.raises(sim.EpisodeError, match=f"the endpoint {server.url} cannot be reached: .*refused"):
-        simulate(SHORT, policy=ModelPolicy(server.url, "tiny"))
+@pytest.mark.usefixtures("endpoint")
+def test_an_endpoint_that_is_down_is_an_error(simulate):
+    with socket.socket() as deaf:  # It keeps the port from other tests, and does not listen.
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+        with pytest.raises(sim.EpisodeError, match=f"the endpoint {url} cannot be reached: .*refused"):
+            simulate(SHORT, policy=ModelPolicy(url, "tiny"))
 
 
 def test_a_sweep_stops_at_an_outage_and_is_resumed_after_it(endpoint, command):

@@ -168,7 +168,9 @@ def test_a_few_rows_do_not_just_come_from_the_start_of_a_sweep(tmp_path, rows_in
 
 
 def test_a_recording_is_split_by_episode_also_when_it_is_named_twice(swept, tmp_path, rows_in, label_of):
-    sim.dataset.build([swept, swept.path], tmp_path / "data", twins=False)
+    reports = []
+    sim.dataset.build([swept, swept.path], tmp_path / "data", twins=False, progress=lambda *it: reports.append(it))
+    assert (reports == sorted(reports), {total for _, total in reports}) == (True, {24})
     episodes = [{row["episode"] for row in rows_in(tmp_path / "data", it)} for it in ("train", "validation", "test")]
     assert [len(names) for names in episodes] == [9, 1, 2]
     assert len(set().union(*episodes)) == 12

@@ -61,6 +61,11 @@ def test_a_condition_that_holds_only_between_two_steps_is_a_label(simulate, tmp_
     assert origin["t_ms"][y == 1].tolist() == [4000, 5000]
 
 
+def test_a_label_that_never_comes_is_warned_of(swept, tmp_path):
+    cut = sim.dataset.windows(swept, tmp_path / "w", signals=SIGNALS, label="truth.speed_kph > 300", ahead="1s")
+    assert [it.partition(",")[0] for it in cut.warnings] == ["every label is 0"]
+
+
 def test_a_hazard_to_come_marks_the_windows_before_its_onset(swept, tmp_path):
     sim.dataset.windows(swept, tmp_path / "w", signals=SIGNALS, hazard="forward_collision", ahead="3s")
     _, y, origin = arrays(tmp_path / "w", *SPLITS)
