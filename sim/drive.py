@@ -20,6 +20,7 @@ from sim.analysis.lead_time import LeadTime
 from sim.analysis.subjects import subjects_of
 from sim.conditions import Column
 from sim.conditions.series import Floats
+from sim.conditions.tree import LIST_CODES_APART
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.episode import stepwise_columns
 from sim.engine.plan import CALLER, ScenarioSource
@@ -269,12 +270,11 @@ class Drive:
         kernel, cell_of = episode.kernel, episode.kernel.layout.cell_of
         cells, wanted = np.asarray(kernel.cells), np.array([cell_of[name] for name in names])
         held = np.array([cell_of[it] for it in names if it in self.registry.columns and columns[it].discrete], int)
-        lists = [(at, name) for at, name in enumerate(names) if columns[name].kind == "list"]
+        lists = np.array([at for at, name in enumerate(names) if columns[name].kind == "list"], int)
 
         def read() -> tuple[Floats, Floats]:
             codes = cells[wanted]
-            for at, name in lists:
-                codes[at] = self._episode.decider.watcher.length(name)
+            codes[lists] %= LIST_CODES_APART
             return codes, episode.clock.now_ms - kernel.changed_ms[held]
 
         return read

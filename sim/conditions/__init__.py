@@ -1,7 +1,7 @@
 """The one condition language of scenarios, policies, expectations and trigger rules."""
 
 from sim.conditions.parser import parse_condition
-from sim.conditions.timer import Timer, TimerSet, timer_for
+from sim.conditions.timer import Timer, TimerSet
 from sim.conditions.tree import MISSING, OPERATORS, Column, Compare, Condition, Facts, Kind, Sustained
 
 __all__ = [
@@ -16,5 +16,4 @@ __all__ = [
     "Timer",
     "TimerSet",
     "parse_condition",
-    "timer_for",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.conditions.margins import margin
-from sim.conditions.timer import Timer, is_kept, timer_for
+from sim.conditions.timer import Timer, is_kept
 from sim.conditions.tree import Condition, Sustained
 
 Floats = NDArray[np.float64]
@@ -59,8 +59,8 @@ class Series:
         timer, holds, due_ms = self._timers.get(condition), [], []
         for row, t_ms, given in zip(edges, self._t_ms[edges].tolist(), inputs[edges].tolist(), strict=True):
             if timer is None or row in self._firsts:
-                timer = self._timers[condition] = timer_for(condition)
-            timer.update(t_ms, timer.counting if given == _GOES_ON else given == _COUNTS)
+                timer = self._timers[condition] = Timer(condition)
+            timer.update(t_ms, bool(timer.counting) if given == _GOES_ON else given == _COUNTS)
             holds.append(timer.holds)
             due_ms.append(timer.due_ms)
         lengths = np.diff(edges, append=len(inner))
@@ -73,7 +73,7 @@ class Series:
             zip(self._t_ms.tolist(), condition.inner.holds(self).tolist(), strict=True)
         ):
             if timer is None or row in self._firsts:
-                timer = self._counters[condition] = timer_for(condition)
+                timer = self._counters[condition] = Timer(condition)
             if counts != timer.counting:
                 timer.update(t_ms, counts)
             counts_ms.append(timer.count_ms(t_ms))

@@ -1,95 +1,135 @@
-"""What `for` means. Rules, steps, trigger rules, expectations and Observations all count time with this."""
+"""What `for` means. Rules, steps, trigger rules, expectations and Observations all count time with this.
 
-from bisect import bisect_left, bisect_right
+The functions run in the kernel too, where a timer is a record with the same fields.
+"""
+
 from collections.abc import Iterable
 from math import inf
-from operator import itemgetter
 from typing import Any
 
 from sim.conditions.tree import Condition, Facts, Latched, Sustained
+from sim.runtime.compiler import compiled
 
-_MOST_STRETCHES_FORGOTTEN = 64
-_START, _HELD_BEFORE, _IDLE_BEFORE = map(itemgetter, range(3))
+Stretches = Any
+"""Three rows: when each stretch of holding began, and for how long the condition had held and not held by then."""
+START, HELD_BEFORE, IDLE_BEFORE = range(3)
+FIRST_STRETCHES = 64
+"""There is room for this many at first, and there must always be room for one more."""
 
 
 class Timer:
-    """Counts how long a condition has held without a break. `X for 3s` holds while the count is 3 s or more."""
+    """`X for 3s` holds while its count is 3 s or more.
 
-    def __init__(self, for_ms: int) -> None:
-        self.for_ms = for_ms
-        self.holds = False
-        self.due_ms = inf
-        """When `holds` flips, unless the condition changes first. Call `update` then."""
-        self.counting, self._changed_ms = False, 0
+    It counts how long a condition has held without a break or, with a window, in all within the last `window_ms`.
+    A break of `reset_ms` then clears it.
+    """
+
+    for_ms: float
+    window_ms: float
+    reset_ms: float
+    holds: int
+    due_ms: float
+    """When `holds` flips, unless the condition changes first. Call `update` then."""
+    counting: int
+    changed_ms: float
+    held_ms: float
+    """In all, up to the last change."""
+    stretch_count: int
+
+    def __init__(self, condition: Sustained) -> None:
+        self.for_ms, self.window_ms = condition.for_ms, condition.window_ms or 0
+        self.reset_ms, self.due_ms = condition.reset_ms or inf, inf
+        self.holds = self.counting = False
+        self.changed_ms = self.held_ms = self.stretch_count = 0
+        self._stretches: Stretches = [], [], []
 
     def update(self, t_ms: int, inner: bool) -> None:
         """Tell it what its condition is from `t_ms` on."""
-        if inner != self.counting:
-            self.counting, self._changed_ms = inner, t_ms
-        self.holds = inner and t_ms - self._changed_ms >= self.for_ms
-        self.due_ms = self._changed_ms + self.for_ms if inner and not self.holds else inf
+        if self.window_ms and self.stretch_count == len(self._stretches[START]):
+            for row in self._stretches:
+                row.append(0)
+        update_timer(self, self._stretches, t_ms, inner)
 
     def count_ms(self, t_ms: int) -> int:
         """The count at a time from the last update on."""
-        return t_ms - self._changed_ms if self.counting else 0
+        return int(count_of(self, self._stretches, t_ms))
 
 
-class WindowTimer(Timer):
-    """Counts how long a condition has held in all within the last `window_ms`. A break of `reset_ms` clears it."""
-
-    def __init__(self, for_ms: int, window_ms: int, reset_ms: float) -> None:
-        super().__init__(for_ms)
-        self._window_ms, self._reset_ms = window_ms, reset_ms
-        self._stretches: list[tuple[int, int, int]] = []
-        """When each stretch of holding began, and for how long the condition had held and not held by then."""
-        self._held_ms = 0
-        """In all, up to the last change."""
-
-    def update(self, t_ms: int, inner: bool) -> None:
-        if inner != self.counting:
-            self._held_ms = self._held_by(t_ms)
+@compiled
+def update_timer(timer: Timer, stretches: Stretches, t_ms: float, inner: bool) -> None:
+    if inner != timer.counting:
+        if timer.window_ms:
+            timer.held_ms = _held_by(timer, stretches, t_ms)
             if inner:
-                self._forget(t_ms)
-                self._stretches.append((t_ms, self._held_ms, t_ms - self._held_ms))
-            self.counting, self._changed_ms = inner, t_ms
-        self.holds = self.count_ms(t_ms) >= self.for_ms
-        # The count cannot fall while the condition holds, nor rise while it does not.
-        self.due_ms = inf if self.holds == inner else self._reached_ms() if inner else self._lost_ms()
-
-    def count_ms(self, t_ms: int) -> int:
-        if not self.counting and t_ms - self._changed_ms >= self._reset_ms:
-            return 0
-        return self._held_by(t_ms) - self._held_by(t_ms - self._window_ms)
-
-    def _held_by(self, t_ms: int) -> int:
-        stretches = self._stretches
-        after = bisect_right(stretches, t_ms, key=_START)
-        at_most = stretches[after][1] if after < len(stretches) else inf if self.counting else self._held_ms
-        return int(min(at_most, t_ms - stretches[after - 1][2]) if after else at_most)
-
-    def _reached_ms(self) -> int:
-        """When enough of the time without the condition has left the window."""
-        idle_ms = self._stretches[-1][2] - (self._window_ms - self.for_ms)
-        _, held_ms, _ = self._stretches[bisect_left(self._stretches, idle_ms, key=_IDLE_BEFORE)]
-        return idle_ms + held_ms + self._window_ms
-
-    def _lost_ms(self) -> float:
-        """When too much of the time with the condition has left the window."""
-        held_ms = self._held_ms - self.for_ms + 1
-        _, _, idle_ms = self._stretches[bisect_left(self._stretches, held_ms, key=_HELD_BEFORE) - 1]
-        return min(idle_ms + held_ms + self._window_ms, self._changed_ms + self._reset_ms)
-
-    def _forget(self, t_ms: int) -> None:
-        if t_ms - self._changed_ms >= self._reset_ms:
-            self._stretches.clear()
-        elif (old := bisect_right(self._stretches, t_ms - self._window_ms, key=_START) - 1) > _MOST_STRETCHES_FORGOTTEN:
-            del self._stretches[:old]
+                _begin_stretch(timer, stretches, t_ms)
+        timer.counting, timer.changed_ms = inner, t_ms
+    if not timer.window_ms:
+        timer.holds = inner and t_ms - timer.changed_ms >= timer.for_ms
+        timer.due_ms = inf if timer.holds == inner else timer.changed_ms + timer.for_ms
+        return
+    timer.holds = count_of(timer, stretches, t_ms) >= timer.for_ms
+    # The count cannot fall while the condition holds, nor rise while it does not.
+    timer.due_ms = (
+        inf if timer.holds == inner else _reached_ms(timer, stretches) if inner else _lost_ms(timer, stretches)
+    )
 
 
-def timer_for(condition: Sustained) -> Timer:
-    if condition.window_ms is None:
-        return Timer(condition.for_ms)
-    return WindowTimer(condition.for_ms, condition.window_ms, condition.reset_ms or inf)
+@compiled
+def count_of(timer: Timer, stretches: Stretches, t_ms: float) -> float:
+    if not timer.window_ms:
+        return t_ms - timer.changed_ms if timer.counting else 0.0
+    if not timer.counting and t_ms - timer.changed_ms >= timer.reset_ms:
+        return 0.0
+    return _held_by(timer, stretches, t_ms) - _held_by(timer, stretches, t_ms - timer.window_ms)
+
+
+@compiled
+def _count_up_to(timer: Timer, row: Any, most_ms: float) -> int:
+    """Of the stretches, by one of their rows. This is `bisect_right`, which cannot be compiled."""
+    low, high = 0, timer.stretch_count
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if row[middle] <= most_ms else (low, middle)
+    return low
+
+
+@compiled
+def _held_by(timer: Timer, stretches: Stretches, t_ms: float) -> float:
+    after = _count_up_to(timer, stretches[START], t_ms)
+    most_ms = stretches[HELD_BEFORE][after] if after < timer.stretch_count else inf if timer.counting else timer.held_ms
+    return float(min(most_ms, t_ms - stretches[IDLE_BEFORE][after - 1]) if after else most_ms)
+
+
+@compiled
+def _reached_ms(timer: Timer, stretches: Stretches) -> float:
+    """When enough of the time without the condition has left the window."""
+    idle_ms = stretches[IDLE_BEFORE][timer.stretch_count - 1] - (timer.window_ms - timer.for_ms)
+    held_ms = stretches[HELD_BEFORE][_count_up_to(timer, stretches[IDLE_BEFORE], idle_ms - 1)]
+    return float(idle_ms + held_ms + timer.window_ms)
+
+
+@compiled
+def _lost_ms(timer: Timer, stretches: Stretches) -> float:
+    """When too much of the time with the condition has left the window."""
+    held_ms = timer.held_ms - timer.for_ms + 1
+    idle_ms = stretches[IDLE_BEFORE][_count_up_to(timer, stretches[HELD_BEFORE], held_ms - 1) - 1]
+    return float(min(idle_ms + held_ms + timer.window_ms, timer.changed_ms + timer.reset_ms))
+
+
+@compiled
+def _begin_stretch(timer: Timer, stretches: Stretches, t_ms: float) -> None:
+    """Those that no longer count are forgotten once they are the most."""
+    old = _count_up_to(timer, stretches[START], t_ms - timer.window_ms) - 1
+    if t_ms - timer.changed_ms >= timer.reset_ms:
+        timer.stretch_count = 0
+    elif 2 * old > timer.stretch_count:
+        timer.stretch_count -= old
+        for row in range(3):
+            for at in range(timer.stretch_count):
+                stretches[row][at] = stretches[row][at + old]
+    new, timer.stretch_count = timer.stretch_count, timer.stretch_count + 1
+    stretches[START][new], stretches[HELD_BEFORE][new] = t_ms, timer.held_ms
+    stretches[IDLE_BEFORE][new] = t_ms - timer.held_ms
 
 
 def is_kept(condition: Sustained, facts: Facts) -> Any:
@@ -105,7 +145,7 @@ class TimerSet:
 
     def __init__(self, conditions: Iterable[Condition]) -> None:
         nodes = [node for condition in conditions for node in condition.walk() if isinstance(node, Sustained)]
-        self.timers = {node: timer_for(node) for node in reversed(nodes)}
+        self.timers = {node: Timer(node) for node in reversed(nodes)}
         """Each comes before any that contains it."""
         self.due_ms = inf
         """When the next one flips, unless a value changes first."""
@@ -128,4 +168,4 @@ class TimerSet:
         self.due_ms = min((timer.due_ms for timer in self.timers.values()), default=inf)
 
     def sustained(self, condition: Sustained) -> bool:
-        return self.timers[condition].holds
+        return bool(self.timers[condition].holds)

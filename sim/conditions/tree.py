@@ -11,10 +11,18 @@ from math import nan
 from typing import Any, Literal, Protocol
 
 from sim.files.durations import format_duration
+from sim.runtime.compiler import compiled
 
 Kind = Literal["number", "integer", "boolean", "enum", "text", "list", "object"]
 
 MISSING = nan
+LIST_CODES_APART = 2.0**24
+"""A list travels as a float: a multiple of this, plus its length."""
+
+
+@compiled
+def length_of(code: float) -> float:
+    return code % LIST_CODES_APART
 
 
 @dataclass(frozen=True)
@@ -90,10 +98,6 @@ class Condition:
         """What its joins join: comparisons, and each `for` with all that is inside it."""
         yield self
 
-    def replacing(self, leaf: Callable[[Any], "Condition"]) -> "Condition":
-        """The same joins over other leaves."""
-        return leaf(self)
-
     def comparisons(self) -> list["Compare"]:
         return [node for node in self.walk() if isinstance(node, Compare)]
 
@@ -152,9 +156,6 @@ class _Joined(Condition):
     def leaves(self) -> Iterator[Condition]:
         for part in self.parts:
             yield from part.leaves()
-
-    def replacing(self, leaf: Callable[[Any], Condition]) -> Condition:
-        return type(self)(tuple(part.replacing(leaf) for part in self.parts))
 
 
 def _bracketed(part: Condition) -> str:

@@ -28,14 +28,14 @@ class Decider:
         """`sense` takes this instant's sample, if that is still to be done."""
         self._world, self._clock, self._calls, self._sense = world, world.clock, calls, sense
         watchlist = _watchlist(self._watched(plan), tuple(plan.timers.items()), kernel.layout)
-        self.watcher = Watcher(watchlist, kernel.cells, world.pool)
+        self.watcher = Watcher(watchlist)
         self.on_calls: Callable[[list[Call]], None] | None = None
         """Is shown the calls of each decision of a rule file, just before they are made."""
         self._asked_for_ms = -1
 
-    def sensed(self, flipped: list[int], context_changed: bool) -> None:
-        """After each sample at which the kernel stopped, with the watcher's comparisons that have flipped."""
-        self.watcher.update(self._clock.now_ms, flipped)
+    def sensed(self, context_changed: bool) -> None:
+        """At each instant at which the kernel may have news."""
+        self.watcher.changes()
 
     def _watched(self, plan: Plan) -> RulePolicy | tuple[Sustained, ...]:
         """What has the policy consulted when it flips."""
@@ -74,8 +74,8 @@ class RuleDecider(Decider):
     def _watched(self, plan: Plan) -> RulePolicy:
         return self._policy
 
-    def sensed(self, flipped: list[int], context_changed: bool) -> None:
-        if self.watcher.update(self._clock.now_ms, flipped):
+    def sensed(self, context_changed: bool) -> None:
+        if self.watcher.changes():
             self._ask()
 
     def _action_changed(self, tool: str, called: bool) -> None:
@@ -127,8 +127,8 @@ class CallableDecider(Decider):
         self._busy = self._missed_a_look = False
         self._clock.after(0, SENSORS, self._beat)
 
-    def sensed(self, flipped: list[int], context_changed: bool) -> None:
-        if self.watcher.update(self._clock.now_ms, flipped) or context_changed:
+    def sensed(self, context_changed: bool) -> None:
+        if self.watcher.changes() or context_changed:
             self._ask()
 
     def _watched(self, plan: Plan) -> tuple[Sustained, ...]:

@@ -1,16 +1,17 @@
 """One episode: the class that every way of running one stands on."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import accumulate
 from math import inf
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json
 
 from sim.animation.journal import END, RESPONSES, SENSORS, STEPS, Journal
 from sim.conditions import Column
+from sim.conditions.watches import Records, Watched
 from sim.engine.calls import Calls
 from sim.engine.deciders import CallableDecider, Decider, RuleDecider
 from sim.engine.plan import Plan
@@ -27,7 +28,7 @@ from sim.scenario.scenario import Scenario, Script
 from sim.tools import Payload, Registry, to_json
 from sim.world.clock import Clock
 from sim.world.hooks import World
-from sim.world.kernel import Kernel, Watches
+from sim.world.kernel import NO_NEWS, Kernel
 from sim.world.layout import CellLayout
 from sim.world.logged import add_lead
 from sim.world.road.actors import Cast
@@ -68,14 +69,9 @@ class Episode:
         self.calls = Calls(plan.registry, plan.models, world)
         self._set_up_world()
         self.timeline = Timeline(script.steps, world, kernel, self.calls, storyboard := world.states.get(Storyboard))
-        self._changes = fresh(change_watches(plan.registry))
-        """A watch on each enum, boolean and list of the Context."""
-        self._stop_for: Collection[int] = ()
-        self.decider = self._new_decider()
-        watches = fresh(_reaction_watches(recorder.layout)), self.timeline.watcher.watches, self.decider.watcher.watches
-        self._firsts = list(accumulate(map(len, watches)))
-        kernel.start((*watches, self._changes), script.traces, world[Cast].curves, script.logged)
-        self._flipped: list[int] = []
+        self._reactions = [react for _, react in plan.models.reactions]
+        self._watch(fresh(_reaction_watches(recorder.layout)))
+        kernel.start(self._watched, script.traces, world[Cast].curves, script.logged)
         self._track: Track | None = None
         self._until_ms = 0
         self.clock.after(0, SENSORS, self._sense)
@@ -84,6 +80,20 @@ class Episode:
             self.clock.after(script.duration_ms, RESPONSES, partial(storyboard.end, TIME_IS_UP))
             if script.ends_once_settled:
                 self.world.after(0, storyboard.end_once_settled)
+
+    def _watch(self, reaction_watches: Records) -> None:
+        """Make the decider, and have the kernel watch for it, the steps and the models."""
+        self._stop_for: Collection[int] = ()
+        self.decider, self._has_news = self._new_decider(), False
+        conditions = self.timeline.watcher.tables, self.decider.watcher.tables
+        self._watched = Watched(reaction_watches, np.zeros(len(reaction_watches), np.bool_), conditions)
+        if isinstance(self.decider, CallableDecider):
+            self._watch_context(stepwise_positions(self._plan.registry))
+
+    def _watch_context(self, cells: Sequence[int]) -> None:
+        changes = self._watched.changes[: len(self._reactions)], watches_for_change(cells, self.kernel.cells)
+        self._watched = Watched(np.concatenate(changes), np.zeros(sum(map(len, changes)), np.bool_), self._watched[2])
+        self._context_cells = cells
 
     def _sense_in(self, delay_ms: int) -> None:
         self.clock.after(delay_ms, SENSORS, self._sense)
@@ -141,7 +151,6 @@ class Episode:
             return Decider(*parts)
         if isinstance(policy, RulePolicy):
             return RuleDecider(*parts)
-        self._changes["armed"] = True
         decider = CallableDecider(*parts)
         decider.consult(policy, self.observe, self._plan.decide_every_ms)
         return decider
@@ -174,36 +183,30 @@ class Episode:
 
     def run_until(self, t_ms: int) -> None:
         """Run everything up to and including `t_ms`, which becomes the present, unless `stop_for` ends it sooner."""
-        clock, kernel, tick_ms = self.clock, self.kernel, self.kernel.tick_ms
-        of_steps, of_rules = self.timeline.watcher, self.decider.watcher
+        clock, kernel = self.clock, self.kernel
         self.track()
         t_ms = int(min(t_ms, self.ended_ms))
         clock.after(t_ms - clock.now_ms, SENSORS, self._sense)
         self._until_ms = t_ms
-        # A `for` is no SimPy event: most are cut short, SimPy cannot cancel one, and each would stop the kernel.
-        while (due_ms := min(event_ms := clock.peek(), of_steps.due_ms, of_rules.due_ms)) <= self._until_ms:
-            if kernel.next_tick * tick_ms < due_ms:
-                self._sample(int(due_ms - 1) // tick_ms)
-                if not self._flipped:
+        while (event_ms := clock.peek()) <= self._until_ms:
+            if kernel.next_ms < event_ms:
+                if (news_ms := self._sample(int(event_ms) - 1)) == NO_NEWS:
                     continue
-                due_ms = (kernel.next_tick - 1) * tick_ms
-            if due_ms < event_ms:
-                clock.after(int(due_ms) - clock.now_ms, SENSORS, self._sense)
+                clock.after(news_ms - clock.now_ms, SENSORS, self._sense)
             clock.step()
 
     @property
     def next_ms(self) -> int:
         """The next instant after the present at which anything can happen."""
-        due_ms = self.timeline.watcher.due_ms, self.decider.watcher.due_ms, self.track().due_ms, self.clock.peek()
-        next_ms = min(self.kernel.next_tick * self.kernel.tick_ms, self.duration_ms, *due_ms)
+        next_ms = min(self.kernel.next_ms, self.duration_ms, self.track().due_ms, self.clock.peek())
         return max(int(next_ms), self.clock.now_ms + 1)
 
     def stop_for(self, tools: Collection[str]) -> None:
         """Have `run_until` return after an instant at which an enum, boolean or list of these Context tools changes."""
-        columns = stepwise_columns(self._plan.registry)
-        self._stop_for = {at for at, column in enumerate(columns) if column.name.partition(".")[0] in tools}
+        stepwise = zip(stepwise_positions(self._plan.registry), stepwise_columns(self._plan.registry), strict=True)
+        self._stop_for = [cell for cell, column in stepwise if column.name.partition(".")[0] in tools]
         if not isinstance(self.decider, CallableDecider):
-            self._changes["armed"] = [at in self._stop_for for at in range(len(columns))]
+            self._watch_context(self._stop_for)
 
     def track(self) -> Track:
         """Its share of the recorder's block, which begins when first asked for."""
@@ -211,32 +214,33 @@ class Episode:
         return self._track
 
     def _sense(self) -> None:
-        """Take this instant's sample if it is still to be taken, and pass on what has flipped."""
-        kernel, (first_of_steps, first_of_rules, first_of_changes) = self.kernel, self._firsts
-        if kernel.next_tick * kernel.tick_ms == self.clock.now_ms:
-            self._sample(kernel.next_tick)
-        self.journal.phase = RESPONSES
-        of_steps, of_rules, context_changed = [], [], False
-        for watch in self._flipped:
-            if watch >= first_of_changes:
-                context_changed = True
-                if watch - first_of_changes in self._stop_for:
-                    self._until_ms = self.clock.now_ms
-            elif watch >= first_of_rules:
-                of_rules.append(watch - first_of_rules)
-            elif watch >= first_of_steps:
-                of_steps.append(watch - first_of_steps)
-            else:
-                self._plan.models.reactions[watch][1](self.world)
-        self._flipped = []
-        self.timeline.sensed(of_steps)
-        self.decider.sensed(of_rules, context_changed)
+        """Take this instant's sample if it is still to be taken, and pass on the news."""
+        if self.kernel.next_ms == self.clock.now_ms:
+            self._sample(self.clock.now_ms)
+        self.journal.phase, context_changed = RESPONSES, False
+        has_news, self._has_news = self._has_news, False
+        if has_news and (changed := self._watched.changed.nonzero()[0].tolist()):
+            self._watched.changed[:] = False
+            for watch in changed:
+                if watch < len(self._reactions):
+                    self._reactions[watch](self.world)
+                else:
+                    context_changed = True
+                    if self._context_cells[watch - len(self._reactions)] in self._stop_for:
+                        self._until_ms = self.clock.now_ms
+        self.timeline.sensed()
+        self.decider.sensed(context_changed)
+        if has_news:  # A watcher may have made room in its tables.
+            conditions = self.timeline.watcher.tables, self.decider.watcher.tables
+            self._watched = Watched(self._watched.changes, self._watched.changed, conditions)
 
-    def _sample(self, last_tick: int) -> None:
-        samples = self._recorder.samples
-        if samples.is_full:
+    def _sample(self, until_ms: int) -> int:
+        """Gives the time of any news."""
+        if self._recorder.samples.is_full and self.kernel.next_ms == self.kernel.next_tick_ms:
             self._recorder.make_room(self.kernel)
-        self._flipped = self.kernel.run(last_tick)
+        news_ms = self.kernel.run(until_ms, self._watched)
+        self._has_news = news_ms != NO_NEWS
+        return news_ms
 
     def observe(self) -> Observation:
         """What a policy sees now."""
@@ -284,12 +288,7 @@ def stepwise_positions(registry: Registry) -> list[int]:
 
 
 @lru_cache(maxsize=8)
-def change_watches(registry: Registry) -> Watches:
-    return watches_for_change(stepwise_positions(registry), armed=False)
-
-
-@lru_cache(maxsize=8)
-def _reaction_watches(layout: CellLayout) -> Watches:
+def _reaction_watches(layout: CellLayout) -> Records:
     return watches_for_change(layout.first_field + position for position, _ in layout.models.reactions)
 
 

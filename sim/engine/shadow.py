@@ -1,39 +1,41 @@
 """A recorded episode played again under another policy, whose calls change nothing."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 from heapq import merge
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sim.animation.journal import ABSENT, END, EVENTS, MODELS, REASONS, RESPONSES, STEPS, EventRecord, Journal, Rows
 from sim.conditions import MISSING, Column
+from sim.conditions.watches import Watched, differs, due_ms, pause, see_sample, see_timers
 from sim.engine.calls import Calls
-from sim.engine.episode import Episode, change_watches
+from sim.engine.episode import Episode
 from sim.engine.plan import Plan
-from sim.engine.watching import Watcher, Watchlist
+from sim.engine.watching import NOTHING, Watcher, watches_for_change
 from sim.policy import RulePolicy
 from sim.recording import Recording
 from sim.recording.arrow import integers, mapped, to_codes
 from sim.recording.format import EpisodeRow
 from sim.recording.reader import first_ms_of
-from sim.runtime.compiler import fresh
+from sim.runtime.compiler import kernel
 from sim.tools import Call
 from sim.tools.samples import Pool
 from sim.world.clock import Clock
 from sim.world.hooks import World
-from sim.world.kernel import ANY_CHANGE, Watches
+from sim.world.kernel import NO_NEWS
 from sim.world.layout import CellLayout
+from sim.world.state import Floats, Integers
 
 OF_THE_OLD_POLICY = ("driver.responds", "driver.accepts", "driver.ignores", "policy.timeout")
 """Events that tell of calls which a shadow does not have."""
 BEFORE_A_DECISION, AFTER_A_DECISION = 0, 2
 """Ranks within a phase."""
-LOOK_AHEAD = 256
+_NEVER_MS = 2**53
 
 
 class _NoWorld(World):
@@ -44,10 +46,10 @@ class _NoWorld(World):
 
 
 class _NoSteps:
-    def __init__(self, pool: Pool) -> None:
-        self.watcher = Watcher(Watchlist([], {}), (), pool)
+    def __init__(self) -> None:
+        self.watcher = Watcher(NOTHING)
 
-    def sensed(self, flipped: list[int]) -> None:
+    def sensed(self) -> None:
         pass
 
 
@@ -66,13 +68,12 @@ class ShadowEpisode(Episode):
         self.clock = Clock(row.duration_ms, self.journal)
         self.clock.after(first_ms, STEPS, lambda: None)
         self.clock.step()
-        self.world, self.timeline = _NoWorld(self.clock, self.journal, pool), _NoSteps(pool)
+        self.world, self.timeline = _NoWorld(self.clock, self.journal, pool), _NoSteps()
         self.kernel = RecordedContext(plan, recording.batches("context", episode=row.episode), pool, first_ms)
         self.calls = Calls(plan.registry, plan.models, self.world, acts=False)
-        self._changes, self._stop_for, self._flipped = fresh(change_watches(plan.registry)), (), []
-        self.decider = self._new_decider()
-        self._firsts = [0, 0, len(self.decider.watcher.watches)]
-        self.kernel.start((self.decider.watcher.watches, self._changes))
+        self._reactions = []
+        self._watch(watches_for_change([]))
+        self.kernel.start(self._watched)
 
     def play(self) -> Rows:
         """All of the episode's calls, animations and events."""
@@ -91,8 +92,10 @@ class ShadowEpisode(Episode):
     def track(self) -> Any:
         """There are no samples to record."""
 
-    def _sample(self, last_tick: int) -> None:
-        self._flipped = self.kernel.run(last_tick)
+    def _sample(self, until_ms: int) -> int:
+        news_ms: int = self.kernel.run(until_ms, self._watched)
+        self._has_news = news_ms != NO_NEWS
+        return news_ms
 
     def _schedule(self, rows: Iterator[dict[str, Any]]) -> list[tuple[Any, ...]]:
         """Have all that was not the policy's happen again, in its order. Gives the Context's animations."""
@@ -137,72 +140,68 @@ class ShadowEpisode(Episode):
             self.calls.stop(call["tool"], reason)
 
 
-class RecordedContext:
-    """Stands in for the kernel. Its ticks are milliseconds, since an import's samples may come at any time."""
+class Piece(NamedTuple):
+    """Some samples of the columns that are read, and the cells that they go to."""
 
-    tick_ms = 1
+    t_ms: Integers
+    values: Floats
+    read: Integers
+    cells: Floats
+    changed_ms: Floats
+
+
+def play_piece(piece: Piece, watched: Watched, row: int, until_ms: int) -> tuple[int, int, float]:
+    """As the kernel's `advance`, but it gives the next row, the time of the news, and when the next timer is due."""
+    news_ms, cells = NO_NEWS, piece.cells
+    while news_ms == NO_NEWS and row < len(piece.t_ms):
+        now_ms = int(min(due_ms(watched), piece.t_ms[row]))
+        if now_ms > until_ms:
+            break
+        if now_ms < piece.t_ms[row]:
+            pause(watched, cells)
+            news_ms = now_ms if see_timers(watched, now_ms) else NO_NEWS
+            continue
+        for at, cell in enumerate(piece.read):
+            if differs(piece.values[at, row], cells[cell]):
+                cells[cell], piece.changed_ms[cell] = piece.values[at, row], now_ms
+        row, news_ms = row + 1, now_ms if see_sample(watched, cells, now_ms) else NO_NEWS
+    return row, news_ms, due_ms(watched)
+
+
+class RecordedContext:
+    """Stands in for the kernel. Its samples may come at any time, as an import's do."""
 
     def __init__(self, plan: Plan, pieces: Iterator[pa.Table], pool: Pool, first_ms: int) -> None:
-        self.layout, self.next_tick = CellLayout(plan.registry, plan.models), first_ms
-        self._columns, self._pieces, self._pool = plan.registry.columns, pieces, pool
+        self.layout, self.next_ms, self._row = CellLayout(plan.registry, plan.models), first_ms, 0
+        self._columns, self._pieces, self._pool = list(plan.registry.columns.values()), pieces, pool
         self._reads_all = not isinstance(plan.policy, RulePolicy)
         self._cells, self.changed_ms = np.full(len(self._columns), MISSING), np.zeros(len(self._columns))
         self.cells = self._cells.data
-        self._t_ms, self._row = np.zeros(0, np.int64), 0
 
-    def start(self, watchlists: tuple[Watches, ...]) -> None:
-        self._watchlists = watchlists[: 2 if self._reads_all else 1]
-        self._watches = np.concatenate(self._watchlists)
-        read: Collection[int] = range(len(self._cells)) if self._reads_all else set(self._watches["cell"].tolist())
-        self._read = np.array(sorted(read), np.intp)
+    def start(self, watched: Watched) -> None:
+        for tables in watched.conditions:
+            tables.status["due_ms"] = self.next_ms
+        watches = watched.conditions[-1].watches
+        self._read = np.arange(len(self._cells)) if self._reads_all else watches["cell"].astype(np.int64)
+        self._load()
+        self._play = kernel(play_piece, "the player of recorded readings", self._piece, watched, 0, 0)
 
-    def run(self, last_ms: int) -> list[int]:
-        """Go on to `last_ms`, or to the first sample at which armed watches flip. Returns those that did."""
-        while self._row < len(self._t_ms) or self._load():
-            end = int(self._t_ms.searchsorted(last_ms, "right"))
-            if end == self._row:
-                break
-            armed = np.concatenate([watches["armed"] for watches in self._watchlists]) != 0
-            first, last = self._flip_rows.searchsorted([self._row, end])
-            for at in range(first, last, LOOK_AHEAD):
-                if (hits := (self._flips[at : min(at + LOOK_AHEAD, last)] & armed).any(axis=1)).any():
-                    flipped = self._flips[hit := at + hits.argmax()] & armed
-                    self._move_to(self._flip_rows[hit], armed & ~(flipped & (self._watches["outcomes"] != ANY_CHANGE)))
-                    self.next_tick = int(self._t_ms[self._row - 1]) + 1
-                    return np.flatnonzero(flipped).tolist()
-            self._move_to(end - 1, armed)
-        self.next_tick = last_ms + 1
-        return []
+    def run(self, until_ms: int, watched: Watched) -> int:
+        """Go on to that time, or until there is news or the piece ends. Returns the time of the news, or NO_NEWS."""
+        self._row, news_ms, timer_ms = self._play(self._piece, watched, self._row, until_ms)
+        if self._row == len(self._piece.t_ms):
+            self._load()
+        self.next_ms = int(min(timer_ms, self._piece.t_ms[self._row]))
+        return news_ms
 
-    def _move_to(self, row: int, armed: Any) -> None:
-        self._cells[self._read], self.changed_ms[self._read] = self._values[:, row], self._since_ms[:, row]
-        self._row, first = row + 1, 0
-        for watches in self._watchlists:
-            watches["holds"], watches["armed"] = (
-                it[first : first + len(watches)] for it in (self._holds[:, row], armed)
-            )
-            first += len(watches)
-
-    def _load(self) -> bool:
-        """Take the next piece, and work out at once where each column changes and each watch flips."""
-        if (piece := next(self._pieces, None)) is None:
-            return False
-        self._t_ms, self._row, columns = integers(piece["t_ms"]), 0, list(self._columns.items())
-        values = np.empty((len(self._read), piece.num_rows + 1))
-        values[:, 0] = self._cells[self._read]
-        for codes, cell in zip(values, self._read.tolist(), strict=True):
-            codes[1:] = self._codes(columns[cell][1], piece[columns[cell][0]])
-        self._values, before = values[:, 1:], values[:, :-1]
-        changes = (self._values != before) & ~(np.isnan(self._values) & np.isnan(before))
-        self._since_ms = np.maximum.accumulate(np.where(changes, self._t_ms, self.changed_ms[self._read, None]), axis=1)
-
-        rows, outcomes = self._read.searchsorted(self._watches["cell"]), self._watches["outcomes"][:, None]
-        watched, numbers = values[rows], self._watches["number"][:, None]
-        holds = (outcomes & ((watched < numbers) + 2 * (watched == numbers) + 4 * (watched > numbers))) != 0
-        flips = np.where(outcomes == ANY_CHANGE, changes[rows], holds[:, 1:] != holds[:, :-1])
-        self._holds, self._flip_rows = holds[:, 1:], np.flatnonzero(flips.any(axis=0))
-        self._flips = flips.T[self._flip_rows]
-        return True
+    def _load(self) -> None:
+        """The next piece. After the last comes a sample that is never reached."""
+        t_ms, values = np.array([_NEVER_MS]), np.zeros((len(self._read), 1))
+        if (rows := next(self._pieces, None)) is not None:
+            t_ms, values = integers(rows["t_ms"]).copy(), np.empty((len(self._read), rows.num_rows))
+            for codes, cell in zip(values, self._read.tolist(), strict=True):
+                codes[:] = self._codes(self._columns[cell], rows[self._columns[cell].name])
+        self._piece, self._row = Piece(t_ms, values, self._read, self._cells, self.changed_ms), 0
 
     def _codes(self, column: Column, stored: pa.ChunkedArray) -> Any:
         if column.scalar:

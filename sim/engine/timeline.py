@@ -7,7 +7,7 @@ from typing import Any
 
 from sim.animation.journal import STEPS
 from sim.engine.calls import Calls
-from sim.engine.watching import Watcher, Watchlist
+from sim.engine.watching import NOTHING, Watcher, Watchlist
 from sim.errors import EpisodeError
 from sim.files.durations import HOUR_MS
 from sim.openscenario.storyboard import Storyboard
@@ -33,9 +33,11 @@ class Timeline:
             for at, step in enumerate(steps)
             if isinstance(step.effect, Do) and step.is_cued
         }
-        cell_of = ChainMap(kernel.layout.cell_of, kernel.actor_cells(world[Cast].entries), kernel.gauge_cells())
-        watchlist = Watchlist([*cues, *(step.when for step in steps if step.when)], cell_of)
-        self.watcher = Watcher(watchlist, kernel.cells, world.pool)
+        watchlist = NOTHING
+        if conditions := [*cues, *(step.when for step in steps if step.when)]:
+            cell_of = ChainMap(kernel.layout.cell_of, kernel.actor_cells(world[Cast].entries), kernel.gauge_cells())
+            watchlist = Watchlist(conditions, cell_of)
+        self.watcher = Watcher(watchlist)
         for position, step in enumerate(steps):
             if step.entry.at is not None:
                 self._later(step.entry.at + step.entry.delay, position)
@@ -44,8 +46,8 @@ class Timeline:
             elif step.every:
                 self._repeat(position, step.entry.delay)
 
-    def sensed(self, flipped: list[int]) -> None:
-        changed = self.watcher.update(self._world.now_ms, flipped) if self._conditional or self._cues else ()
+    def sensed(self) -> None:
+        changed = self.watcher.changes()
         for index in changed:
             if index >= self._cues and index in self.watcher.holding:
                 self._trigger(self._conditional[index - self._cues])

@@ -1,167 +1,127 @@
-"""Conditions followed while an episode runs. The kernel watches their comparisons, and Python judges only on a flip."""
+"""Conditions followed while an episode runs: the tables that the kernel judges, and what it has found."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from math import inf
 from typing import Any
 
 import numpy as np
 
-from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained, timer_for
-from sim.conditions.tree import Either, Latched
+from sim.conditions import MISSING, OPERATORS, Compare, Condition, Sustained, Timer
+from sim.conditions.timer import FIRST_STRETCHES, count_of
+from sim.conditions.tree import All, Either, Latched, Not
+from sim.conditions.watches import (
+    BRANCH,
+    COMPARES,
+    FAILS,
+    HOLDS,
+    NO_WATCH,
+    STATUS,
+    TIMER,
+    TIMER_COUNTS,
+    TIMER_HOLDS,
+    WATCH,
+    Records,
+    Tables,
+)
 from sim.policy.timers import Timers
-from sim.tools.samples import Pool
-from sim.world.kernel import ANY_CHANGE, WATCH, Watches
+from sim.runtime.compiler import fresh
 
-_FIELDS = WATCH.names or ()
-_WORDS, _HOLDS, _ARMED = len(_FIELDS), _FIELDS.index("holds"), _FIELDS.index("armed")
-
-
-def watches_for_change(cells: Iterable[int], armed: bool = True) -> Watches:
-    return np.array([(cell, ANY_CHANGE, 0, False, armed) for cell in cells], WATCH)
+_DUE_AT_ONCE = np.array([(0, False, False)], STATUS)
+_NO_COMPARISON = (0, 0.0, False, NO_WATCH, 0.0, False)
 
 
-@dataclass(frozen=True)
-class _Watched(Condition):
-    """A comparison that the kernel has made. To read it is to ask to be told when it flips."""
-
-    watch: int
-
-    def holds(self, facts: Any) -> Any:
-        words, first = facts.words, self.watch * _WORDS
-        words[first + _ARMED] = True
-        return words[first + _HOLDS] == 1
-
-
-@dataclass(frozen=True)
-class _Timed(Condition):
-    timer: int
-
-    def holds(self, facts: Any) -> Any:
-        return facts.run_out[self.timer]
-
-
-class _Latch(Either):
-    """Whether the timer of `X until Y` counts."""
-
-    def holds(self, facts: Any) -> Any:
-        return self.parts[0].holds(facts) or (facts.judged_timer.counting and not self.parts[1].holds(facts))
+def watches_for_change(cells: Iterable[int], values: Sequence[float] | None = None) -> Records:
+    """Each begins with its cell's value among `values`, or else with 0."""
+    return np.array([(cell, 0 if values is None else values[cell], inf, -inf) for cell in cells], WATCH)
 
 
 class Watchlist:
-    """Some conditions, and what each depends on. It serves any number of episodes.
-
-    Each distinct `for` has a timer, and is judged before whatever contains it. So a short glance wakes no rule.
-    """
+    """Some conditions as branches, with a timer for each distinct `for`. It serves any number of episodes."""
 
     def __init__(
         self, conditions: Sequence[Condition], cell_of: Mapping[str, int], shown: Timers | None = None
     ) -> None:
         """The counts of the timers in `shown` can be asked for."""
-        self.cell_of = cell_of
-        self._watches: dict[tuple[float, ...], int] = {}
-        self._timers: dict[tuple[Any, ...], int] = {}
-        self.timed: list[Sustained] = []
-        wired = [condition.replacing(self._wire) for condition in conditions]
+        self._cell_of = cell_of
+        self._watches: dict[int, int] = {}
+        self._branches: dict[tuple[Any, ...], int] = {}
+        self._timer_of_text: dict[str, int] = {}
+        self._timers: list[tuple[int, Timer]] = []
+        firsts = [self._chain(condition, HOLDS, FAILS) for condition in conditions]
         self.shown = {name: self._timer_of(condition) for name, condition in (shown or {}).items()}
-        self.judged: list[Any] = [*(inner for inner, *_ in self._timers), *wired]
-        self.watches = np.array([(*watch, False, watch[1] == ANY_CHANGE) for watch in self._watches], WATCH)
-        self.users_of_watch: list[set[int]] = [set() for _ in self._watches]
-        self.users_of_timer: list[set[int]] = [set() for _ in self._timers]
-        for position, condition in enumerate(self.judged):
-            for node in condition.walk():
-                if isinstance(node, _Timed):
-                    self.users_of_timer[node.timer].add(position)
-                elif isinstance(node, _Watched):
-                    self.users_of_watch[node.watch].add(position)
-                elif isinstance(node, Compare):
-                    for name in node.names():
-                        self.users_of_watch[self._watch(name, ANY_CHANGE, 0)].add(position)
+        self.watches = np.array([(cell, MISSING, inf, -inf) for cell in self._watches], WATCH)
+        self.branches = np.array(list(self._branches), BRANCH)
+        self.first_branches = np.array([*(first for first, _ in self._timers), *firsts], np.int64)
+        fields = TIMER.names or ()
+        self.timers = np.array([tuple(getattr(timer, it) for it in fields) for _, timer in self._timers], TIMER)
 
-    def _wire(self, leaf: Compare | Sustained) -> Condition:
-        if isinstance(leaf, Sustained):
-            return _Timed(self._timer_of(leaf))
-        if leaf.of_length or leaf.other:  # The kernel tells of each change, and Python compares.
-            for name in sorted(leaf.names()):
-                self._watch(name, ANY_CHANGE, 0)
-            return leaf
-        outcomes = sum(OPERATORS[leaf.operator](side, 0) << bit for bit, side in enumerate((-1, 0, 1)))
-        return _Watched(self._watch(leaf.name, outcomes, leaf.number))
+    def _chain(self, condition: Any, if_true: int, if_false: int) -> int:
+        """The first branch of a chain that judges `condition`, and goes on to one of these two."""
+        if isinstance(condition, Not):
+            return self._chain(condition.parts[0], if_false, if_true)
+        if isinstance(condition, All):
+            for part in reversed(condition.parts):
+                if_true = self._chain(part, if_true, if_false)
+            return if_true
+        if isinstance(condition, Either):
+            for part in reversed(condition.parts):
+                if_false = self._chain(part, if_true, if_false)
+            return if_false
+        if isinstance(condition, Sustained):
+            return self._branch(TIMER_HOLDS, self._timer_of(condition), *_NO_COMPARISON, if_true, if_false)
+        return self._branch(COMPARES, *self._comparison(condition), if_true, if_false)
+
+    def _comparison(self, it: Compare) -> tuple[Any, ...]:
+        outcomes = sum(OPERATORS[it.operator](side, 0) << bit for bit, side in enumerate((-1, 0, 1)))
+        other = self._watch(it.other) if it.other else NO_WATCH
+        return self._watch(it.name), outcomes, it.number, it.of_length, other, it.scale, it.other_of_length
 
     def _timer_of(self, condition: Sustained) -> int:
-        inner = condition.inner.replacing(self._wire)
-        if isinstance(condition, Latched):
-            inner = _Latch((inner, condition.release.replacing(self._wire)))
-        key = inner, condition.for_ms, condition.window_ms, condition.reset_ms
-        if self._timers.setdefault(key, len(self.timed)) == len(self.timed):
-            self.timed.append(condition)
-        return self._timers[key]
+        if (text := str(condition)) not in self._timer_of_text:
+            otherwise = FAILS
+            if isinstance(condition, Latched):
+                self._chain(condition.inner, HOLDS, FAILS)  # The timers inside come first, and then it has its place.
+                kept = self._chain(condition.release, FAILS, HOLDS)
+                otherwise = self._branch(TIMER_COUNTS, len(self._timers), *_NO_COMPARISON, kept, FAILS)
+            first = self._chain(condition.inner, HOLDS, otherwise)
+            self._timer_of_text[text] = len(self._timers)
+            self._timers.append((first, Timer(condition)))
+        return self._timer_of_text[text]
 
-    def _watch(self, name: str, outcomes: int, number: float) -> int:
-        return self._watches.setdefault((self.cell_of[name], outcomes, number), len(self._watches))
+    def _branch(self, *fields: Any) -> int:
+        return self._branches.setdefault(fields, len(self._branches))
+
+    def _watch(self, name: str) -> int:
+        return self._watches.setdefault(self._cell_of[name], len(self._watches))
+
+
+NOTHING = Watchlist([], {})
 
 
 class Watcher:
-    """Which of a watchlist's conditions hold, in one episode.
+    """Which of a watchlist's conditions hold, in one episode. The kernel works on its `tables`."""
 
-    Judging stops at the first part that decides, and only what was read is armed. So the speed may cross the limits of
-    twenty rules and wake nobody, as long as their other parts are false.
-    """
-
-    def __init__(self, watchlist: Watchlist, cells: Sequence[float], pool: Pool) -> None:
-        self._list, self._cells, self._pool = watchlist, cells, pool
-        self.words = memoryview(bytearray(watchlist.watches.tobytes())).cast("q")
-        self.watches = np.frombuffer(self.words, WATCH)
-        """For the kernel. Python reads the same memory as `words`, which is many times faster."""
-        self._timers = list(map(timer_for, watchlist.timed))
-        self.run_out = [False] * len(self._timers)
-        self._running: dict[int, float] = {}
-        self.due_ms = inf
-        """When the next `for` flips, unless a comparison does first. `update` must be called then."""
-        self._stale = set(range(len(watchlist.judged)))
+    def __init__(self, watchlist: Watchlist) -> None:
+        self._shown, timers, firsts = watchlist.shown, fresh(watchlist.timers), watchlist.first_branches
+        stretches, holding = np.empty((len(timers), 3, FIRST_STRETCHES)), np.zeros(len(firsts) - len(timers), np.bool_)
+        status = fresh(_DUE_AT_ONCE)
+        self.tables = Tables(fresh(watchlist.watches), watchlist.branches, firsts, timers, stretches, holding, status)
+        self._flags = status.view(np.int64).data[1:]  # which Python reads many times faster than a record
         self.holding: set[int] = set()
 
-    def update(self, now_ms: int, flipped: Iterable[int]) -> list[int]:
-        """Judge again what has flipped or run out, and list the conditions that have changed."""
-        stale, judged, timers = self._stale, self._list.judged, len(self._timers)
-        for watch in flipped:
-            stale |= self._list.users_of_watch[watch]
-        if now_ms >= self.due_ms:
-            stale.update(timer for timer, due_ms in self._running.items() if now_ms >= due_ms)
-        if not stale:
+    def changes(self) -> list[int]:
+        """The conditions that have changed since it was last asked. Ask whenever the kernel has news."""
+        flags, tables = self._flags, self.tables
+        if not (flags[0] or flags[1]):
             return []
-        if min(stale) < timers:
-            for timer in range(timers):
-                if timer in stale:
-                    stale.remove(timer)
-                    self._time(timer, now_ms)
-            self.due_ms = min(self._running.values(), default=inf)
-        changed = [it - timers for it in stale if judged[it].holds(self) != (it - timers in self.holding)]
-        stale.clear()
-        self.holding.symmetric_difference_update(changed)
-        return changed
-
-    def _time(self, position: int, now_ms: int) -> None:
-        self.judged_timer = timer = self._timers[position]
-        counts = self._list.judged[position].holds(self)
-        if counts == timer.counting and now_ms < timer.due_ms:
-            return
-        timer.update(now_ms, counts)
-        if timer.due_ms < inf:
-            self._running[position] = timer.due_ms
-        else:
-            self._running.pop(position, None)
-        if timer.holds != self.run_out[position]:
-            self.run_out[position] = timer.holds
-            self._stale |= self._list.users_of_timer[position]
+        if flags[1]:
+            self.tables = tables._replace(stretches=np.tile(tables.stretches, 2))
+        flags[0] = flags[1] = 0
+        changed = self.holding.symmetric_difference(tables.holding.nonzero()[0].tolist())
+        self.holding ^= changed
+        return sorted(changed)
 
     def counts_ms(self, now_ms: int) -> dict[str, int]:
         """The counts of the timers that the watchlist shows."""
-        return {name: self._timers[position].count_ms(now_ms) for name, position in self._list.shown.items()}
-
-    def value(self, name: str) -> float:
-        return self._cells[self._list.cell_of[name]]
-
-    def length(self, name: str) -> float:
-        code = self._cells[self._list.cell_of[name]]
-        return len(self._pool.value(code)) if code == code else MISSING
+        timers, stretches = self.tables.timers, self.tables.stretches
+        return {name: int(count_of(timers[at], stretches[at], now_ms)) for name, at in self._shown.items()}

@@ -10,9 +10,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock
+from types import FunctionType
 from typing import Any, TypeVar, cast
-
-import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +30,7 @@ def compiled(function: Function) -> Function:
 
 
 def kernel(entry: Function, what: str, *arguments: object, variant: object = None) -> Function:
-    """Compile `entry` for arguments like these, or load it from the cache. All that it calls must be in its package.
+    """Compile `entry` for arguments like these, or load it from the cache.
 
     Every later call of that `variant` must pass the same types.
     They are not checked, which would take longer than many a call.
@@ -44,7 +43,7 @@ def kernel(entry: Function, what: str, *arguments: object, variant: object = Non
 
 def fresh(table: Any) -> Any:
     """A copy of a kernel's table of records. NumPy's own copies field by field, and takes ten times as long."""
-    return np.frombuffer(bytearray(table.tobytes()), table.dtype)
+    return type(table)(table.shape, table.dtype, bytearray(table.tobytes()))
 
 
 def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) -> Any:
@@ -55,7 +54,8 @@ def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) 
         register_jitable(**_OPTIONS)(_pending.pop())
     # Numba's cache sees changes to the entry's own file only, so the name carries a hash of the rest.
     package = Path(entry.__code__.co_filename).parent
-    sources = [Path(__file__), *sorted(package.rglob("*.py"))]
+    called = {Path(it.__code__.co_filename) for it in _called_by(entry, set())}
+    sources = sorted({Path(__file__), *package.rglob("*.py"), *called})
     entry.__qualname__ = f"{entry.__name__}_{_digest(sources)}"
     types, jit = tuple(map(numba.typeof, arguments)), partial(numba.njit, nogil=True, **_OPTIONS)
     # Numba raises RuntimeError if it finds no folder to write to, and OSError if the disk is full.
@@ -68,6 +68,14 @@ def _compile(entry: Callable[..., Any], what: str, arguments: Iterable[object]) 
         "Compiling %s, with no cache. To keep it, set NUMBA_CACHE_DIR to a folder that only you can write.", what
     )
     return jit()(entry).compile(types)
+
+
+def _called_by(function: Any, found: set[Any]) -> set[Any]:
+    for callee in map(function.__globals__.get, function.__code__.co_names):
+        if isinstance(callee, FunctionType) and callee not in found:
+            found.add(callee)
+            _called_by(callee, found)
+    return found
 
 
 def _is_trusted(cache: Path, package: Path) -> bool:

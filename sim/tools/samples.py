@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.conditions import MISSING, Column
+from sim.conditions.tree import LIST_CODES_APART
 from sim.tools.tool import to_json
 
 BLOCK_ROWS = 32_768
@@ -38,9 +39,9 @@ class Pool:
     def add(self, value: Any) -> float:
         text = to_json(value)
         if text not in self._codes:
-            self._codes[text] = self._next_code
-            self._entries[self._next_code] = (value, text)
-            self._next_code += 1
+            code = self._codes[text] = self._next_code + (len(value) if isinstance(value, list) else 0)
+            self._entries[code] = (value, text)
+            self._next_code += LIST_CODES_APART
         return self._codes[text]
 
     def value(self, code: float) -> Any:

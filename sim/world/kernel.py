@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.conditions import MISSING
+from sim.conditions.watches import Watched, differs, due_ms, pause, see_sample, see_timers
 from sim.errors import InputError, unknown
 from sim.runtime.compiler import compiled, kernel
 from sim.tools.samples import MOST_ACTORS, ActorRows, Samples
@@ -21,92 +22,16 @@ from sim.world.logged import (
     set_quantities,
 )
 from sim.world.models import STATES, Memory, tick
-from sim.world.road.actors import BLANK, Actor, ActorTable, Road, Scene, ScriptTables
+from sim.world.road.actors import BLANK, Actor, ActorTable, Scene, ScriptTables
 from sim.world.road.manoeuvres import CONDITION_FIELDS
 from sim.world.scripted import MOVER
 from sim.world.sensors import rounded, sense
 from sim.world.state import Floats, Integers, Positions, Trace
 
+NO_NEWS = -1
 _NO_TRACE = np.zeros((2, 1))
 _NO_SCRIPT = ScriptTables(np.zeros(0, MOVER), np.zeros((0, 2, 5)), np.zeros((2, 5)), np.zeros(0, GAUGE))
 _NO_ACTORS, _ACTOR = np.tile(BLANK, MOST_ACTORS), np.dtype(Actor)
-
-
-class Watch:
-    """A cell compared with a number. A flip is reported only if the watch is `armed`, and disarms it."""
-
-    cell: np.uint64
-    outcomes: np.int64
-    """Its bits say whether the comparison holds below, at and above the number."""
-    number: float
-    holds: int
-    armed: int
-
-
-WATCH = np.dtype(list(Watch.__annotations__.items()))
-Watches = NDArray[Any]
-ANY_CHANGE = -1
-"""In place of `outcomes`: every new value is a flip, and stays armed. `number` is then the last value."""
-
-# Noise makes a comparison's result unpredictable, so these compute where they might branch.
-
-
-@compiled
-def differs(one: float, other: float) -> bool:
-    return (one != other) & (not (isnan(one) & isnan(other)))
-
-
-@compiled
-def _holds(watch: Watch, value: float) -> int:
-    side = int(value < watch.number) | int(value == watch.number) << 1 | int(value > watch.number) << 2
-    return int(watch.outcomes & side > 0)
-
-
-@compiled
-def _has_flipped(watch: Watch, value: float) -> bool:
-    return differs(value, watch.number) if watch.outcomes == ANY_CHANGE else bool(_holds(watch, value) != watch.holds)
-
-
-@compiled
-def shortlist(watchlists: tuple[Watches, ...], steady: Integers, resting: Floats, room: Watches) -> int:
-    """Copy into `room` those that can flip while the `steady` cells keep their `resting` values, and count them."""
-    count = 0
-    for watches in watchlists:
-        for watch in watches:
-            rests = watch.cell < len(steady) and steady[watch.cell] != 0
-            if watch.armed and (not rests or _has_flipped(watch, resting[watch.cell])):
-                room[count] = watch
-                count += 1
-    return count
-
-
-@compiled
-def any_flips(watches: Watches, cells: Floats) -> bool:
-    flips = 0
-    for watch in watches:
-        flips += _has_flipped(watch, cells[watch.cell])
-    return flips > 0
-
-
-@compiled
-def list_flips(watchlists: tuple[Watches, ...], cells: Floats, flipped: Integers) -> int:
-    """Number the watches on through all the lists, put those that have flipped in `flipped`, and count them.
-
-    Also brings the watches that are not armed up to date, since Python may read them next.
-    """
-    flips = number = 0
-    for watches in watchlists:
-        for watch in watches:
-            value = cells[watch.cell]
-            if watch.armed and _has_flipped(watch, value):
-                watch.armed, flipped[flips] = watch.outcomes == ANY_CHANGE, number
-                flips += 1
-            if watch.outcomes == ANY_CHANGE:
-                watch.number = value
-            else:
-                watch.holds = _holds(watch, value)
-            number += 1
-    return flips
 
 
 class KernelArrays(NamedTuple):
@@ -128,9 +53,6 @@ class KernelArrays(NamedTuple):
     changed_ms: Floats
     scene: Scene
     log: Playback
-    watchlists: tuple[Watches, ...]
-    shortlisted: Watches
-    flipped: Integers
     values: Floats
     """With `kept`, `steady` and `resting`, as in `Samples`."""
     kept: Integers
@@ -141,34 +63,48 @@ class KernelArrays(NamedTuple):
     actor_rows: ActorRows
 
 
-def advance(arrays: KernelArrays, row: int, first_tick: int, ticks: int, tick_ms: int) -> tuple[int, int]:
-    """Run up to `ticks` ticks into `values`, from `row`. Returns how many ran, and how many watches `flipped` lists."""
-    cells, history, state = arrays.cells, arrays.history, arrays.state[0]
-    world, time = state.world, state.world.time
-    bits, resting = cells.view(np.int64), arrays.resting.view(np.float64)
+def advance(
+    arrays: KernelArrays, watched: Watched, row: int, first_tick: int, until_ms: int, tick_ms: int
+) -> tuple[int, int, int]:
+    """Run ticks into `values` from `row`, and the timers between them, until that time, news or a full block.
+
+    Returns how many ticks ran, the time of the news or NO_NEWS, and when the next tick or timer is due.
+    """
+    bits, room, done, news_ms = arrays.cells.view(np.int64), len(arrays.actor_rows.per_tick) - row, 0, NO_NEWS
     moving = _list_moving(arrays, arrays.resting)
-    watched = shortlist(arrays.watchlists, arrays.steady, resting, arrays.shortlisted)
-    for done in range(ticks):
-        count = first_tick + done
-        time.now_ms, time.elapsed_s = count * tick_ms, time.tick_s if count else 0.0
-        tick(world, arrays.scene, arrays.log)
-        _measure(arrays, history[count & (len(history) - 1)])
-        sense(
-            state.arrays.sensors, state.arrays.channels, history, world.faults, world.weather, time, count, arrays.log
-        )
-        _report(arrays, time.now_ms)
+    while news_ms == NO_NEWS:
+        next_tick_ms = (first_tick + done) * tick_ms
+        now_ms = int(min(due_ms(watched), next_tick_ms))
+        if now_ms > until_ms or (now_ms == next_tick_ms and done == room):
+            break
+        if now_ms < next_tick_ms:
+            if done:
+                pause(watched, arrays.cells)
+            news_ms = now_ms if see_timers(watched, now_ms) else NO_NEWS
+            continue
+        _take_sample(arrays, first_tick + done, now_ms)
         if _any_wakes(arrays, bits):
             moving = _list_moving(arrays, bits)
-            watched = shortlist(arrays.watchlists, arrays.steady, resting, arrays.shortlisted)
         sample = arrays.values[:, row + done]
         for index in range(moving):
-            sample[arrays.moving[index]] = cells[arrays.moving[index]]
-        is_full = len(arrays.actor_rows.entry) > 0 and _sample_actors(
-            arrays.actor_rows, row + done, arrays.scene, world.road
-        )
-        if any_flips(arrays.shortlisted[:watched], cells) or is_full:
-            return done + 1, list_flips(arrays.watchlists, cells, arrays.flipped)
-    return ticks, list_flips(arrays.watchlists, cells, arrays.flipped)
+            sample[arrays.moving[index]] = arrays.cells[arrays.moving[index]]
+        if len(arrays.actor_rows.entry) and _sample_actors(arrays, row + done):
+            room = done + 1
+        done, news_ms = done + 1, now_ms if see_sample(watched, arrays.cells, now_ms) else NO_NEWS
+    if done:
+        pause(watched, arrays.cells)
+    return done, news_ms, int(min(due_ms(watched), (first_tick + done) * tick_ms))
+
+
+@compiled
+def _take_sample(arrays: KernelArrays, count: int, now_ms: int) -> None:
+    history, state = arrays.history, arrays.state[0]
+    world, time = state.world, state.world.time
+    time.now_ms, time.elapsed_s = now_ms, time.tick_s if count else 0.0
+    tick(world, arrays.scene, arrays.log)
+    _measure(arrays, history[count & (len(history) - 1)])
+    sense(state.arrays.sensors, state.arrays.channels, history, world.faults, world.weather, time, count, arrays.log)
+    _report(arrays, time.now_ms)
 
 
 @compiled
@@ -194,8 +130,9 @@ def _report(arrays: KernelArrays, now_ms: float) -> None:
 
 
 @compiled
-def _sample_actors(rows: ActorRows, tick_row: int, scene: Scene, road: Road) -> bool:
+def _sample_actors(arrays: KernelArrays, tick_row: int) -> bool:
     """Add a row for each actor that is there, and say whether the next tick's might not fit."""
+    rows, scene, road = arrays.actor_rows, arrays.scene, arrays.state[0].world.road
     first = filled = rows.counts[0]
     for place in range(int(road.count)):
         actor = scene.actors[scene.order[place]]
@@ -240,7 +177,9 @@ class Kernel:
         samples: Samples,
         gauges: Floats | None = None,
     ) -> None:
-        self.layout, self.tick_ms, self.next_tick, self._samples = layout, tick_ms, 0, samples
+        self.layout, self.tick_ms, self._next_tick, self._samples = layout, tick_ms, 0, samples
+        self.next_ms = 0
+        """When the next tick or timer is due."""
         gauges = np.zeros(0) if gauges is None else gauges
         self._cells = np.concatenate((layout.initial, layout.sensors.cells(settings, tick_ms), gauges, _NO_ACTORS))
         self._first_gauge = len(self._cells) - len(_NO_ACTORS) - len(gauges)
@@ -265,11 +204,9 @@ class Kernel:
         """What each Context column is pinned to, as an attribute of that name."""
 
     def start(
-        self, watchlists: tuple[Watches, ...], traces: Mapping[str, Trace], curves: Floats, logged: Mapping[str, Logged]
+        self, watched: Watched, traces: Mapping[str, Trace], curves: Floats, logged: Mapping[str, Logged]
     ) -> None:
-        """From now on, `run` stops at each flip of a watch."""
-        layout, samples, watches = self.layout, self._samples, sum(map(len, watchlists))
-        self._flipped = np.empty(watches, np.int64)
+        layout, samples = self.layout, self._samples
         logs = traces.get("car", _NO_TRACE), traces.get("lead", _NO_TRACE)
         self._arrays = KernelArrays(
             cells=self._cells,
@@ -285,9 +222,6 @@ class Kernel:
                 np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.int64), curves, *logs, self.script
             ),
             log=playback(layout.feeds(logged, samples.pool) if logged else (), self._cells),
-            watchlists=watchlists,
-            shortlisted=np.empty(watches, WATCH),
-            flipped=self._flipped,
             values=samples.values,
             kept=samples.kept,
             steady=samples.steady,
@@ -295,17 +229,22 @@ class Kernel:
             moving=np.empty(len(samples.steady), np.uint64),
             actor_rows=samples.actors,
         )
-        self._advance = kernel(advance, "the simulation kernel", self._arrays, 0, 0, 0, 0, variant=layout.variant)
+        arguments = self._arrays, watched, 0, 0, 0, 0
+        self._advance = kernel(advance, "the simulation kernel", *arguments, variant=layout.variant)
 
-    def run(self, last_tick: int) -> list[int]:
-        """Sample ticks up to `last_tick`, or until the block is full or watches flip. Returns those that did."""
+    def run(self, until_ms: int, watched: Watched) -> int:
+        """Go on to that time, or until the block is full or there is news. Returns the time of that, or NO_NEWS."""
         samples = self._samples
-        ticks = min(last_tick + 1 - self.next_tick, samples.capacity - samples.filled)
-        done, flips = self._advance(self._arrays, samples.filled, self.next_tick, ticks, self.tick_ms)
-        self.next_tick += done
+        done, news_ms, self.next_ms = self._advance(
+            self._arrays, watched, samples.filled, self._next_tick, until_ms, self.tick_ms
+        )
+        self._next_tick += done
         samples.filled += done
-        flipped: list[int] = self._flipped[:flips].tolist() if flips else []
-        return flipped
+        return news_ms
+
+    @property
+    def next_tick_ms(self) -> int:
+        return self._next_tick * self.tick_ms
 
     def truth(self, name: str) -> Any:
         """A true quantity as of the last tick, or None while its subject is absent."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import sim
 from sim.analysis.expectations import LiveJudge
 from sim.animation.log import Reported, animate
-from sim.conditions import parse_condition, timer_for
+from sim.conditions import Timer, parse_condition
 from sim.conditions.series import Series
 from sim.engine import Episode, Recorder, make_plan
 from sim.errors import InputError
@@ -34,7 +34,7 @@ def judged(text, **columns):
 def test_a_window_counts_as_one_would_by_hand(lengths, for_ms, slack_ms, reset_ms):
     inner = [at % 2 == 1 for at, length in enumerate(lengths) for _ in range(length)]
     text = f"truth.kss > 1 for {for_ms}ms in {for_ms + slack_ms}ms" + (f" reset after {reset_ms}ms" if reset_ms else "")
-    timer, cleared = timer_for(parse_condition(text, COLUMNS)), 0
+    timer, cleared = Timer(parse_condition(text, COLUMNS)), 0
     for t_ms, now in enumerate(inner):
         if reset_ms and t_ms >= reset_ms and not any(inner[t_ms - reset_ms : t_ms]):
             cleared = t_ms
