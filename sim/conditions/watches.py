@@ -89,11 +89,11 @@ def differs(one: float, other: float) -> bool:
 
 @compiled
 def _any_moved(watches: Records, cells: NDArray[np.float64]) -> bool:
-    moved = False
-    for watch in watches:  # Noise makes each answer unpredictable, so this computes where it might branch.
+    for watch in watches:
         value = cells[watch.cell]
-        moved |= differs(value, watch.value) & (not ((watch.low < value) & (value < watch.high)))
-    return moved
+        if value != watch.value and not watch.low < value < watch.high and differs(value, watch.value):
+            return True
+    return False
 
 
 @compiled

@@ -82,7 +82,9 @@ def texts(values: Sequence[str | None]) -> pa.Array:
 
 def named(positions: NDArray[Any], names: Sequence[str], present: Present = None) -> pa.Array:
     """Texts as a dictionary array, which Parquet takes without hashing every row."""
-    return pa.DictionaryArray.from_arrays(numbers(positions.astype(np.int32), present), texts(names), safe=False)
+    return pa.DictionaryArray.from_arrays(
+        numbers(positions.astype(np.int32, copy=False), present), texts(names), safe=False
+    )
 
 
 def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:

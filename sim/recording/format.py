@@ -61,12 +61,15 @@ def _sequenced(**types: pa.DataType) -> pa.Schema:
 
 
 ROW_SCHEMAS = {
-    "actors": _schema(
-        t_ms=_INTEGER,
-        actor=_TEXT,
-        **dict.fromkeys(("s_m", "d_m", "speed_mps"), pa.float64()),
-        kind=_TEXT,
-        **dict.fromkeys(("length_m", "width_m", "heading_deg"), pa.float64()),
+    "actors": pa.schema(
+        it.with_nullable(False)  # which is quicker to write
+        for it in _schema(
+            t_ms=_INTEGER,
+            actor=_TEXT,
+            **dict.fromkeys(("s_m", "d_m", "speed_mps"), pa.float64()),
+            kind=_TEXT,
+            **dict.fromkeys(("length_m", "width_m", "heading_deg"), pa.float64()),
+        )
     ),
     "hazards": _schema(t_ms=_INTEGER, kind=_TEXT, tool=_TEXT, end_ms=_INTEGER),
     "actions": _sequenced(tool=_TEXT, arguments=_TEXT, cause=_TEXT, observed_ms=_INTEGER, error=_TEXT),

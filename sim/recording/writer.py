@@ -29,6 +29,9 @@ COMMIT_S = 2.0
 """How often a live drive or a stream is committed, and so about the most that a kill loses of it."""
 PARTS_IN_A_MERGE = 60
 KEYS = ("episode", "t_ms")
+_ENCODINGS = {"episode": "PLAIN", "s_m": "BYTE_STREAM_SPLIT"} | dict.fromkeys(("t_ms", "seq"), "DELTA_BINARY_PACKED")
+_OF_FEW_VALUES = ("speed_mps",)
+"""In a block, though its first rows do not show it."""
 
 
 class JournalTables:
@@ -93,7 +96,7 @@ class TableFile:
             path,
             like.schema,
             compression=compression,
-            use_dictionary=[it for it in like.column_names if it not in encodings and _wants_dictionary(like[it])],
+            use_dictionary=[it for it in like.column_names if it not in encodings and _wants_dictionary(it, like[it])],
             column_encoding=encodings,
             write_statistics=list(KEYS),
             write_batch_size=BLOCK_ROWS,
@@ -119,20 +122,23 @@ def _abandon(writer: pq.ParquetWriter) -> None:
 
 
 def _encodings(schema: pa.Schema) -> dict[str, str]:
-    """Counters are stored as differences. Booleans are only packed: the codec finds their runs faster than RLE does."""
-    counters = {name: "DELTA_BINARY_PACKED" for name in (*KEYS, "seq") if name in schema.names}
-    return counters | {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
+    """Booleans and episodes are left plain: the codec finds their runs faster than an encoding does."""
+    plain = {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
+    return plain | {name: encoding for name, encoding in _ENCODINGS.items() if name in schema.names}
 
 
-def _wants_dictionary(column: pa.ChunkedArray) -> bool:
+def _wants_dictionary(name: str, column: pa.ChunkedArray) -> bool:
     """A dictionary pays for texts, and for numbers that flicker among a few values. For the rest it only costs."""
-    if pa.types.is_dictionary(column.type) or pa.types.is_string(column.type):
+    if pa.types.is_dictionary(column.type) or pa.types.is_string(column.type) or name in _OF_FEW_VALUES:
         return True
     if not len(column):
         return False
     head = floats(column[:2048]).view(np.int64)  # As bits, so that one null equals another.
-    changes = np.count_nonzero(head[1:] != head[:-1])
-    return bool(changes > len(head) / 8 and len(np.unique(head)) < len(head) / 8)
+    return _changes(head) > len(head) / 8 > _changes(np.sort(head))
+
+
+def _changes(values: Any) -> int:
+    return int(np.count_nonzero(values[1:] != values[:-1]))
 
 
 class Part:
@@ -173,7 +179,7 @@ class Part:
         actors, ticks = samples.actors, samples.filled
         if not (count := actors.counts[0]):
             return
-        entry = actors.entry[:count]
+        entry = actors.entry[:count].astype(np.intp)  # which each `take` would otherwise do
         names, kinds, *shape = zip(*described, strict=True)
         arrays = [
             *(numbers(np.repeat(key[:ticks], actors.per_tick[:ticks])) for key in (samples.episode, samples.t_ms)),
@@ -182,7 +188,8 @@ class Part:
             _texts_at(entry, kinds),
             *(numbers(np.array(it, np.float64).take(entry)) for it in shape),
         ]
-        rows = pa.Table.from_arrays(arrays, ROW_SCHEMAS["actors"].names)
+        schema = pa.schema(field.with_type(it.type) for field, it in zip(ROW_SCHEMAS["actors"], arrays, strict=True))
+        rows = pa.Table.from_arrays(arrays, schema=schema)
         self._writing.append(self._thread.submit(self._file("actors", rows).write, rows))
 
     def add_rows(self, episode: int, rows: Rows) -> None:
