@@ -29,7 +29,12 @@ COMMIT_S = 2.0
 """How often a live drive or a stream is committed, and so about the most that a kill loses of it."""
 PARTS_IN_A_MERGE = 60
 KEYS = ("episode", "t_ms")
-_ENCODINGS = {"episode": "PLAIN", "s_m": "BYTE_STREAM_SPLIT"} | dict.fromkeys(("t_ms", "seq"), "DELTA_BINARY_PACKED")
+_ENCODINGS = {
+    ("episode", "int64"): "PLAIN",
+    ("t_ms", "int64"): "DELTA_BINARY_PACKED",
+    ("seq", "int64"): "DELTA_BINARY_PACKED",
+    ("s_m", "double"): "BYTE_STREAM_SPLIT",
+}
 _OF_FEW_VALUES = ("speed_mps",)
 """In a block, though its first rows do not show it."""
 
@@ -124,7 +129,7 @@ def _abandon(writer: pq.ParquetWriter) -> None:
 def _encodings(schema: pa.Schema) -> dict[str, str]:
     """Booleans and episodes are left plain: the codec finds their runs faster than an encoding does."""
     plain = {field.name: "PLAIN" for field in schema if pa.types.is_boolean(field.type)}
-    return plain | {name: encoding for name, encoding in _ENCODINGS.items() if name in schema.names}
+    return plain | {it.name: _ENCODINGS[key] for it in schema if (key := (it.name, str(it.type))) in _ENCODINGS}
 
 
 def _wants_dictionary(name: str, column: pa.ChunkedArray) -> bool:
