@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from sim.world.state import truth as truth
     from sim.world.user_models import Model as Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "ModelPolicy": "sim.agent",
