@@ -1,5 +1,6 @@
 """Conditions followed while an episode runs: the tables that the kernel judges, and what it has found."""
 
+from collections import namedtuple
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 from typing import Any
@@ -27,6 +28,8 @@ from sim.policy.timers import Timers
 from sim.runtime.compiler import fresh
 
 _DUE_AT_ONCE = np.array([(0, False, False)], STATUS)
+_Timer: Any = namedtuple("_Timer", TIMER.names or ())  # type: ignore[misc]
+"""A record's fields as attributes, which NumPy is slow to give."""
 _NO_COMPARISON = (0, 0.0, False, NO_WATCH, 0.0, False)
 
 
@@ -123,5 +126,5 @@ class Watcher:
 
     def counts_ms(self, now_ms: int) -> dict[str, int]:
         """The counts of the timers that the watchlist shows."""
-        timers, stretches = self.tables.timers, self.tables.stretches
-        return {name: int(count_of(timers[at], stretches[at], now_ms)) for name, at in self._shown.items()}
+        read, stretches = self.tables.timers.item, self.tables.stretches
+        return {name: int(count_of(_Timer(*read(at)), stretches[at], now_ms)) for name, at in self._shown.items()}
