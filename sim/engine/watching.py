@@ -3,7 +3,7 @@
 from collections import namedtuple
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from sim.policy.timers import Timers
 from sim.runtime.compiler import fresh
 
 _DUE_AT_ONCE = np.array([(0, False, False)], STATUS)
-_Timer: Any = namedtuple("_Timer", TIMER.names or ())  # type: ignore[misc]
+_TimerFields = namedtuple("_TimerFields", TIMER.names or ())  # type: ignore[misc]
 """A record's fields as attributes, which NumPy is slow to give."""
 _NO_COMPARISON = (0, 0.0, False, NO_WATCH, 0.0, False)
 
@@ -126,5 +126,5 @@ class Watcher:
 
     def counts_ms(self, now_ms: int) -> dict[str, int]:
         """The counts of the timers that the watchlist shows."""
-        read, stretches = self.tables.timers.item, self.tables.stretches
-        return {name: int(count_of(_Timer(*read(at)), stretches[at], now_ms)) for name, at in self._shown.items()}
+        read, stretches, timer = self.tables.timers.item, self.tables.stretches, cast(Any, _TimerFields)
+        return {name: int(count_of(timer(*read(at)), stretches[at], now_ms)) for name, at in self._shown.items()}
