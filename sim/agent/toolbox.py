@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from sim.dataset.prompt import STATUS_DESCRIPTION, STATUS_TOOL, status_of, timers_within
+from sim.dataset.prompt import STATUS_DESCRIPTION, STATUS_TOOL, status_of, with_only
 from sim.drive import Drive
 from sim.engine.plan import ScenarioSource
 from sim.engine.recorder import folder_for
 from sim.errors import InputError, inside, unknown
 from sim.files.validation import Strict, validate
-from sim.policy import Observation
 from sim.recording.folder import claim
 from sim.tools import Payload, Tool
 
@@ -20,14 +19,18 @@ PAGE = 20
 """The most entries of a list in one result."""
 
 
+_WHOLE = BeforeValidator(lambda it: int(it) if isinstance(it, float) and it.is_integer() else it)
+"""In JSON Schema 500.0 is an integer, and some models write every number so."""
+
+
 class NoArguments(Strict):
     pass
 
 
 class Advance(Strict):
-    to_ms: Annotated[int, Field(ge=0)] | None = None
+    to_ms: Annotated[int, Field(ge=0), _WHOLE] | None = None
     """Go to this time, in milliseconds from the start."""
-    by_ms: Annotated[int, Field(ge=1)] | None = None
+    by_ms: Annotated[int, Field(ge=1), _WHOLE] | None = None
     """Or go this far from now."""
     stop_on_change: bool | None = None
     """Stop sooner if something changes. By default true if no time is given, and else false."""
@@ -40,7 +43,7 @@ class ListEntries(Strict):
     """The reading tool whose list was cut."""
     field: str
     """The list's name in its state."""
-    offset: Annotated[int, Field(ge=0)] = 0
+    offset: Annotated[int, Field(ge=0), _WHOLE] = 0
     """How many entries to skip."""
 
 
@@ -175,21 +178,11 @@ class Toolbox:
             return self._entries(checked)
         if name == "finish":
             return {"outcome": self.drive.finish().outcome, "recording": str(self.drive.path)}
-        seen = self._observe()
+        seen = with_only(self.drive.observe(), self.context)
         if name == STATUS_TOOL:
             return status_of(seen)
         states, more = _cut({name: seen.context[name]} if name in self.context else seen.context)
         return ({"state": states[name]} if name in self.context else {"context": states}) | more
-
-    def _observe(self) -> Observation:
-        whole = self.drive.observe()
-        held_ms = {name: ms for name, ms in whole.held_ms.items() if name.partition(".")[0] in self.context}
-        return Observation(
-            {name: whole.context[name] for name in self.context},
-            held_ms,
-            whole.actions,
-            timers_within(whole, self.context),
-        )
 
     def _advance(self, asked: Advance) -> Payload:
         drive = self.drive

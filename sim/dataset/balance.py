@@ -15,11 +15,11 @@ NO_CALL = "no_call"
 WEIGHTS = {"action": 1.0, "rule": 0.3, STAND_DOWN: 0.4, NO_CALL: 2.0}
 """How many rows a stratum should have, relative to an Action's."""
 MOST_WITH_NO_CALL, MOST_WITH_NO_CALL_AND_TWINS = 0.4, 0.55
-"""Of the rows that are no twins. Most looks of a served model are silent, and their twins bring the calls."""
+"""The greatest share with no call, twins aside. With twins it is higher, since a silent row's twin has a call."""
 RARE = 0.2
 """A reason with less than this share of the rows with no call may go past that limit."""
 MOST_NEED, MOST_NEED_OF_A_REASON = 2.0, 3.5
-"""Past these a scarcer row is worth no more, or all the time would go to what hardly ever happens."""
+"""Caps on how much a scarce row is worth. Without them, all the time would go to what hardly ever happens."""
 
 
 def strata_of(moment: Moment) -> Strata:

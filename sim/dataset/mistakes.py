@@ -130,6 +130,8 @@ def _looks(episode: RecordedEpisode) -> dict[int, list[Call]]:
 
 
 class _StudentSource:
+    """One scenario's episodes, as the teacher labels them."""
+
     def __init__(self, scenario: str, episodes: Mapping[str, Sequence[RecordedEpisode]], teacher: _Teacher) -> None:
         self.scenario, self._teacher = scenario, teacher
         self._episodes = {split: list(reversed(of_split)) for split, of_split in episodes.items()}

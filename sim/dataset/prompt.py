@@ -242,7 +242,7 @@ class Prompter:
 
     def narrowed(self, observation: Observation) -> Observation:
         """The Observation with only the readings that the options allow."""
-        return _with_only(observation, self.readings.names)
+        return with_only(observation, self.readings.names)
 
     def __call__(
         self, observation: Observation, explanation: Explanation | None = None, *, inquiry: str | None = None
@@ -253,7 +253,7 @@ class Prompter:
         tools, held_ms = self._tools, observation.held_ms
         if self._distractors and self.explainer:
             actions, readings = self._distractors.around(observation, explanation)
-            tools, observation = [self._declarations[name] for name in actions], _with_only(observation, readings)
+            tools, observation = [self._declarations[name] for name in actions], with_only(observation, readings)
             held_ms = {it: observation.held_ms[it] for it in self.explainer.timed_fields if it in observation.held_ms}
         # In the registry's order, whichever was called first.
         statuses = {name: observation.actions[name] for name in self.registry.actions if name in observation.actions}
@@ -278,10 +278,12 @@ class Prompter:
         return self._compact.read(text) if self._compact else shown
 
 
-def _with_only(observation: Observation, readings: Sequence[str]) -> Observation:
+def with_only(observation: Observation, readings: Iterable[str]) -> Observation:
+    """Without the other Context tools, their `held_ms`, and the timers that name them."""
     context = {name: observation.context[name] for name in readings if name in observation.context}
     held_ms = {name: ms for name, ms in observation.held_ms.items() if name.partition(".")[0] in context}
-    return Observation(context, held_ms, observation.actions, timers_within(observation, context))
+    timers = {name: ms for name, ms in observation.timers.items() if all(it in context for it in _tools_named(name))}
+    return Observation(context, held_ms, observation.actions, timers)
 
 
 def _unpickled(registry: Registry, options: PromptOptions, policy: Payload) -> Prompter:
@@ -344,11 +346,6 @@ def declarations(registry: Registry) -> dict[str, Payload]:
 def status_of(observation: Observation) -> Payload:
     """The status tool's result."""
     return {key: part for key, part in observation.to_dict().items() if key != "context"}
-
-
-def timers_within(observation: Observation, tools: Collection[str]) -> dict[str, int]:
-    """Its timers, but for those that are named after a reading of another tool than these."""
-    return {name: ms for name, ms in observation.timers.items() if all(it in tools for it in _tools_named(name))}
 
 
 @cache

@@ -31,7 +31,7 @@ and booleans, and with none allowed their Actions could never be tested."""
 TWINS_ALLOWANCE = 0.6
 """How much of that share twins may use."""
 HEAD_START, SHORTEST_HEAD_START = 0.25, 4000
-"""The share and the least number of training rows that are selected before the other splits. After fewer, those
+"""The share and the least number of training rows that are selected before the other splits. With fewer, those
 could take the only readings that some rule has."""
 ALIKE_IN_AN_EPISODE, ONE_MORE_ALIKE_EVERY_MS = 4, 120_000
 MOST_FROM_AN_EPISODE = 0.02
@@ -40,12 +40,14 @@ PATIENCE, FEWEST_ROWS = 200, 20
 """A split is given up when PATIENCE simulated episodes in a row bring fewer than FEWEST_ROWS."""
 
 HIDDEN = "have the prompt of a row with the other answer"
+"""Why moments are left out if a template hides what decides them."""
 
 
 class RowSelector:
     """Fills the splits so that each is balanced, and keeps clear of the decisive readings that another has.
 
-    Training goes first, so that the common readings are its own. It also goes last, since by its end few would be left.
+    Training gets a head start, so that the common readings are its own. It fills the rest last, or it would leave the
+    other splits few readings.
     """
 
     def __init__(

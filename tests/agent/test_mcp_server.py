@@ -120,7 +120,7 @@ def test_advance_stops_at_a_change_or_at_a_time(play):
         changed = {"get_lka_status": {"value": True}}
         assert await ask(client, "advance") == {"t_ms": 2000, "ended": False, "changed": changed}
         assert await ask(client, "get_lka_status") == {"t_ms": 2000, "state": {"value": True}}
-        assert (await ask(client, "advance", by_ms=1234))["t_ms"] == 3234
+        assert (await ask(client, "advance", by_ms=1234.0))["t_ms"] == 3234
         assert "to_ms: time only goes forward: expected 3234 or more" in await refusal(client, "advance", to_ms=5)
         assert await ask(client, "advance", watch=[*changed]) == {"t_ms": 10_000, "ended": True, "changed": {}}
         assert (await ask(client, "finish"))["outcome"] == "completed"
