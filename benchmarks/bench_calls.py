@@ -82,8 +82,9 @@ def calls(folder: Path, times: float) -> Timed:
     yield "dataset.build, 300 rows from the sweep", build
     yield "dataset.audit", partial(sim.dataset.audit, rows)
     yield "dataset.score", partial(sim.dataset.score, rows, rows / "test.jsonl")
+    practice = sim.sweep("crossing_pedestrian", round(30 * times), folder / "practice", workers=1, policy="none")
     relabel = partial(sim.dataset.relabel, like=rows, overwrite=True)
-    yield "dataset.relabel, the drive with a Python policy", partial(relabel, folder / "own", folder / "more")
+    yield "dataset.relabel, 30 episodes", partial(relabel, practice, folder / "more")
     cut = partial(
         sim.dataset.windows, signals="truth.gap_m", label="truth.accel_mps2 <= -3", ahead="2s", overwrite=True
     )

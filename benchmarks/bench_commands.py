@@ -51,8 +51,11 @@ def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     yield "dataset score", ["dataset", "score", folder / "rows", folder / "rows" / "test.jsonl"]
     rows = ["--rows", 300 * times, "--out", folder / "simulated"]
     yield "dataset build, 300 rows from the library", ["dataset", "build", "library", *rows]
+    quietly(
+        [*SIM, "sweep", "crossing_pedestrian", "--episodes", 30 * times, "--policy", "none", "--out", folder / "none"]
+    )
     like = ["--like", folder / "rows", "--out", folder / "more"]
-    yield "dataset relabel, 1 h", ["dataset", "relabel", folder / "own", *like]
+    yield "dataset relabel, 30 episodes", ["dataset", "relabel", folder / "none", *like]
     cut = ["--signals", "truth.gap_m", "--label", "truth.accel_mps2 <= -3", "--ahead", "2s", "--out", folder / "cut"]
     yield "dataset windows, the sweep", ["dataset", "windows", folder / "default", *cut]
 
