@@ -123,7 +123,8 @@ class _Parser:
         column, of_length = self._column(name)
         operator = self._take()
         if operator not in OPERATORS:
-            raise _expected(f"one of {' '.join(OPERATORS)} after {name}", operator)
+            example = f", as in `{name} == true`" if column.kind == "boolean" else ""
+            raise _expected(f"one of {' '.join(OPERATORS)} after {name}{example}", operator)
         if column.discrete:
             return self._of_choices(column, operator)
         words = self._words()
@@ -179,6 +180,8 @@ class _Parser:
                 raise _expected("a name such as get_vehicle_speed.value", name)
             if name.startswith("truth.") and not any(known.startswith("truth.") for known in self._columns):
                 raise InputError(f"{name} cannot be named here: a policy sees only what the Context tools report")
+            if name.startswith("actors.") and not any(known.startswith("actors.") for known in self._columns):
+                raise InputError(f"{name} cannot be named here: only a step's `when` sees those of setup.actors")
             raise InputError(unknown("name", name, self._columns))
         of_length = name != column.name
         if column.kind == "list" and not of_length:

@@ -21,6 +21,7 @@ from sim.errors import InputError, unknown
 from sim.files.durations import parse_duration
 
 SHORTEST_REPEAT_MS = 100
+NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_]*$"
 
 _DURATION_SCHEMA = WithJsonSchema({"type": ["string", "integer"], "description": "A duration: 300ms, 90s, 1h30min."})
 
@@ -97,13 +98,15 @@ def explain(fault: ErrorDetails) -> InputError:
             problem = (
                 f"expected a valid number, got {_shown(got)}; write it with a decimal point, and no unit or quotes"
             )
+        case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
+            problem = f"expected a name of letters from A to Z, digits and _, which begins with a letter; got {got!r}"
         case "too_long":  # Pydantic stops counting at the limit, so its `actual_length` may be None.
             problem = f"has {len(got):,} entries, more than the limit of {context['max_length']:,}"
         case "string_too_long":
             problem = f"has {len(got):,} characters, more than the limit of {context['max_length']:,}"
         case _:
             problem = f"{re.sub('^Input should be', 'expected', fault['msg'])}, got {_shown(got)}"
-    return InputError(problem, place=place)
+    return InputError(problem, place=tuple(it for it in place if it != "[key]"))
 
 
 def _shown(value: object) -> str:

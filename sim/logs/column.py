@@ -55,6 +55,9 @@ class LogColumn:
             raise self.error(int(rows[0]), expected, advice)
 
     def take(self, rows: Rows) -> LogColumn:
+        if len(rows) and (rows[1:] - rows[:-1] == 1).all():  # As a drive's mostly are. A slice is ten times as quick.
+            span = int(rows[0]), len(rows)
+            return replace(self, cells=self.cells.slice(*span), places=self.places.slice(*span))
         return replace(self, cells=self.cells.gather(rows), places=self.places.gather(rows))
 
     def floats(self) -> Floats:

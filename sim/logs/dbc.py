@@ -163,7 +163,8 @@ def _values(message: Any, signal: Any, payloads: Payloads) -> Floats:
     length, needed = payloads.shape[1], [signal]
     while needed[-1].multiplexer_signal and len(needed) <= len(message.signals):
         needed.append(message.get_signal_by_name(needed[-1].multiplexer_signal))
-    if (mask := reduce(or_, map(_bits, needed))) >= 256**length:
+    could_fit = all(0 <= it.start < 8 * length and 0 < it.length <= 8 * length for it in needed)
+    if not could_fit or (mask := reduce(or_, map(_bits, needed))) >= 256**length:
         return np.full(len(payloads), np.nan)
     # The library decodes no signal at all of a message in which any two overlap.
     alone = Message(0, message.name, length, needed, strict=False)

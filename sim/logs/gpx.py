@@ -15,16 +15,23 @@ from sim.errors import InputError, unknown
 from sim.logs.column import Floats, Signal
 from sim.logs.source import Request, read_text
 
+MOST_MEGABYTES = 50
+"""The library takes 25 times a file's size in memory."""
+
 
 def read(request: Request) -> Iterator[Signal]:
     path = request.path
-    text = re.sub(r"^\s*<\?xml[^>]*>", "", read_text(path, request.source.encoding)[0])  # It is decoded already.
+    text, _ = read_text(path, request.source.encoding, MOST_MEGABYTES)
+    text = re.sub(r"^\s*<\?xml[^>]*>", "", text)  # It is decoded already.
     try:
         tracks = gpxpy.parse(text).tracks
     except (GPXException, ValueError) as error:
         cause = "this is no valid GPX" if "</gpx>" in text[-200:] else "the file is cut off before its closing </gpx>"
         raise InputError(f"{cause} ({error})", path) from None
     segments = [_by_time(segment.points) for track in tracks for segment in track.segments]
+    for fix in (it for segment in segments for it in segment.values()):
+        if not (abs(fix.latitude) <= 90 and abs(fix.longitude) <= 360):
+            raise InputError(f"expected a place in degrees at {fix.time}, found {fix.latitude}, {fix.longitude}", path)
     timed: dict[float, GPXTrackPoint] = {}
     until_s = -inf
     for segment in sorted(filter(None, segments), key=min):

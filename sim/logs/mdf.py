@@ -88,6 +88,8 @@ def _frames(request: Request, mdf: Any, is_wanted: Callable[[int], object]) -> I
         for first in range(0, count, FRAMES_A_PIECE):
             piece = _get(request.path, mdf, group, index, record_offset=first, record_count=FRAMES_A_PIECE)
             fields = {name.rpartition(".")[2]: piece.samples[name] for name in piece.samples.dtype.names}
+            if not len(piece.samples):
+                raise InputError("the file is cut off or damaged (it has fewer frames than it says)", request.path)
             if lacking := {"ID", "BusChannel", "DataLength", "DataBytes"} - fields.keys():
                 raise InputError(f"its CAN frames lack the standard's {', '.join(sorted(lacking))}", request.path)
             every_id = fields["ID"].astype(np.int64) & ID_BITS

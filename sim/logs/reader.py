@@ -16,6 +16,7 @@ from sim.logs.source import Request, Source, read_bytes
 from sim.logs.times import INSTANT_S, read_times
 from sim.logs.units import SPEED, convert, strip_units, unit_of, units_like
 
+MOST_DRIVES = 100_000
 SHORTEST_ABSENCE_S = 1.0
 _OF_TABLES = ("time", "where", "time_unit", "date_order", "drives")
 
@@ -88,6 +89,9 @@ def drives_of(signal: Signal) -> dict[str, Rows]:
     if signal.drives is None:
         return {"": np.arange(len(signal.values.cells))}
     signal.drives.refuse(signal.drives.cells == "", "expected the name of the row's drive")
+    if signal.drives.cells.n_unique() > MOST_DRIVES:
+        problem = f"the log has more than the limit of {MOST_DRIVES:,} drives"
+        raise InputError(problem, signal.drives.path, field=signal.drives.name)
     groups = signal.drives.cells.to_frame("drive").with_row_index().group_by("drive", maintain_order=True).all()
     return {name: np.array(rows, np.intp) for name, rows in groups.iter_rows()}
 

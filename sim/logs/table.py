@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
@@ -127,15 +128,16 @@ def read_table(request: Request, text: Iterator[str]) -> list[Signal]:
 
     def column(rows: pl.DataFrame, at: int, *label_at: int) -> LogColumn:
         labels: dict[str, int | None] = {header.names[at]: header.line}
-        labels.update(above.select(str(at), "line").iter_rows())
+        labels.update(zip(above[str(at)], above["line"], strict=True))
         for other in map(str, label_at):
             labels.update(rows.unique(other, keep="first").select(other, "line").sort("line").iter_rows())
         return LogColumn(path, header.names[at], rows[str(at)], rows["line"], labels, header.separator)
 
-    signals = []
+    signals, namesakes = [], Counter(map(fold, header.names))
     for at, where in zip(value_at, wheres, strict=True):
-        rows = _matching(path, header, table, where).filter(pl.col(str(at)) != "")
-        is_named = header.line and [fold(it) for it in header.names].count(fold(header.names[at])) == 1
+        used = {at, *where, *unit_at, *tag_at, time_at, drives_at} - {None}
+        rows = _matching(path, header, table[[*map(str, used), "line"]], where).filter(pl.col(str(at)) != "")
+        is_named = header.line and namesakes[fold(header.names[at])] == 1
         signals.append(
             Signal(
                 values=column(rows, at, *where, *unit_at),

@@ -1,6 +1,6 @@
 """The top level of a scenario file, and how `--set` changes it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -83,6 +83,12 @@ class ScenarioFile(Strict):
             if "duration" in self.parameters and self.duration != "$duration":
                 raise InputError("--duration would set this and not the episode's; rename it", place=("duration",))
         return self
+
+
+def refuse_misplaced(data: Any, sections: Collection[str]) -> None:
+    for key in data if isinstance(data, dict) else ():
+        if key in sections and key not in ScenarioFile.model_fields:
+            raise InputError("this is a section of `setup`; indent it under that", place=(key,))
 
 
 SETTABLE = ("duration", "start", "tick", "setup", "openscenario", "log", "sensors", "draws")

@@ -22,7 +22,17 @@ from sim.runtime.randomness import quantile
 from sim.scenario import openscenario
 from sim.scenario.distributions import Distribution, read_range
 from sim.scenario.expectations import Expectation, label_of, read_expectation
-from sim.scenario.file import CASE, DRIVE, ScenarioFile, Timing, blame, has_drives, is_varied, with_settings
+from sim.scenario.file import (
+    CASE,
+    DRIVE,
+    ScenarioFile,
+    Timing,
+    blame,
+    has_drives,
+    is_varied,
+    refuse_misplaced,
+    with_settings,
+)
 from sim.scenario.log import GAP, LEAD_SPEED, SPEED, Log, LoggedDrive, read_trace
 from sim.scenario.steps import Step, check_links, check_pace, read_step
 from sim.tools import Payload, Registry
@@ -81,6 +91,7 @@ class Scenario:
     ) -> None:
         """It shares the logs that a scenario `like` it has read."""
         with document.blame():
+            refuse_misplaced(document.data, models.sections)
             validate(ScenarioFile, document.data)
         self._original = document
         named_before = set(named_in(document.data))

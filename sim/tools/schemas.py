@@ -19,11 +19,11 @@ from pydantic_core import SchemaError
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
 from sim.errors import InputError, unknown
-from sim.files.validation import Strict, explain, unknown_key
+from sim.files.validation import NAME_PATTERN, Strict, explain, unknown_key
 
 LARGEST_INTEGER = 2**53  # Past it a float, which is how samples are held, loses digits.
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=64)]
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=64)]
 Type = Literal["OBJECT", "ARRAY", "STRING", "NUMBER", "INTEGER", "BOOLEAN"]
 _TYPES_WITH = {
     "properties": ("OBJECT",),

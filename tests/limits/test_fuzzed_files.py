@@ -1,10 +1,6 @@
 """Whatever a file holds, it is refused with an InputError, or else it works."""
 
 import json
-from collections import Counter
-from contextlib import contextmanager
-
-import pytest
 
 import sim
 from sim.conditions import parse_condition
@@ -32,6 +28,21 @@ timeline:
 expect:
   - {showing: [trigger_hud_warning], severity: 1, after: look, within: $wait}
   - {never: {call: trigger_hud_warning, with: {level: info}}, after: {event: crash}, by: truth.gap_m < $gap}
+"""
+ROAD = """\
+duration: 3s
+setup:
+  road: {lanes: 3, oncoming_lanes: 1, curves: [{at_m: 20, length_m: 30, radius_m: 250, to: left}]}
+  car: {lane: 2, speed_kph: 100}
+  traffic: {vehicles: 4, speed_kph: 100, within_m: 200}
+  actors:
+    van: {kind: van, lane: 2, ahead_m: 40, speed_kph: 100, drives: traffic}
+    child: {kind: pedestrian, lane: 1, ahead_m: 30, speed_kph: 5, heading: left, waits: true}
+draws: {reaction: 0.9}
+timeline:
+  - {when: actors.van.ahead_m < 90 for 100ms in 1s, do: actor.change_lane, with: {actor: van, to: left, takes: 1s}}
+  - {at: 1s, do: actor.appear, with: {actor: child}}
+  - {at: 1s, do: actor.brake, with: {actor: van, decel_mps2: 8}, for: 1s}
 """
 POLICY = """\
 extends: none
@@ -85,32 +96,13 @@ tools:
     stand_down: {value: 0, level: low}
 """
 CONDITION = (
-    "not ( truth.gap_m <= $gap or truth.gaze != left for 1.5 s ) and get_recent_warning_history.warnings.length > 0"
+    "not ( truth.gap_m <= 2 * ( $gap - truth.ttc_s ) or truth.gaze != left for 1.5 s in 3s + 1s reset after 1s ) "
+    "and get_recent_warning_history.warnings.length > 0 until truth.kss > $gap / 4"
 )
 
 
 def data_of(text):
     return Document.parse(text).data
-
-
-@pytest.fixture
-def attempt():
-    """Counts what was refused and what worked. A test that saw only one of the two has tested too little."""
-    counts = Counter()
-
-    @contextmanager
-    def attempt(what):
-        try:
-            yield
-            counts["worked"] += 1
-        except sim.InputError:
-            counts["refused"] += 1
-        except Exception as error:
-            error.add_note(f"With: {what!r}")
-            raise
-
-    yield attempt
-    assert counts.keys() == {"worked", "refused"}
 
 
 def run(plan):
@@ -167,6 +159,13 @@ def test_setup_and_effects_at_the_edges_of_their_ranges(attempt):
             for name in random.sample(sorted(BUILT_IN.effects), 4)
         ]
         with attempt(data := {"duration": "3s", "setup": setup, "timeline": steps}):
+            run(make_plan([data], policy=policy))
+
+
+def test_roads_and_actors(attempt):
+    scenario, policy = data_of(ROAD), sim.load_policy("default")
+    for random in randoms(40):
+        with attempt(data := mutated(scenario, random)):
             run(make_plan([data], policy=policy))
 
 

@@ -222,6 +222,7 @@ def test_a_workbook_names_its_sheets_and_rows(tmp_path):
     with pytest.raises(sim.InputError, match="Pick one with `sheet`: Out, Back"):
         driven(path, **fields)
     assert driven(path, **fields, sheet="Back") == pytest.approx((10, 200))
+    assert driven(path, time=2, speed=3, sheet="Back") == pytest.approx((10, 200))
     with pytest.raises(sim.InputError, match=r"a.xlsx:6: t: time goes backwards"):
         driven(write_workbook(path, [0, 2, 1]), **fields)
     path.write_bytes(path.read_bytes()[:-200])

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from sim.conditions import Column
 from sim.errors import InputError
-from sim.files.validation import Period, Strict
+from sim.files.validation import NAME_PATTERN, Period, Strict
 from sim.tools import Payload
 from sim.world.hooks import Acceleration, LaneNumber, Speed, World, effect, setup
 from sim.world.road.actors import (
@@ -34,7 +34,7 @@ from sim.world.road.weather import Weather
 from sim.world.state import KPH, UNITS
 from sim.world.vehicle.car import Car
 
-ActorName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$", max_length=40)]
+ActorName = Annotated[str, Field(pattern=NAME_PATTERN, max_length=40)]
 CONDITION_FIELDS = ("ahead_m", "aside_m", "speed_kph", "lane")
 """What a step's condition can name of an actor."""
 
