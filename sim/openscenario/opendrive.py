@@ -25,7 +25,7 @@ HIDES_FROM_HEIGHT_M, HIDES_FROM_SIZE_M, DRIVEN_OVER_M = 0.5, 1.0, 0.1
 
 
 class Cubics:
-    """A value along a road, as a cubic from each of several starts."""
+    """A value along a road, as a cubic from each of several starts. Before the first it does not change."""
 
     def __init__(self, elements: Sequence[Element], start: str, from_m: float = 0.0) -> None:
         self.rows = sorted((from_m + it.number(start), *(it.number(name, 0.0) for name in "abcd")) for it in elements)
@@ -35,7 +35,7 @@ class Cubics:
         if not self.rows:
             return 0.0
         begins_m, a, b, c, d = self.rows[max(bisect_right(self.rows, s_m, key=lambda row: row[0]) - 1, 0)]
-        return a + (s_m := s_m - begins_m) * (b + s_m * (c + s_m * d))
+        return a + (s_m := max(s_m - begins_m, 0.0)) * (b + s_m * (c + s_m * d))
 
 
 class Lane(NamedTuple):

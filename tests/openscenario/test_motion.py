@@ -255,3 +255,12 @@ def test_a_distance_in_an_entitys_frame_is_not_that_along_the_road(play):
     arcs_m = [radius_m - ms / 100 for ms in ends_ms.values()]
     chord_m = hypot(radius_m * sin(arcs_m[2] / radius_m), radius_m * (1 - cos(arcs_m[2] / radius_m)))
     assert (arcs_m[0], radius_m * sin(arcs_m[1] / radius_m), chord_m) == pytest.approx((150, 150, 150), abs=0.12)
+
+
+def test_lanes_are_not_offset_before_their_first_offset_begins(play):
+    """They move 3 m to the left between 125 m and 175 m, as an S."""
+    offsets = tag("laneOffset", s=125, a=0, b=0, c=9 / 50**2, d=-6 / 50**3) + tag("laneOffset", s=175, a=3)
+    other = teleport(tag("RoadPosition", roadId=0, s=100, t=-5.25)) + speed(10)
+    run = play(scenario(other=other), road(sections=offsets + lanes()))
+    assert [run.other(it).y for it in (0, 2, 9)] == pytest.approx([-5.25] * 3, abs=0.05)
+    assert run.other(9).x == pytest.approx(191, abs=0.2)
