@@ -37,6 +37,10 @@ def making(folder: Path, times: float) -> Timed:
     yield "run, the same at a 10 ms tick", commute("fine", settings={"tick": "10ms"})
     yield "run, 20 min at 6 steps a second", run(folder / "dense.json", "dense")
     yield "run, a trace of 2.4 h", run(folder / "trace.json", "traced")
+    yield "signals, a table of 200 drives", partial(sim.signals, folder / "drives.csv")
+    for what, file in (("those drives", "drives.json"), ("100 OpenSCENARIO cases", "cases.xosc")):
+        yield f"sweep, {what}", partial(sim.sweep, folder / file, None, folder / "given", workers=1, overwrite=True)
+    yield "grid of those", partial(sim.grid, folder / "given")
     sweep = partial(sim.sweep, "crossing_pedestrian", round(EPISODES * times), workers=1, overwrite=True)
     yield f"sweep, {EPISODES} episodes", partial(sweep, folder / "sweep")
     yield "sweep, the same with the cautious policy", partial(sweep, folder / "sweep-b", policy="cautious")

@@ -32,6 +32,10 @@ def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     yield "run, 1 h with a Python policy", run(commute[0], "own", *commute[1:], "--policy", "benchmarks.inputs:policy")
     yield "run, 20 min at 6 steps a second", run(folder / "dense.json", "dense")
     yield "run, a trace of 2.4 h at 10 Hz", run(folder / "trace.json", "traced")
+    yield "signals, a table of 200 drives", ["signals", folder / "drives.csv"]
+    yield "sweep, those drives", ["sweep", folder / "drives.json", "--out", folder / "logged"]
+    yield "sweep, 100 OpenSCENARIO cases", ["sweep", folder / "cases.xosc", "--out", folder / "cases"]
+    yield "grid of those", ["grid", folder / "cases"]
     for name in ("info", "plot", "timing", "check"):
         yield f"{name}, 1 h", [name, drive, *(["--rules", "none"] if name == "check" else [])]
     yield "plot, the dense run", ["plot", folder / "dense"]

@@ -1,6 +1,7 @@
 """Inputs that nothing was tuned to, for timing each command and each call."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ DENSE = [
 
 
 def write_inputs(folder: Path, times: float) -> None:
-    """The scenarios dense.json and trace.json, at `times` their usual length."""
+    """The scenarios dense.json, trace.json, drives.json and cases.xosc, at `times` their usual size."""
     folder.mkdir()
     (folder / "dense.json").write_text(json.dumps({"duration": f"{20 * times}min", "timeline": DENSE}))
     t_s = np.arange(0, 8640 * times, 0.1)
@@ -21,6 +22,14 @@ def write_inputs(folder: Path, times: float) -> None:
     np.savetxt(folder / "log.csv", log, "%.2f", ",", header="t,v", comments="")
     trace = {"file": "log.csv", "time": "t", "speed": "v", "unit": "m/s"}
     (folder / "trace.json").write_text(json.dumps({"setup": {"lead": {"trace": trace}}}))
+    trips = np.column_stack((np.arange(len(t_s)) // 432, log, 30 + 10 * np.sin(t_s / 13)))
+    np.savetxt(folder / "drives.csv", trips, "%.2f", ",", header="trip,t,speed_mps,gap_m", comments="")
+    drives = {"file": "drives.csv", "time": "t", "drives": "trip", "signals": {"speed_kph": 3, "gap_m": 4}}
+    (folder / "drives.json").write_text(json.dumps({"log": drives}))
+    page = (Path(__file__).parents[1] / "docs" / "openscenario.md").read_text(encoding="utf-8")
+    scenario, variation = re.findall(r"```xml\n(.*?)```", page, re.DOTALL)
+    (folder / "standing.xosc").write_text(scenario)
+    (folder / "cases.xosc").write_text(variation.replace('stepWidth="30"', f'stepWidth="{1.2 / times}"'))
 
 
 def policy(observation: object) -> None:

@@ -63,7 +63,8 @@ def test_the_users_split_in_another_format_is_neither_removed_nor_replaced(tmp_p
     ],
     ids=["dataset", "file"],
 )
-def test_a_second_writer_is_refused(tmp_path, write):
+def test_a_second_writer_is_refused(tmp_path, write, monkeypatch):
+    monkeypatch.setattr("sim.files.outputs._LOCK_TRIES", 1)
     refusals = []
 
     def write_again(*_):
@@ -115,7 +116,9 @@ def test_a_writer_that_opened_the_last_holders_lock_file_still_locks_others_out(
             sim.run("sudden_braking", out=tmp_path, overwrite=True, plot=False)
 
 
-def test_writers_of_different_files_in_one_folder_leave_each_other_alone(tmp_path):
+def test_writers_of_different_files_in_one_folder_leave_each_other_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("sim.files.outputs._LOCK_TRIES", 10**6)  # However long one is held up while it clears away.
+
     def write(number):
         with new_file(tmp_path / f"{number}.txt", b"", False) as staged:
             staged.write_text(str(number))

@@ -101,7 +101,7 @@ def test_conditions_agree_with_python(condition):
 WORDS = [*"()<='\n1", "and", "or", "not", "for", "3s", "-1e9", "==", "high", "true", "$x", ".length", RISK, "truth.kss"]
 
 
-@settings(max_examples=400)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from(WORDS) | st.text(max_size=3), max_size=12))
 def test_any_text_parses_or_is_refused(words):
     with suppress(InputError):

@@ -129,6 +129,7 @@ def test_the_other_formats(attempt, tmp_path, name):
         write_can(log)
         options = {"dbc": tmp_path / "car.dbc"}
     content = DBC.encode() if name == "car.dbc" else log.read_bytes()
+    content = re.sub(rb"\Adate .*", b"date Tue Nov 14 10:13:20.000 pm 2023", content)  # An ASC file has the present's.
     for changed in (content, *(damaged(content, random) for random in randoms(10))):
         (tmp_path / name).write_bytes(changed)
         with attempt(changed[:2000]):

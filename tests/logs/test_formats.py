@@ -190,6 +190,7 @@ def test_an_mdf_file_that_its_logger_never_finalised(tmp_path):
 
 def write_workbook(path, times, sheets=("Log",), style="yyyy-mm-dd hh:mm:ss"):
     with xlsxwriter.Workbook(path, {"default_date_format": style}) as book:
+        book.set_properties({"created": NIGHT[0]})  # The same bytes each time.
         book.add_worksheet("About").write_column("A1", ["Test drive", 2024])
         book.add_worksheet("Empty")
         for number, name in enumerate(sheets, start=1):

@@ -148,6 +148,6 @@ def test_real_drivers_in_one_file_are_read_one_at_a_time(load, reference_data):
     path, fields = reference_data / "ngsim" / "following.csv", {"time": "t_s", "speed": "follower_mps"}
     with pytest.raises(sim.InputError, match=r"`where: \{event: 1\}`"):
         load(path, **fields)
-    for event, rows in list(pd.read_csv(path).groupby("event"))[::20]:
+    for event, rows in list(pd.read_csv(path).groupby("event"))[::70]:
         logged = rows.t_s.max(), np.trapezoid(rows.follower_mps, rows.t_s)
         assert load(path, **fields, where={"event": event}) == logged

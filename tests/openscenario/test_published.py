@@ -1,5 +1,8 @@
 """Euro NCAP's and UN R157's tests as they are published, against the tracks that esmini makes of them."""
 
+import re
+import shutil
+
 import pytest
 
 import sim
@@ -24,6 +27,17 @@ def test_each_file_agrees_with_esmini_or_is_refused_because_our_car_turns(refere
             it.tracks, set()
         )
         assert found.contact_s <= 0.1, it.file
+
+
+@pytest.mark.slow
+def test_without_that_orientation_the_parked_cars_agree_too(reference_data, tmp_path):
+    shutil.copytree(reference_data / "openscenario", tmp_path / "openscenario", copy_function=shutil.copyfile)
+    path = (tmp_path / NCAP).with_name("CBFA.xosc")
+    path.write_bytes(re.sub(rb"<Orientation .*?/>", b"", path.read_bytes()))
+    [it] = files(reference_data).query("tracks.str.contains('CBFA')").itertuples()
+    assert (
+        max(agreement(tmp_path, it.file, it.tracks, it.first_contact_s, tmp_path / "rec").distances_m.values()) < 0.15
+    )
 
 
 @pytest.mark.slow
