@@ -43,6 +43,8 @@ _MESSAGE_HEAD = struct.Struct("<BQHIQ8x")
 _RANKS = {"snapshot": -1, "end": 1}
 """Within an instant, these come before and after all other topics."""
 _BLOCK_BYTES = 1 << 16
+MOST_CHUNK_BYTES = 256_000_000
+"""Unpacked. Writers make chunks of a few megabytes."""
 
 _Message = tuple[int, int, int | tuple[int, int], int, str, str, bytes]
 """A message's time, rank, order and number in the file, by which it sorts, and then its kind, tool and data."""
@@ -52,7 +54,8 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
     """Write the messages with the Foxglove SDK. The metadata record `das-sim` marks the file as ours."""
     start_ns, first = messages.stream.start_ns(), next(frames)
     channels = Channels(messages.stream)
-    options = MCAPWriteOptions(compression_threads=0, calculate_data_section_crc=False)  # Each chunk has a CRC.
+    # On our messages, zstd's level 1 is quicker than its default and no larger. Each chunk has a CRC of its own.
+    options = MCAPWriteOptions(compression_level=1, compression_threads=0, calculate_data_section_crc=False)
     with (
         _WriteErrors(path) as errors,
         foxglove.open_mcap(path, allow_overwrite=True, context=channels.context, writer_options=options) as writer,
@@ -67,7 +70,9 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
         for topics, times_ns, payloads in _ahead(_on_topics(frame, start_ns) for frame in frames):
             # No Python runs for a message: `base` is the SDK's channel without its wrapper, and `map` is the loop.
             names = topics.unique(maintain_order=True)
-            loggers |= {name: channels[name].base.log for name in names if name not in loggers}
+            loggers |= {
+                it: channels[it if "/" in it else f"/context/{it}"].base.log for it in names if it not in loggers
+            }
             codes = topics.cast(pl.Enum(names)).to_physical().to_list()
             in_turn = map([loggers[name] for name in names].__getitem__, codes)
             deque(map(call, in_turn, payloads.to_list(), times_ns.to_list()), maxlen=0)
@@ -100,12 +105,14 @@ class _WriteErrors(logging.Handler):
 
 
 def _on_topics(frame: pl.DataFrame, start_ns: int) -> list[pl.Series]:
-    """Each message's topic, time and payload. The payload is its state if it has one, and otherwise all of it."""
+    """Each message's topic, time and payload. The payload is its state if it has one, and otherwise all of it.
+
+    A Context tool's name stands for its topic, which saves making that text for each message.
+    """
     type_, line = pl.col("type"), pl.col("line")
-    topics = frame.select(pl.concat_str(pl.lit(""), type_, "tool", separator="/", ignore_nulls=True)).to_series()
     # States are nearly all of the messages and need no more, so the others are worked on apart.
     at = frame["state"].is_null().arg_true()
-    others = frame[at].with_columns(topic=topics[at])
+    others, topic = frame[at], pl.concat_str(pl.lit(""), type_, "tool", separator="/", ignore_nulls=True)
     rejected = pl.when(type_ == "action").then(line).str.json_path_match("$.error").is_not_null()
     # No schema allows null, so a null severity or start is left out.
     nullable = pl.when(type_.is_in(["animation", "snapshot"])).then(line)
@@ -115,10 +122,10 @@ def _on_topics(frame: pl.DataFrame, start_ns: int) -> list[pl.Series]:
     order = pl.when(type_.is_in(["action", "animation", "event"])).then(place)
     numbered = pl.concat_str(whole.str.strip_suffix("}"), pl.lit(',"order":'), order, pl.lit("}"))
     other_topics, other_payloads = others.select(
-        topic=pl.when(rejected).then(pl.lit("/rejected")).otherwise("topic"), payload=pl.coalesce(numbered, whole)
+        topic=pl.when(rejected).then(pl.lit("/rejected")).otherwise(topic), payload=pl.coalesce(numbered, whole)
     )
     payloads = frame["state"].scatter(at, other_payloads).cast(pl.Binary)
-    return [topics.scatter(at, other_topics), start_ns + frame["t_ms"] * NS_PER_MS, payloads]
+    return [frame["tool"].fill_null("/truth").scatter(at, other_topics), start_ns + frame["t_ms"] * NS_PER_MS, payloads]
 
 
 def _ahead(items: Iterator[list[pl.Series]]) -> Iterator[list[pl.Series]]:
@@ -259,6 +266,8 @@ class _McapReader:
                 raise EndOfFile
             if opcode == Opcode.CHUNK:
                 chunk = Chunk.read(ReadDataStream(BytesIO(self._file.read(length))))
+                if chunk.uncompressed_size > MOST_CHUNK_BYTES:
+                    raise OverflowError(f"a chunk unpacks to more than the limit of {MOST_CHUNK_BYTES:,} bytes")
                 stream, unpacked_bytes = get_chunk_data_stream(chunk, validate_crc=True)
                 records += stream.read(unpacked_bytes)
             else:

@@ -1,7 +1,6 @@
 """A Rerun recording: numbers as plots, levels and animations as lanes, and calls as a log."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,8 @@ import numpy as np
 import polars as pl
 import rerun as rr
 import rerun.blueprint as rrb
+from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from sim.conditions import Column
 from sim.errors import InputError
@@ -35,7 +36,7 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
 
 
 def _write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> None:
-    snapshot = json.loads(next(frames)["line"][0])
+    snapshot = from_json(next(frames)["line"][0])
     with rr.RecordingStream("das-sim") as stream:
         if not rr.is_enabled(stream):
             raise InputError("Rerun is turned off by the environment variable RERUN; unset it")
@@ -70,7 +71,7 @@ class _RerunSender:
                 self._states("truth", self._truth, rows)
             else:
                 self._states(f"context/{tool}", self._registry.context[tool].trigger.columns, rows)
-        others = [json.loads(line) for line in frame.filter(pl.col("state").is_null())["line"]]
+        others = list(map(from_json, frame.filter(pl.col("state").is_null())["line"].to_list()))
         self.scene([it for it in others if it["type"] == "actors"])
         self.animations(it for it in others if it["type"] == "animation")
         self._log("log/calls", [(it["t_ms"], *_call_entry(it)) for it in others if it["type"] == "action"])
@@ -96,10 +97,10 @@ class _RerunSender:
         times_ms = pl.Series([t_ms for t_ms, _ in views])
         labels, centres, sizes, quaternions, colours = zip(*(box for _, it in views for box in it.boxes), strict=True)
         boxes = rr.Boxes3D.columns(
-            centers=np.array(centres),
-            half_sizes=np.array(sizes) / 2,
-            quaternions=np.array(quaternions, np.float32),
-            colors=np.array(colours, np.uint8),
+            centers=_array(centres),
+            half_sizes=_array(sizes) / 2,
+            quaternions=_array(quaternions),
+            colors=_array(colours).astype(np.uint8),
             labels=list(labels),
         )
         if "scene/actors" not in self._latest:
@@ -108,15 +109,16 @@ class _RerunSender:
             self._stream.log("scene/actors", rr.Boxes3D.from_fields(fill_mode="solid", show_labels=True), static=True)
         self._columns("scene/actors", times_ms, boxes.partition([len(it.boxes) for _, it in views]))
         ego = rr.Transform3D.columns(
-            translation=np.array([it.ego.centre for _, it in views]),
-            quaternion=np.array([it.ego.quaternion for _, it in views], np.float32),
+            translation=_array([it.ego.centre for _, it in views]),
+            quaternion=_array([it.ego.quaternion for _, it in views]),
         )
         self._columns("scene/ego", times_ms, ego)
         if roads := [(t_ms, it.markings) for t_ms, it in views if it.markings]:
             self._stream.log(
                 "scene/road", rr.LineStrips3D.from_fields(colors=MARKING, radii=LINE_WIDTH_M / 2), static=True
             )
-            lines = rr.LineStrips3D.columns(strips=np.concatenate([it for _, it in roads], dtype=np.float32))
+            ends = _array([end for _, markings in roads for line in markings for end in line])
+            lines = rr.LineStrips3D.columns(strips=ends.reshape(-1, 2, 3))
             self._columns(
                 "scene/road", pl.Series([t_ms for t_ms, _ in roads]), lines.partition([len(it) for _, it in roads])
             )
@@ -161,6 +163,11 @@ class _RerunSender:
         if self._origin_ns is not None:
             indexes.append(rr.TimeColumn("clock", timestamp=(self._origin_ns + times_ns).view("datetime64[ns]")))
         self._stream.send_columns(entity, indexes, columns, strict=True)
+
+
+def _array(rows: Sequence[Sequence[float]]) -> NDArray[np.float32]:
+    """Three times as quick as `np.array`, which has to find the shape."""
+    return np.fromiter(chain.from_iterable(rows), np.float32).reshape(len(rows), -1)
 
 
 def _call_entry(call: Message) -> tuple[str, str]:

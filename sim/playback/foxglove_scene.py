@@ -1,5 +1,6 @@
 """The 3D scene as Foxglove and Lichtblick draw it."""
 
+from functools import cache, lru_cache
 from typing import Any
 
 import foxglove
@@ -55,8 +56,9 @@ class SceneChannels:
 
 
 def _cube(box: Box) -> shapes.CubePrimitive:
-    pose = shapes.Pose(position=_vector(*box.centre), orientation=_quaternion(*box.quaternion))
-    return shapes.CubePrimitive(pose=pose, size=_vector(*box.size), color=_colour(*box.colour))
+    _, (x_m, y_m, z_m), size, quaternion, colour = box
+    pose = shapes.Pose(position=shapes.Vector3(x=x_m, y=y_m, z=z_m), orientation=_quaternion(*quaternion))
+    return shapes.CubePrimitive(pose=pose, size=_size(*size), color=_colour(*colour))
 
 
 def _label(box: Box) -> shapes.TextPrimitive:
@@ -70,9 +72,14 @@ def _vector(x: float, y: float, z: float) -> shapes.Vector3:
     return shapes.Vector3(x=x, y=y, z=z)
 
 
+_size = lru_cache(maxsize=64)(_vector)
+
+
+@lru_cache(maxsize=64)
 def _quaternion(x: float, y: float, z: float, w: float) -> shapes.Quaternion:
     return shapes.Quaternion(x=x, y=y, z=z, w=w)
 
 
+@cache
 def _colour(red: int, green: int, blue: int) -> shapes.Color:
     return shapes.Color(r=red / 255, g=green / 255, b=blue / 255, a=1)

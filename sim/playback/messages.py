@@ -168,12 +168,12 @@ class Messages:
         return rows.filter(pl.col("tool").is_in(list(self.only)))
 
     def _batches(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
-        size = FIRST_ROWS
+        size, most = FIRST_ROWS, MOST_ROWS * (4 if table == "actors" else 1)  # Many of its short rows make one message.
         span: dict[str, Any] = {"episode": self.episode.episode, "from_ms": after_ms + 1, "until_ms": self.until_ms}
         for rows in self.recording.batches(table, columns, encoded=bool(columns), **span):
             while rows.num_rows:
                 yield _decoded(rows.slice(0, size))
-                rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, MOST_ROWS)
+                rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, most)
 
     def _rows(
         self, table: str, encode: Callable[[pl.DataFrame], pl.DataFrame], after_ms: int

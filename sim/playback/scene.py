@@ -2,10 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain
 from math import cos, radians, sin
 from typing import NamedTuple
 
-from sim.playback.messages import Message
+from sim.playback.messages import STRAIGHT_ROAD, Message
 from sim.world.road.actors import BODIES, LANE_WIDTH_M
 
 DASH_M, DASH_PERIOD_M = 3, 12
@@ -19,6 +21,7 @@ _EGO, _VEHICLE, _PERSON, _OBJECT = (59, 130, 196), (170, 178, 186), (224, 160, 4
 _COLOURS = {"pedestrian": _PERSON, "cyclist": _PERSON, "motorcycle": _PERSON, "object": _OBJECT}
 
 Point = tuple[float, float, float]
+Line = tuple[Point, Point]
 
 
 class Box(NamedTuple):
@@ -35,7 +38,7 @@ class View(NamedTuple):
 
     ego: Box
     boxes: list[Box]
-    markings: list[tuple[Point, Point]] | None
+    markings: list[Line] | None
     """The lanes' lines around us. None while those that were last given will do."""
 
 
@@ -48,20 +51,23 @@ class _Piece(NamedTuple):
     yaw: float
     curvature: float
 
-    def at(self, s_m: float, curvature: float = 0) -> "_Piece":
-        turn = self.curvature * (s_m - self.s_m)
-        chord_m = 2 * sin(turn / 2) / self.curvature if self.curvature else s_m - self.s_m
-        x_m, y_m = self.x_m + chord_m * cos(self.yaw + turn / 2), self.y_m + chord_m * sin(self.yaw + turn / 2)
-        return _Piece(s_m, x_m, y_m, self.yaw + turn, curvature)
+    def place(self, s_m: float, d_m: float = 0) -> tuple[float, float, float]:
+        """x, y, and the road's direction there."""
+        from_m, x_m, y_m, from_yaw, curvature = self
+        half_turn = curvature * (s_m - from_m) / 2
+        chord_m = 2 * sin(half_turn) / curvature if curvature else s_m - from_m
+        chord_yaw, yaw = from_yaw + half_turn, from_yaw + 2 * half_turn
+        return x_m + chord_m * cos(chord_yaw) + d_m * sin(yaw), y_m + chord_m * sin(chord_yaw) - d_m * cos(yaw), yaw
+
+    def next(self, s_m: float, curvature: float) -> "_Piece":
+        return _Piece(s_m, *self.place(s_m), curvature)
 
 
 class Scene:
     """Follows messages that were made with `actors`."""
 
     def __init__(self) -> None:
-        self._pieces = [_Piece(0, 0, 0, 0, 0)]
-        self._lanes = self._all_lanes = 1
-        self._drawn_at_m: float | None = None
+        self._lay(STRAIGHT_ROAD)
 
     def after(self, message: Message) -> View | None:
         """None unless the message places the actors."""
@@ -71,38 +77,44 @@ class Scene:
             return None
         boxes = list(map(self._box, actors))
         ours = [actor["actor"] for actor in actors].index("ego")
-        at_m, drawn_at_m = actors[ours]["s_m"] // REDRAW_M * REDRAW_M, self._drawn_at_m
-        self._drawn_at_m = at_m
-        return View(boxes[ours], boxes, None if at_m == drawn_at_m else list(self._markings(int(at_m))))
+        return View(boxes[ours], boxes, self._new_markings(int(actors[ours]["s_m"] // REDRAW_M) * REDRAW_M))
 
     def _lay(self, road: Message) -> None:
-        self._lanes, self._all_lanes, self._drawn_at_m = road["lanes"], road["lanes"] + road["oncoming_lanes"], None
-        del self._pieces[1:]
+        self._lanes, self._all_lanes = road["lanes"], road["lanes"] + road["oncoming_lanes"]
+        self._pieces = [_Piece(0, 0, 0, 0, 0)]
         for curve in road["curves"]:
-            arc = self._pieces[-1].at(curve["at_m"], (1 if curve["to"] == "left" else -1) / curve["radius_m"])
-            self._pieces += [arc, arc.at(curve["at_m"] + curve["length_m"])]
+            arc = self._pieces[-1].next(curve["at_m"], (1 if curve["to"] == "left" else -1) / curve["radius_m"])
+            self._pieces += [arc, arc.next(curve["at_m"] + curve["length_m"], 0)]
+        self._joints_m = [piece.s_m for piece in self._pieces[1:]]
+        self._drawn: dict[int, list[Line]] = {}
+        """The markings of each stretch of REDRAW_M around us, by its beginning."""
 
     def _place(self, s_m: float, d_m: float) -> tuple[float, float, float]:
-        """x, y, and the road's direction there."""
-        piece = self._pieces[bisect_right(self._pieces, s_m, lo=1, key=lambda it: it.s_m) - 1].at(s_m)
-        return piece.x_m + d_m * sin(piece.yaw), piece.y_m - d_m * cos(piece.yaw), piece.yaw
+        return self._pieces[bisect_right(self._joints_m, s_m)].place(s_m, d_m)
 
     def _box(self, actor: Message) -> Box:
         x_m, y_m, road_yaw = self._place(actor["s_m"], actor["d_m"])
-        name, height_m = actor["actor"], BODIES[actor["kind"]].height_m
+        label, size, colour = _looks(actor["actor"], actor["kind"], actor["length_m"], actor["width_m"])
         half_yaw = (road_yaw - radians(actor["heading_deg"])) / 2
-        return Box(
-            label="" if name == "ego" or name.startswith("traffic-") else name,
-            centre=(x_m, y_m, height_m / 2),
-            size=(actor["length_m"], actor["width_m"], height_m),
-            quaternion=(0, 0, sin(half_yaw), cos(half_yaw)),
-            colour=_EGO if name == "ego" else _COLOURS.get(actor["kind"], _VEHICLE),
-        )
+        return Box(label, (x_m, y_m, size[2] / 2), size, (0, 0, sin(half_yaw), cos(half_yaw)), colour)
 
-    def _markings(self, at_m: int) -> Iterator[tuple[Point, Point]]:
+    def _new_markings(self, at_m: int) -> list[Line] | None:
+        if next(iter(self._drawn), None) == at_m - BEHIND_M:
+            return None
+        stretches_m = range(at_m - BEHIND_M, at_m + AHEAD_M, REDRAW_M)
+        self._drawn = {from_m: self._drawn.get(from_m) or list(self._markings(from_m)) for from_m in stretches_m}
+        return list(chain.from_iterable(self._drawn.values()))
+
+    def _markings(self, from_m: int) -> Iterator[Line]:
         """Solid at the edges and between the directions, and dashed between the lanes of one."""
         for line in range(self._all_lanes + 1):
             d_m = (0.5 - line) * LANE_WIDTH_M
             period_m = DASH_M if line in (0, self._lanes, self._all_lanes) else DASH_PERIOD_M
-            for s_m in range(at_m - BEHIND_M, at_m + AHEAD_M, period_m):
+            for s_m in range(from_m, from_m + REDRAW_M, period_m):
                 yield (*self._place(s_m, d_m)[:2], 0), (*self._place(s_m + DASH_M, d_m)[:2], 0)
+
+
+@lru_cache(maxsize=256)
+def _looks(name: str, kind: str, length_m: float, width_m: float) -> tuple[str, Point, Colour]:
+    label = "" if name == "ego" or name.startswith("traffic-") else name
+    return label, (length_m, width_m, BODIES[kind].height_m), _EGO if name == "ego" else _COLOURS.get(kind, _VEHICLE)
