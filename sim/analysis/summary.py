@@ -8,6 +8,7 @@ from typing import Any
 
 from sim.recording import Recording, load
 from sim.recording.arrow import listed, rows_with
+from sim.recording.format import Manifest
 from sim.recording.reader import first_ms_of
 
 
@@ -39,8 +40,8 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
         "seed": manifest.get("seed"),
         "policy": manifest.get("policy", {}).get("name"),
         "shadow_of": manifest.get("shadow_of"),
-        "logged": logged_names(recording),
-        "notes": origin_notes(recording) + ending_notes(recording, episode),
+        "logged": logged_names(manifest),
+        "notes": origin_notes(recording.manifest) + ending_notes(recording, episode),
         "episodes": len(episodes["outcome"]),
         "scenarios": dict(Counter(episodes["scenario"])),
         "outcomes": dict(Counter(episodes["outcome"])),
@@ -56,18 +57,18 @@ def info(recording: Recording | Path | str, episode: int | None = None) -> dict[
     }
 
 
-def logged_names(recording: Recording) -> list[str]:
+def logged_names(manifest: Manifest) -> list[str]:
     """The true quantities and Context fields that a scenario took from a log."""
-    return list(dict.fromkeys(name for it in recording.manifest.get("scenarios", ()) for name in it.get("logged", ())))
+    return list(dict.fromkeys(name for it in manifest.get("scenarios", ()) for name in it.get("logged", ())))
 
 
-def origin_notes(recording: Recording) -> list[str]:
+def origin_notes(manifest: Manifest) -> list[str]:
     """What a reader has to know of a recording that is a shadow, or is not all simulated."""
     notes = []
-    if of := recording.manifest.get("shadow_of"):
+    if of := manifest.get("shadow_of"):
         under = f", under the policy {of['policy']}" if of["policy"] else ""
         notes.append(f"This is a shadow: its calls changed nothing. The drive is that of {of['recording']}{under}.")
-    if logged := logged_names(recording):
+    if logged := logged_names(manifest):
         notes.append(f"From a log: {', '.join(logged)}. All else is simulated, or worked out from these.")
     if any(not name.startswith("truth.") for name in logged):
         notes.append(
@@ -75,7 +76,7 @@ def origin_notes(recording: Recording) -> list[str]:
         )
     return [
         *notes,
-        *dict.fromkeys(note for it in recording.manifest.get("scenarios", ()) for note in it.get("notes", ())),
+        *dict.fromkeys(note for it in manifest.get("scenarios", ()) for note in it.get("notes", ())),
     ]
 
 

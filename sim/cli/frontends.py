@@ -298,6 +298,9 @@ def _print_conformance(conformance: "Conformance") -> None:
     counts = ", ".join(f"{count:,} {kind}" for kind, count in conformance.to_data()["counts"].items())
     expected, tolerance = plural(conformance.expected, "event"), format_duration(conformance.tolerance_ms)
     print(f"{expected} expected, to within {tolerance}: {counts or 'no findings'}.")
+    if conformance.misses_an_end:
+        first, last = map(format_duration, conformance.logged_ms or ())
+        print(f"The log runs only from {first} to {last}. If the replay had --from or --until, give them here too.")
     if conformance.not_judged:
         print(
             f"Judged only in part, since the log lacks what came before a snapshot: {', '.join(conformance.not_judged)}"

@@ -17,6 +17,7 @@ from sim.errors import InputError, inside
 from sim.exchange.log import LogReader, LogWriter, recording_of_a_log
 from sim.exchange.sources import StreamSource, find_source
 from sim.exchange.validation import LineChecker
+from sim.files.csv_header import LONGEST_LINE
 from sim.files.durations import format_duration, parse_duration
 from sim.recording import Recording
 from sim.recording.format import INCOMPLETE
@@ -157,6 +158,8 @@ class _Capture:
         self._writer.close(self.log, INCOMPLETE if lost else None)
 
     def _parsed(self, text: str | bytes) -> Any:
+        if len(text) >= LONGEST_LINE:
+            raise InputError(f"a message must be shorter than {LONGEST_LINE:,} bytes", self.log.name, self.messages)
         try:
             return from_json(text)
         except ValueError as error:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import merge
+from math import inf
 from operator import attrgetter, itemgetter
 from typing import IO, Any, Literal, NamedTuple
 
@@ -49,6 +50,15 @@ class Conformance:
     certified: list[str] | None = None
     """Held against a recording: the tools that were animated in it, and have no finding."""
     not_exercised: list[str] | None = None
+    logged_ms: tuple[int, int] | None = None
+    """Held against a recording: the times of the first and the last change in the log, if it has any."""
+
+    @property
+    def misses_an_end(self) -> bool:
+        """Whether states were sent well before the log's first change, or after its last."""
+        first_ms, last_ms = self.logged_ms or (-inf, inf)
+        states_ms = (it.t_ms for it in self.findings if it.event == "state")
+        return not all(first_ms - REACH_MS <= t_ms <= last_ms + REACH_MS for t_ms in states_ms)
 
     def to_data(self) -> dict[str, Any]:
         counts = Counter(finding.kind for finding in self.findings)

@@ -57,6 +57,8 @@ def check_delivery(messages: Messages, path: Path, log: Lines[CheckedLine], tole
     for change in merge(_changes(_sent(messages)), logged, key=attrgetter("t_ms")):
         due, shown = unpaired[change.tool, change.payload is None]
         (shown if change.line else due).append(change)
+        if change.line:
+            result.logged_ms = (result.logged_ms or [change.t_ms])[0], change.t_ms
         result.expected += not (change.line or change.optional)
         if change.event == "start" and not change.line:
             animated.add(change.tool)

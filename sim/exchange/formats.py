@@ -69,8 +69,8 @@ def export(
     """
     path = Path(file)
     format_ = format_of(path, reading=False)
-    if actors and path.suffix.lower() not in (".jsonl", ".mcap", ".rrd"):
-        raise InputError("this is for .jsonl, .mcap and .rrd files", field="actors")
+    if actors and path.suffix.lower() == ".csv":
+        raise InputError("a .csv file has no columns for them; use .jsonl, .mcap, .rrd or .html", field="actors")
     messages = Messages(
         recording,
         episode=episode,

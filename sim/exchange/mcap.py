@@ -169,6 +169,8 @@ def _messages(path: Path, progress: Progress) -> Iterator[_Message]:
     try:
         with path.open("rb") as file:
             yield from _McapReader(file, path.stat().st_size, progress).in_order()
+    except InputError as error:
+        raise InputError(error.problem, path) from None
     except (EndOfFile, struct.error):
         raise InputError("not a whole MCAP file: it is cut off", path) from None
     except (McapError, ZstdError, ValueError, OverflowError) as error:
@@ -267,7 +269,7 @@ class _McapReader:
             if opcode == Opcode.CHUNK:
                 chunk = Chunk.read(ReadDataStream(BytesIO(self._file.read(length))))
                 if chunk.uncompressed_size > MOST_CHUNK_BYTES:
-                    raise OverflowError(f"a chunk unpacks to more than the limit of {MOST_CHUNK_BYTES:,} bytes")
+                    raise InputError(f"a chunk unpacks to more than the limit of {MOST_CHUNK_BYTES:,} bytes")
                 stream, unpacked_bytes = get_chunk_data_stream(chunk, validate_crc=True)
                 records += stream.read(unpacked_bytes)
             else:

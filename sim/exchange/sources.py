@@ -20,6 +20,8 @@ from sim.playback.targets import Address, parse_address
 
 IDLE_S = 0.25
 PING_S = 5
+MOST_WAITING = 500
+"""With more messages unread, the sender is held up."""
 _FORMS = {
     "ws": "ws://HOST:PORT",
     "wss": "wss://HOST:PORT",
@@ -55,10 +57,12 @@ def _from_standard_input() -> Texts:
         # Not sys.stdin, whose lock Python takes as it exits, while this thread may still be waiting in it.
         with open(sys.stdin.fileno(), "rb", closefd=False) as file:
             for line in iter(partial(file.readline, LONGEST_LINE), b""):
-                lines.put(line.removeprefix(BOM_UTF8))
+                lines.put(line.removeprefix(BOM_UTF8) if len(line) < LONGEST_LINE else line)
+                while len(line) == LONGEST_LINE and not line.endswith(b"\n"):  # The rest is no message of its own.
+                    line = file.readline(LONGEST_LINE)
         lines.put(None)
 
-    lines: Queue[bytes | None] = Queue(10_000)
+    lines: Queue[bytes | None] = Queue(MOST_WAITING)
     Thread(target=read, daemon=True).start()
     yield from _waiting_for(lines)
 
@@ -77,7 +81,7 @@ def _waiting_for(queue: Queue[Any]) -> Iterator[Any]:
 def _from_websocket(url: str) -> Texts:
     try:
         with connect(
-            url, proxy=None, ping_interval=PING_S, ping_timeout=2 * PING_S, close_timeout=IDLE_S, max_queue=10_000
+            url, proxy=None, ping_interval=PING_S, ping_timeout=2 * PING_S, close_timeout=IDLE_S, max_queue=MOST_WAITING
         ) as connection:
             while True:
                 try:

@@ -227,7 +227,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         "outcomes": dict(sum(outcomes.values(), Counter[str]())),
         "outcomes_by_scenario": {name: dict(counts) for name, counts in outcomes.items()},
         "skipped_steps": skipped_steps(recording),
-        "notes": origin_notes(recording) + ending_notes(recording),
+        "notes": origin_notes(recording.manifest) + ending_notes(recording),
         "failed": list(failed.values()),
         "expectations": [asdict(it) | {"status": it.status} for it in tally(judge_expectations(recording))],
     }

@@ -66,7 +66,7 @@ def _notes(recording: Recording) -> Iterator[str]:
         yield "It has no truth: the weather and the driver follow the reports, and nothing is known of other traffic."
     elif "actors" not in recording.tables:
         yield "Format 1 has no lanes, curves, stop lines or actors: only the car ahead and a pedestrian are placed."
-    yield from origin_notes(recording)
+    yield from origin_notes(recording.manifest)
 
 
 def is_towing(manifest: Manifest, scenario: str) -> bool:

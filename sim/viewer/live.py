@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sim.analysis.drive_result import DriveResult
+from sim.analysis.summary import origin_notes
 from sim.drive import Drive
 from sim.engine.plan import ScenarioSource
 from sim.errors import InputError
@@ -46,7 +47,7 @@ def live_pages(drive: Drive) -> Pages:
         "path": "",
         "episode": 0,
         "episodes": 1,
-        "notes": [],
+        "notes": origin_notes(manifest),
         "name": drive.path.name,
         "policy": manifest["policy"]["name"],
         "tools": [described(tool) for tool in drive.registry.tools.values()],

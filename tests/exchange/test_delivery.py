@@ -136,3 +136,11 @@ def test_the_command_gives_a_verdict_with_or_without_a_recording(command, covera
     ]:
         result = command("import", "right.jsonl", *options)
         assert (result.status, problem in result.err) == (2, True)
+
+
+def test_the_log_of_a_stretch_is_told_to_name_that_stretch(command, coverage):
+    sim.export(coverage, "app.jsonl", from_ms=5000, until_ms=6000)
+    whole = command("import", "app.jsonl", "--against", coverage.path, "--until", "7s")
+    assert (whole.status, "The log runs only from 5s to " in whole.out) == (1, True)
+    nearly = command("import", "app.jsonl", "--against", coverage.path, "--from", "5s", "--until", "7s")
+    assert (nearly.status, "runs only" in nearly.out) == (1, False)

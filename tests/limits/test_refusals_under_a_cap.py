@@ -13,14 +13,16 @@ pytestmark = pytest.mark.slow
 MEMORY_BYTES, CPU_S = 1_500_000_000, 45
 
 
-def capped(folder, *arguments):
+def capped(folder, *arguments, stdin=None):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_S, CPU_S))
 
     threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
     command = [sys.executable, "-m", "sim", *arguments]
-    return subprocess.run(command, cwd=folder, env=os.environ | threads, preexec_fn=cap, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | threads, stdin=stdin, preexec_fn=cap, capture_output=True, text=True
+    )
 
 
 def timeline(duration, *steps):

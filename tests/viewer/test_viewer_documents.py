@@ -17,6 +17,7 @@ import sim
 from sim.analysis.expectations import judge_expectations
 from sim.playback.server import Server
 from sim.tools import load_registry
+from sim.viewer.documents import overview
 from sim.viewer.page import STATIC, assemble
 from tests.viewer.browsing import served
 from tests.viewer.everything import CALM_MS, END_MS, FIRE_MS, HOSTILE, OWN_TOOL, imported
@@ -134,6 +135,23 @@ def test_the_commands_of_reports_open_their_instant(sweep, command, monkeypatch)
     assert f"#episode={worst['episode']}{link}" in command(*shlex.split(worst["view"])[1:]).err
     again = ("run", sweep.path.with_name("wall.yaml"), "--replicate", worst["episode"], "--no-plot", "--view")
     assert f"#episode=0{link}" in command(*again).err
+
+
+def test_the_page_says_what_is_a_shadow_and_what_was_logged(tmp_path):
+    (tmp_path / "log.csv").write_text("t,v\n0,50\n1,52\n2,51\n")
+    scenario = {
+        "log": {
+            "file": str(tmp_path / "log.csv"),
+            "time": "t",
+            "signals": {"speed_kph": {"column": "v", "unit": "km/h"}},
+        }
+    }
+    sim.shadow(
+        sim.run(scenario, out=tmp_path / "real", plot=False), policy="cautious", out=tmp_path / "shadow", workers=1
+    )
+    shadow, logged = overview(sim.load(tmp_path / "shadow"), 0)["notes"]
+    assert shadow.startswith("This is a shadow: its calls changed nothing. The drive is that of real")
+    assert logged.startswith("From a log: truth.speed_kph.")
 
 
 def test_a_strip_has_the_animation_where_the_log_put_it(url):

@@ -107,7 +107,7 @@ class TriggerTiming:
             )
         elif lost := [tool for tool in with_hazard if tool not in self._detectors]:
             notes.append(f"Hazards are left out for tools whose schema lacks the usual field: {', '.join(lost)}.")
-        notes += origin_notes(self.recording)
+        notes += origin_notes(self.recording.manifest)
         if not self.recording.complete:
             notes.append("The recording is incomplete: its run was stopped, or is still going.")
         if count := self.episodes["outcome"].is_in(UNFINISHED).sum():
