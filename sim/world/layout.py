@@ -18,7 +18,7 @@ from sim.world.logged import (
     following,
 )
 from sim.world.models import Memory, ModelSet
-from sim.world.sensors import SensorLayout
+from sim.world.sensor_layout import SensorLayout
 from sim.world.state import Quantity
 
 

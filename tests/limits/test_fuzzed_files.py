@@ -2,11 +2,14 @@
 
 import json
 
+import jsonschema
+
 import sim
 from sim.conditions import parse_condition
 from sim.engine import Episode, Recorder, make_plan
 from sim.files.documents import Document
 from sim.tools.registry import ACTION_FILE, CONTEXT_FILE, TRIGGER_FILE
+from sim.world.layout import CellLayout
 from sim.world.models import BUILT_IN
 from tests.limits.mutations import mistyped, mutated, randoms
 
@@ -212,6 +215,21 @@ def test_tool_schemas_and_trigger_tables(attempt, tmp_path, simulate):
                 (tmp_path / file).write_text(json.dumps([{"function": {"name": name, "parameters": data.get(key)}}]))
             (tmp_path / TRIGGER_FILE).write_text(json.dumps(data.get("triggers")))
             simulate({"duration": "3s", "timeline": steps}, tools=tmp_path, policy="none")
+
+
+def test_sensor_tables(attempt, tmp_path, simulate):
+    table, usual = sim.load_registry().sensors.data["tools"], CellLayout(sim.load_registry(), BUILT_IN).variant
+    scenario = data_of(SCENARIO) | {"sensors": {"all": {"false_alarms_per_h": 3000, "misses": 0.5}}}
+    for random in randoms(25):
+        tool = random.choice(list(table))
+        with attempt(entry := mutated({tool: table[tool]}, random)):
+            (tmp_path / "sensors.yaml").write_text(json.dumps({"tools": entry}))
+            plan = make_plan([scenario], tools=tmp_path)
+            if CellLayout(plan.registry, BUILT_IN).variant == usual:  # Another would have to be compiled.
+                recording = simulate(scenario, tools=plan.registry)
+                for t_ms in range(0, 3000, 700):
+                    for name, state in recording.state(t_ms).context.items():
+                        jsonschema.validate(state, plan.registry.tool(name).json_schema)
 
 
 def test_manifests(attempt, simulate):

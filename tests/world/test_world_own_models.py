@@ -62,6 +62,9 @@ def test_workers_run_the_same_models_and_a_changed_one_is_refused(page):
         ("my_tools/sensors.yaml", "[200, 160]", "[200, 200]", "expected rising numbers"),
         ("my_tools/sensors.yaml", "<= 200", "== 200", "one true quantity past a bound"),
         ("my_tools/sensors.yaml", "calm: 240", "calm: fine", "'fine' is no value of"),
+        ("my_tools/sensors.yaml", "calm: 240", "calm: -1", "-1 is no value of"),
+        ("my_tools/sensors.yaml", "calm: 240", "calm: absent", "'absent' is no value of"),
+        ("my_tools/sensors.yaml", "tyre_kpa: {", "gap_m: {", "gap_m may be missing"),
         ("my_tools/sensors.yaml", ", alarm: 190", "", "needs `calm` and `alarm`"),
         ("my_tools/sensors.yaml", "get_tyre_pressure", "get_tyre", "Did you mean 'get_tyre_pressure'"),
         ("tyres.py", "import sim", "import sin", "tyres.py: cannot run this file: ModuleNotFoundError"),
@@ -176,3 +179,12 @@ def test_noise_has_a_normal_distribution_s_tails(simulate):
     for beyond in (1.01, 2.01, 3.01, 4.01):
         expected = len(error) * math.erfc(beyond / math.sqrt(2))
         assert abs(np.sum(abs(error) > beyond) - expected) < 4 * math.sqrt(expected) + 0.003 * expected
+
+
+def test_noise_is_only_for_numbers_and_stays_within_the_schema(page):
+    with pytest.raises(sim.InputError, match="only a number can have noise"):
+        sim.run("hands_off", settings={"sensors.get_driver_gaze_direction.channels.gaze.noise": 1})
+    page("my_tools/sensors.yaml", "least: 0, ", "")
+    page("puncture.yaml", "kpa: 230", "kpa: 0.2")
+    readings = sim.run("puncture.yaml", plot=False, **OWN).frame("context")["get_tyre_pressure.value"]
+    assert readings.min() == 0 < readings.max()
