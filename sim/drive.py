@@ -9,7 +9,7 @@ from math import inf
 from numbers import Integral
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from sim.conditions.series import Floats
 from sim.conditions.tree import LIST_CODES_APART
 from sim.engine import Episode, Plan, Recorder, make_plan
 from sim.engine.episode import stepwise_columns
-from sim.engine.plan import CALLER, ScenarioSource
+from sim.engine.plan import CALLER, ScenarioSource, whole_number
 from sim.engine.recorder import Listener, recording_to
 from sim.errors import InputError, inside, storable, unknown
 from sim.files.documents import Document
@@ -59,7 +59,7 @@ def run(
     decide_every. With a `replicate`, the parameters are drawn as in that episode of a sweep.
     Raises InputError before anything is written, or EpisodeError once the episode so far is recorded.
     """
-    plan = make_plan([scenario], **options)
+    plan, replicate = make_plan([scenario], **options), _checked(replicate)
     with collecting_only_new_garbage(), recording_to(out, plan, overwrite) as (recorder, folder):
         episode = Episode(plan, plan.scenarios[0], recorder, replicate=replicate)
         try:
@@ -72,6 +72,10 @@ def run(
 
         draw(recording, folder.path / PICTURE, overwrite=True)
     return recording
+
+
+def _checked(replicate: int | None) -> int | None:
+    return None if replicate is None else whole_number(replicate, "replicate")
 
 
 class Drive:
@@ -101,7 +105,7 @@ class Drive:
         if out is not None and not record:
             raise InputError("a drive with record=False writes nothing; leave out one or the other", field="out")
         plan = make_plan([scenario], policy=policy, **options)
-        only = plan.scenarios[0]
+        only, replicate = plan.scenarios[0], _checked(replicate)
         self._prepare(plan, only, only.script_of(plan.seed, replicate), replicate)
         self._record, self._out, self._overwrite = record, out, overwrite
 
@@ -132,6 +136,9 @@ class Drive:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Drive cannot be copied or pickled; make another with the same seed, and repeat its steps")
 
     def __del__(self) -> None:
         self.free()

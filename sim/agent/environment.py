@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim.drive import Drive
-from sim.engine.plan import LARGEST_SEED, ScenarioSource, check_scenarios, listed_scenarios, make_plan
+from sim.engine.plan import LARGEST_SEED, ScenarioSource, check_scenarios, listed_scenarios, make_plan, whole_number
 from sim.errors import InputError, inside, require_extra, unknown
 from sim.files.durations import parse_duration
 from sim.policy import RulePolicy, load_policy
@@ -103,6 +103,7 @@ class DriveEnv(gymnasium.Env[Vector, np.int64]):
         info |= options or {}
         if info["scenario"] not in scenarios:
             raise InputError(unknown("scenario of this environment", info["scenario"], scenarios), field="options")
+        info |= {key: whole_number(info[key], f"options.{key}") for key in ("seed", "replicate")}
         scenario, plan = scenarios[info["scenario"]], replace(self._plan, seed=info["seed"])
         script = scenario.script(scenario.parameters(plan.seed, info["replicate"]))
         self.drive = Drive.of(plan, scenario, script, info["replicate"])

@@ -105,8 +105,7 @@ def make_plan(
 
     `timers` are shown in the Observation beside the policy's own.
     """
-    if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= seed <= LARGEST_SEED:
-        raise InputError(f"expected a whole number from 0 to {LARGEST_SEED}, got {seed!r}", field="seed")
+    seed = whole_number(seed, "seed")
     with inside("decide_every"):
         if (decide_every_ms := parse_duration(decide_every)) < SHORTEST_DECISION_PERIOD_MS:
             raise InputError(f"expected at least {SHORTEST_DECISION_PERIOD_MS}ms")
@@ -132,7 +131,14 @@ def make_plan(
     loaded = _policy(policy, registry, of_policy, language)
     own_timers, alarms = timers_of(loaded, registry)
     shown = {**own_timers, **read_timers(timers or {}, registry)}
-    return Plan(registry, model_set, scenarios, loaded, int(seed), decide_every_ms, language, shown, alarms)
+    return Plan(registry, model_set, scenarios, loaded, seed, decide_every_ms, language, shown, alarms)
+
+
+def whole_number(number: Any, field: str) -> int:
+    """A seed or a replicate, checked."""
+    if isinstance(number, bool) or not isinstance(number, Integral) or not 0 <= number <= LARGEST_SEED:
+        raise InputError(f"expected a whole number from 0 to {LARGEST_SEED}, got {number!r}", field=field)
+    return int(number)
 
 
 def _scenarios(

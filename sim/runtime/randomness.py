@@ -15,7 +15,8 @@ quantile_of = NormalDist().cdf
 
 def stream_key(*names: object) -> int:
     """A key of 52 bits, which a float holds exactly, that depends on `names` alone."""
-    return xxh3_64_intdigest(repr(names).encode()) >> 12
+    plain = tuple([it.item() if hasattr(it, "item") else it for it in names])  # NumPy spells its numbers otherwise.
+    return xxh3_64_intdigest(repr(plain).encode()) >> 12
 
 
 def stream(*names: object) -> Random:

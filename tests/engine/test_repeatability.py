@@ -2,6 +2,7 @@ import subprocess
 import sys
 from unittest.mock import patch
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -96,3 +97,14 @@ def test_arrivals_and_noise_do_not_depend_on_the_policy(simulate, policy):
 
     one, other = (simulate("daily_commute", duration="20min", policy=it) for it in ("none", policy))
     assert unsteered(one) == unsteered(other)
+
+
+def test_a_replicate_from_a_pandas_frame_is_that_replicate(simulate):
+    own, numpys = (simulate("sudden_braking", replicate=it) for it in (3, np.int64(3)))
+    assert (numpys.episode(), numpys.draws()) == (own.episode(), own.draws())
+
+
+@pytest.mark.parametrize("replicate", [1.5, -1, "1", 2**63])
+def test_any_other_replicate_is_refused(replicate):
+    with pytest.raises(sim.InputError, match="replicate: expected a whole number from 0"):
+        sim.Drive("sudden_braking", replicate=replicate)
