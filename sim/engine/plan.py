@@ -136,7 +136,7 @@ def make_plan(
 
 def whole_number(number: Any, field: str) -> int:
     """A seed or a replicate, checked."""
-    if isinstance(number, bool) or not isinstance(number, Integral) or not 0 <= number <= LARGEST_SEED:
+    if isinstance(number, bool) or not isinstance(number, Integral) or not 0 <= int(number) <= LARGEST_SEED:
         raise InputError(f"expected a whole number from 0 to {LARGEST_SEED}, got {number!r}", field=field)
     return int(number)
 
