@@ -6,9 +6,11 @@
 import json
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import sim
 from benchmarks.harness import best_s
@@ -75,10 +77,31 @@ def reading(path: Path) -> Timed:
     yield "replay", lambda: deque(sim.replay(path, episode=episode, rate="max"), 0)
     yield "export", partial(sim.export, path, out / "log.jsonl", episode=episode, overwrite=True)
     yield "import_log", partial(sim.import_log, out / "log.jsonl", out / "imported", overwrite=True)
+    yield "import_log, against it", partial(sim.import_log, out / "log.jsonl", against=path, episode=episode)
+
+
+def streaming(folder: Path, times: float) -> Timed:
+    """Through a file in place of a pipe, so that neither waits for the other."""
+    stream, quiet = folder / "stream.jsonl", {"overwrite": True, "say": lambda _: None}
+
+    def serve() -> None:
+        with stream.open("w") as file, redirect_stdout(file):
+            length = f"{round(180 * times)}s"
+            sim.serve(
+                "dense_motorway", "-", rate="max", duration=length, policy="default", out=folder / "live", **quiet
+            )
+
+    def record() -> None:
+        with stream.open() as file, patch("sys.stdin", file):
+            sim.record("-", folder / "recorded", **quiet)
+
+    yield "serve, 3 min in traffic", serve
+    yield "record, that stream", record
 
 
 def calls(folder: Path, times: float) -> Timed:
     yield from making(folder, times)
+    yield from streaming(folder, times)
     for name in ("drive", "sweep"):
         yield from ((f"{what}: the {name}", call) for what, call in reading(folder / name))
     rows = folder / "rows"
@@ -96,7 +119,8 @@ def calls(folder: Path, times: float) -> Timed:
         yield f"dataset.windows, the {name}", partial(cut, folder / name, folder / "windows")
 
 
-def of_one_size() -> Timed:
+def of_one_size(folder: Path) -> Timed:
+    yield "coverage", partial(sim.coverage, folder / "coverage", overwrite=True)
     yield "scenarios", sim.scenarios
     yield "json_schema", partial(sim.json_schema, "scenario")
     yield "load_registry, from a folder", partial(sim.load_registry, Path(__file__).parents[1] / "ToolSchema")
@@ -113,7 +137,7 @@ def milliseconds(call: Callable[[], object]) -> float:
 def main(folder: Path) -> None:
     for _, call in calls(folder / "warm-up", 0.1):
         call()
-    for what, call in of_one_size():
+    for what, call in of_one_size(folder):
         print(f"{what:<56} {milliseconds(call):9,.1f} ms", flush=True)
     for (what, usual), (_, large) in zip(calls(folder / "1", 1), calls(folder / "10", 10), strict=True):
         usual_ms, large_ms = milliseconds(usual), milliseconds(large)

@@ -14,6 +14,7 @@ def seconds(*arguments: object, tries: int = 1) -> float:
 
 def light(folder: Path) -> None:
     seconds("run", "sudden_braking", "--out", folder / "small")
+    report("sim coverage", seconds("coverage", "--out", folder / "coverage"), "s")
     for name in ("--help", "list", "tools", "info"):
         taken_s = seconds(name, *([folder / "small"] if name == "info" else []), tries=5)
         report(f"sim {name}", taken_s, "s")
@@ -44,6 +45,15 @@ def commands(folder: Path, times: int) -> Iterator[tuple[str, list[object]]]:
     for ending in ("jsonl", "csv", "mcap", "rrd"):
         yield f"export to .{ending}, 1 h", ["export", drive, folder / f"drive.{ending}"]
     yield "import of that .jsonl", ["import", folder / "drive.jsonl", "--out", folder / "imported"]
+    yield "import of it, against the recording", ["import", folder / "drive.jsonl", "--against", drive]
+    traffic = ["dense_motorway", "--duration", f"{3 * times}min"]
+    unpaced = ["--policy", "default", "--to", "-", "--rate", "max", "--out", folder / "served"]
+    yield "serve, 3 min in traffic", ["serve", *traffic, *unpaced]
+    for ending in ("mcap", "rrd", "html"):
+        yield (
+            f"export of that scene to .{ending}",
+            ["export", folder / "served", folder / f"scene.{ending}", "--actors"],
+        )
     for policy in ("default", "cautious"):
         options = ["--episodes", 200 * times, "--policy", policy, "--out", folder / policy]
         yield f"sweep, 200 of crossing_pedestrian, {policy}", ["sweep", "crossing_pedestrian", *options]

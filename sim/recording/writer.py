@@ -28,6 +28,8 @@ PART_ROWS = 8 * BLOCK_ROWS
 COMMIT_S = 2.0
 """How often a live drive or a stream is committed, and so about the most that a kill loses of it."""
 PARTS_IN_A_MERGE = 60
+ROWS_IN_A_MERGE = 4096
+"""A merge is made in memory, so it comes sooner once its parts have this many samples."""
 KEYS = ("episode", "t_ms")
 _ENCODINGS = {
     ("episode", "int64"): "PLAIN",
@@ -354,7 +356,7 @@ class Writer(Parts):
         folder.in_background(partial(self._store, [part.frozen() for part in self._take_parts()]))
         if number:  # Readers tell by the first part whether a recording was replaced, so it stays.
             self._small.append(self.part)
-        if merge or sum(part.samples_written for part in self._small) >= BLOCK_ROWS:
+        if merge or sum(part.samples_written for part in self._small) >= ROWS_IN_A_MERGE:
             small, self._small = self._small, []
             if len(small) > 1:
                 merged = Part(folder.staging, number := number + 1, *self._columns)

@@ -14,12 +14,14 @@ from tests.tools.payloads import ACTIONS, CONTEXT, PAYLOADS
 
 ENDINGS = [".jsonl", ".csv", ".mcap"]
 QUICK = ["multiple_risks", "unresponsive_driver"]
+LONG = ["driver_fatigue", "drowsy_night_drive", "smog", "uneventful_drive"]
+"""Their beginnings will do, since daily_commute comes back whole."""
 OTHERS = [name for name in bundled.names_in(bundled.SCENARIOS) if name not in QUICK]
 
 
 @pytest.mark.parametrize("scenario", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in OTHERS)])
 def test_a_library_scenario_comes_back(simulate, imported, tmp_path, scenario):
-    recording = simulate(scenario)
+    recording = simulate(scenario, duration="10min" if scenario in LONG else None)
     expected = contents(recording)
     for ending in ENDINGS:
         back = imported(sim.export(recording, tmp_path / f"drive{ending}", truth=True, events=True))

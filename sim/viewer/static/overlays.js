@@ -1,4 +1,18 @@
-// Paints the overlays. They are data: elements with `data-tool`, whose attributes docs/viewer.md explains.
+// Paints the overlays. They are data: an element with `data-tool` shows while that tool's animation runs.
+//
+//   data-resident                     It stays while the animation is idle, and only lights up.
+//   data-effect, data-when            Its effects, and for which payload they play: `level=danger`, or `emphasis`.
+//   data-lead                         Its effects run this many milliseconds ahead.
+//   data-if, data-unless              It is drawn only for such a payload, or not for it: `seats:seat=driver,weight<36`.
+//   data-on                           It is lit for such a payload, and not by its animation.
+//   data-text                         It shows this field.
+//
+// Of a badge:
+//   data-fields, data-box             The fields that it shows, and its place on the drawing.
+//   data-label, data-idle             A label in place of the tool's, and its text while idle.
+//   data-icon, data-icon-by           Its icon, and a field whose value picks another.
+//   data-icon-effect, data-icon-when  The effects of its icon alone.
+//   data-tone                         The severity whose colour the tool takes if it has none.
 
 import { buildBadge, paintBadge, plainBadge } from "./badges.js";
 import { setAttribute, setText } from "./dom.js";
