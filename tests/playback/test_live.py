@@ -127,6 +127,7 @@ def test_that_holds_for_the_library(name, tmp_path):
     assert tables(live.drive.result.recording) == tables(original)
 
 
+@pytest.mark.slow
 def test_commits_between_ticks_and_merges_leave_the_recording_as_it_is_and_true_at_each(tmp_path, monkeypatch):
     monkeypatch.setattr("sim.recording.writer.PARTS_IN_A_MERGE", 2)
     hazard = {"type": "do", "effect": "driver.hands_off", "for": "2s"}
