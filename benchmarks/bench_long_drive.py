@@ -23,15 +23,18 @@ TRAFFIC = {"setup": {"road": {"lanes": 3}, "car": {"lane": 2, "speed_kph": 90}, 
 
 def against_sumo(folder: Path) -> None:
     _race(folder, "two cars", TWO_CARS, HOURS, 20, ["--device.fcd.explicit", "ego"])
+    _race(folder, "two cars, sensors at their usual rates", TWO_CARS, HOURS, 20, ["--device.fcd.explicit", "ego"], {})
     _race(folder, "13 vehicles on three lanes", TRAFFIC, 30, 3, [])
 
 
-def _race(folder: Path, task: str, scenario: Any, hours: int, sumo_hours: int, traced: list[str]) -> None:
+def _race(
+    folder: Path, task: str, scenario: Any, hours: int, sumo_hours: int, traced: list[str], settings: Any = EVERY_TICK
+) -> None:
     trace, in_traffic = folder / "trace.parquet", not traced
     road = write_road(folder, 1.5 * SPEED_MPS * sumo_hours * 3600, in_traffic)
 
     def ours(duration: str) -> None:
-        sim.run(scenario, duration=duration, settings=EVERY_TICK, out=folder / "drive", overwrite=True, plot=False)
+        sim.run(scenario, duration=duration, settings=settings, out=folder / "drive", overwrite=True, plot=False)
 
     def sumo(seconds: int) -> None:
         quietly([PROGRAMS / "sumo", *road, "--end", seconds, "--fcd-output", trace, *traced])

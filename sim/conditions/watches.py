@@ -91,7 +91,7 @@ def differs(one: float, other: float) -> bool:
 def _any_moved(watches: Records, cells: NDArray[np.float64]) -> bool:
     for watch in watches:
         value = cells[watch.cell]
-        if value != watch.value and not watch.low < value < watch.high and differs(value, watch.value):
+        if not watch.low < value < watch.high and differs(value, watch.value):
             return True
     return False
 

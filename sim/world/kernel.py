@@ -219,7 +219,7 @@ class Kernel:
             pinned=self._pinned,
             changed_ms=self.changed_ms,
             scene=Scene(
-                np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.int64), curves, *logs, self.script
+                np.frombuffer(self._actors, _ACTOR), np.zeros(MOST_ACTORS, np.uint32), curves, *logs, self.script
             ),
             log=playback(layout.feeds(logged, samples.pool) if logged else (), self._cells),
             values=samples.values,

@@ -132,7 +132,8 @@ def sense(
         sensors.error[at] = sensors.noise[at] * sqrt(12.0) * (uniform(key, sensors.stream[at], now_ms) - 0.5)
         sensors.chance[at] = uniform(key, sensors.stream[at] + 1, now_ms)
     for at in range(len(channels.stream)):
-        channels.error[at] = channels.noise[at] * normal(key, channels.stream[at], now_ms)
+        if channels.noise[at]:
+            channels.error[at] = channels.noise[at] * normal(key, channels.stream[at], now_ms)
     for at in each_sensor:
         _judge(sensors, at, cameras, now_ms, tick)
         stuck += sensors.stuck[at] != 0

@@ -18,7 +18,7 @@ from sim.runtime.compiler import compiled
 from sim.tools.samples import MOST_ACTORS
 from sim.world.hooks import Distance, World, setup
 from sim.world.road.weather import GRAVITY_MPS2, Weather
-from sim.world.state import KPH, NONE, Floats, Integers, Time, Trace, state, truth
+from sim.world.state import KPH, NONE, Floats, Time, Trace, state, truth
 from sim.world.vehicle.car import Car, advance
 
 
@@ -151,8 +151,11 @@ class Scene(NamedTuple):
     """What the kernel needs beside the models' fields."""
 
     actors: Actors
-    order: Integers
-    """The rows that are present, from the hindmost to the foremost. `Road.count` of them count."""
+    order: NDArray[np.uint32]
+    """The rows that are present, from the hindmost to the foremost. `Road.count` of them count.
+
+    They are unsigned, so that the compiler need not allow for an index from the end.
+    """
     curves: Floats
     """A row for each: where it begins and ends, and its curvature, to the right."""
     car_trace: Trace
