@@ -30,6 +30,12 @@ def _study(description: str, study: Callable[..., Any], *arguments: Any, **keywo
         return interrupt.result
 
 
+def _may_save(complete: bool, replaces: bool) -> bool:
+    if replaces and not complete:
+        say("It is not saved, so that the earlier output stays.")
+    return complete or not replaces
+
+
 def _show(figures: dict[str, Any], as_json: bool, print_text: Callable[[dict[str, Any]], None]) -> None:
     (print_json if as_json else print_text)(figures)
     if not figures["complete"]:
@@ -71,7 +77,7 @@ def tune(
     from sim.studies.tuning import check_output
 
     with folder_for(f"{Path(policy).stem}-tuned", out) as folder:
-        check_output(folder, overwrite, policy)
+        replaces = check_output(folder, overwrite, policy)
         tuning = _study(
             "Tuning",
             sim.tune,
@@ -86,7 +92,7 @@ def tune(
             policy=policy,
             **shared.keywords(),
         )
-        path = str(tuning.save(folder, overwrite)) if tuning.front else None
+        path = str(tuning.save(folder, overwrite)) if tuning.front and _may_save(tuning.complete, replaces) else None
     _show(tuning.to_dict() | {"path": path}, as_json, _print_tuning)
 
 
@@ -112,7 +118,8 @@ def _print_tuning(tuning: dict[str, Any]) -> None:
         print("\nThese figures are from fresh episodes, which had no part in choosing the points.")
     else:
         print("\nA point with no change beside it has not been measured again, and may look better than it is.")
-    print(f"{'Rule files and picture' if tuning['front'][0]['file'] else 'Picture'}: {tuning['path']}")
+    if tuning["path"]:
+        print(f"{'Rule files and picture' if tuning['front'][0]['file'] else 'Picture'}: {tuning['path']}")
 
 
 @app.command()
@@ -166,7 +173,7 @@ def _print_search(found: dict[str, Any]) -> None:
     count = plural(len(found["failures"]), "failure")
     print(f"{found['scenario']}: {count} in {plural(found['episodes'], 'episode')}, seed {found['seed']}.")
     for number, failure in enumerate(found["failures"], 1):
-        print(f"\n{number}. In episode {failure['found_after']:,}: {failure['reason']}")
+        print(f"\n{number}. After {plural(failure['found_after'], 'episode')}: {failure['reason']}")
         if (share := failure["share_with_other_draws"]) is not None:
             print(f"   With other draws, these parameters fail {share:.0%} of the time.")
         print(f"   {failure['view']}")
@@ -188,7 +195,7 @@ def _map(scenario: str, names: str, out: Path | None, overwrite: bool, as_json: 
         out = out or stack.enter_context(folder_for(f"{Path(scenario).stem}-map", None)) / "map.png"
         check_target(out, overwrite)
         found = _study("Mapping", sim.failure_map, scenario, *sides, **keywords)
-        path = str(found.plot(out, overwrite)) if found.runs.any() else None
+        path = str(found.plot(out, overwrite)) if found.runs.any() and _may_save(found.complete, out.exists()) else None
     _show(found.to_dict() | {"path": path}, as_json, _print_map)
 
 

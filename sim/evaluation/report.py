@@ -47,9 +47,10 @@ def _scenarios_of(changes: list[Data]) -> str:
 def _summary(whose: str, total: Data) -> str:
     text = (
         f"{whose} has a crash in {total['crashes']:,} of {total['episodes']:,} episodes, and a needless intervention "
-        f"in {total['needless_interventions']:,}. Scenario by scenario, it meets "
-        f"{_met(total['expectations']) or 'no'} expectations and {_met(total['rules']) or 'no'} rules."
+        f"in {total['needless_interventions']:,}."
     )
+    if met := [f"{_met(total[kind])} {kind}" for kind in ("expectations", "rules") if total[kind]["of"]]:
+        text += f" Scenario by scenario, it meets {' and '.join(met)}."
     if total["nuisance_per_h"] is not None:
         text += f" On ordinary drives it interrupts {rounded(total['nuisance_per_h'])} times an hour."
     return text

@@ -32,7 +32,7 @@ ELITE, FEWEST_TO_AIM_AT = 0.1, 5
 DEFENSIVE, AT_FAILURES, AT_FLANK, AT_STRAYS, AT_MISSES = 0.1, 0.45, 0.25, 0.1, 0.1
 """How episodes are shared out. The first are drawn as they truly are, so no weight can be above 10."""
 FLANK_REACH, FLANK_SPREAD = 0.7, 1.2
-"""The failures nearest to the usual weigh most, and the fit meets them seldom. A wider copy stops short of it."""
+"""Failures near the usual scores weigh most, and the fit seldom draws them. So a wider copy lies part of the way."""
 STRAYS, TELLING = 3, 2.5
 """The failures that the fit covers worst get a bell each. It keeps a score with no known influence if that large."""
 FEWEST_FAILURES, LARGEST_SHARE = 20, 0.2
@@ -162,10 +162,8 @@ class _Estimator:
             if len(scores) >= FEWEST_TO_AIM_AT:
                 fitted = self._fit(scores, weights)
                 spreads = np.where(self._influence.columns, FLANK_SPREAD, np.ones_like(fitted.spreads))
-                parts += [
-                    (fitted, AT_FAILURES),
-                    (Mixture(FLANK_REACH * fitted.means, spreads, fitted.shares), AT_FLANK),
-                ]
+                flank = Mixture(FLANK_REACH * fitted.means, spreads, fitted.shares)
+                parts += [(fitted, AT_FAILURES), (flank, AT_FLANK)]
             strays = np.nan_to_num(scores[np.argsort(Mixture.blend(parts).ratio(scores) / weights)[:STRAYS]])
             parts.append(
                 (Mixture.around(strays.clip(-3, 3) * ((abs(strays) > TELLING) | self._influence.columns)), AT_STRAYS)
@@ -199,12 +197,12 @@ class _Estimator:
         probability = min(float(weights.sum()) / count, 1.0) if count else None
         largest = float(weights.max() / weights.sum()) if len(weights) else None
         low = high = plain = refusal = None
-        if not (probability and largest) or len(weights) < FEWEST_FAILURES:
+        if self._is_common:
+            (low, high), plain = share_interval(len(weights), count), count
+        elif not (probability and largest) or len(weights) < FEWEST_FAILURES:
             refusal = f"{len(weights)} of the {count:,} measured episodes failed, and it takes {FEWEST_FAILURES}"
         elif largest > LARGEST_SHARE:
             refusal = f"one episode carries {largest:.0%} of the estimate, so others like it may have been missed"
-        elif np.all(weights == 1):
-            (low, high), plain = share_interval(len(weights), count), count
         else:
             # The estimate is skewed to the right, so the interval is that of its logarithm.
             error = sqrt(max(1 / effective_count(weights) - 1 / count, 1 / count**2))

@@ -158,11 +158,12 @@ class Tuning:
         return written.getvalue()
 
 
-def check_output(out: Path, overwrite: bool, policy: object) -> None:
-    """Refuse a folder that `save` would refuse, before any work is done."""
+def check_output(out: Path, overwrite: bool, policy: object) -> bool:
+    """Whether `save` would replace a tuning. Refuses a folder that it would refuse, before any work is done."""
     replaced = _own_files(out) if check_folder(out, _KIND, _own_files, overwrite) else ()
     if isinstance(policy, str | Path) and _lineage(Path(policy)) & {(out / name).resolve() for name in replaced}:
         raise InputError("the policy that is tuned comes from this folder, and would be lost; choose another", out)
+    return bool(replaced)
 
 
 def _lineage(file: Path) -> set[Path]:

@@ -153,11 +153,9 @@ def test_ctrl_c_keeps_what_was_found():
     assert found.probability == found.failures / found.episodes
 
 
-def test_ctrl_c_before_any_episode_leaves_an_earlier_map(command, tmp_path, monkeypatch):
+def test_ctrl_c_before_any_episode_draws_no_map(command, tmp_path, monkeypatch):
     monkeypatch.setattr("sim.studies.failures.Subject.run", Mock(side_effect=KeyboardInterrupt))
-    (tmp_path / "map.png").write_bytes(earlier := b"\x89PNG")
-    result = command("search", "sudden_braking", "--map", "gap,decel", "--out", "map.png", "--overwrite")
-    assert (result.status, (tmp_path / "map.png").read_bytes()) == (130, earlier)
+    assert (command("search", "sudden_braking", "--map", "gap,decel").status, list(tmp_path.iterdir())) == (130, [])
 
 
 def test_a_policy_that_raises_is_no_pass():

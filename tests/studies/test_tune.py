@@ -92,7 +92,7 @@ def test_optuna_takes_over_where_a_grid_would_be_coarse_and_repeats_itself():
     assert first == second
 
 
-def test_ctrl_c_saves_the_candidates_so_far(command, monkeypatch):
+def test_ctrl_c_saves_the_candidates_so_far_but_not_over_an_earlier_tuning(command, monkeypatch):
     def until_three(settings, first):
         if settings == {"policy.patience": "3s"}:
             raise KeyboardInterrupt
@@ -103,6 +103,9 @@ def test_ctrl_c_saves_the_candidates_so_far(command, monkeypatch):
     assert (result.status, "has not been measured again" in result.out) == (130, True)
     assert len(json.loads(Path("out/tuning.json").read_text())["candidates"]) == 2
     assert sim.validate("out/point-1.yaml") == "policy"
+    earlier = Path("out/tuning.json").read_text()
+    assert command(*TUNE, "--vary", "policy.patience=1s,3s", "--out", "out", "--overwrite").status == 130
+    assert Path("out/tuning.json").read_text() == earlier
 
 
 def test_the_numbers_of_near_points_stand_apart():
