@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -17,6 +18,7 @@ from benchmarks.harness import best_s
 from benchmarks.inputs import DENSE, policy, write_inputs
 
 HOURS, EPISODES = 1, 500
+CRASH = Path(__file__).parents[1] / "validation" / "rare_crash.yaml"
 QUICK_S = 0.2
 """A call that is quicker than this is timed again."""
 
@@ -99,11 +101,24 @@ def streaming(folder: Path, times: float) -> Timed:
     yield "record, that stream", record
 
 
+def studying(folder: Path, times: float) -> Timed:
+    few, many = ({"episodes": round(count * times), "workers": 1} for count in (50, 1000))
+    yield "grid: the sweep", partial(sim.grid, folder / "sweep")
+    yield "shadow: the drive", partial(sim.shadow, folder / "drive", "relaxed", folder / "shadow", overwrite=True)
+    yield "evaluate, 50 pairs", lambda: sim.evaluate("crossing_pedestrian", baseline="default", **few).to_dict()
+    tune = partial(sim.tune, "crossing_pedestrian", {"policy.confident": [0.5, 0.9]}, hours=ceil(times))
+    yield "tune, 2 candidates of 50 episodes and 1 h", partial(tune, **few)
+    yield "search, 1,000 episodes in vain", partial(sim.search, "hands_off", failure="crash", duration="20s", **many)
+    yield "failure_map, 1,000 episodes", partial(sim.failure_map, CRASH, "gap", "decel", **many)
+    yield "estimate, 1,000 episodes", partial(sim.estimate, CRASH, **many)
+
+
 def calls(folder: Path, times: float) -> Timed:
     yield from making(folder, times)
     yield from streaming(folder, times)
     for name in ("drive", "sweep"):
         yield from ((f"{what}: the {name}", call) for what, call in reading(folder / name))
+    yield from studying(folder, times)
     rows = folder / "rows"
     build = partial(sim.dataset.build, folder / "sweep", rows, rows=round(300 * times), overwrite=True)
     yield "dataset.build, 300 rows from the sweep", build

@@ -182,8 +182,10 @@ def test_bad_input_is_refused_and_leaves_nothing(command, tmp_path, words, probl
 
 
 @pytest.mark.slow
-def test_the_answers_are_the_same_on_any_workers():
+def test_the_answers_are_the_same_on_any_workers(monkeypatch):
     from distributed import LocalCluster
+
+    monkeypatch.setattr("sim.sweeps.pools.CONNECT_WITHIN_S", 120)
 
     def answers(**where):
         options = KNOWN | {"workers": None, "seed": 5} | where

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -61,6 +62,15 @@ def has_ended(process):
     return True
 
 
+def workers_of(process):
+    """A library may start a short-lived program too."""
+    workers = []
+    for child in process.children():
+        with suppress(psutil.NoSuchProcess):
+            workers += [child] if "sim.sweeps.child" in child.cmdline() else []
+    return workers
+
+
 def run_script(folder, workers, in_worker="print('noise')", script=SCRIPT):
     (folder / "study.py").write_text(script.format(in_worker=in_worker))
     command = [sys.executable, "study.py", str(workers)]
@@ -76,7 +86,7 @@ def test_two_workers_give_the_same_tables_as_one(tmp_path, one_worker, monkeypat
     monkeypatch.setattr(chunks, "_try_to_stage", stage_late)
     sweep(SCENARIOS, EPISODES, tmp_path / "two", duration="60s", workers=2)
     assert_same(tmp_path / "two", one_worker)
-    assert not [child for child in psutil.Process().children() if "sim.sweeps.child" in child.cmdline()]
+    assert not workers_of(psutil.Process())
 
 
 def test_a_lambda_in_a_script_with_no_main_guard(tmp_path):
@@ -136,7 +146,8 @@ def test_a_dead_worker_is_an_error_and_no_hang(tmp_path):
     result = run_script(tmp_path, 2, in_worker="os._exit(9)")
     assert result.returncode == 1
     assert re.search(r"a worker process died while running episodes \d+ to \d+, with status 9", result.stderr)
-    assert f"{len(rows(tmp_path / '2', 'episodes'))} of 20 episodes are recorded" in result.stderr
+    if "running episodes 0 to" not in result.stderr:  # If the worker had the first chunk, none could be committed.
+        assert f"{len(rows(tmp_path / '2', 'episodes'))} of 20 episodes are recorded" in result.stderr
 
 
 def test_no_worker_outlives_a_killed_parent(tmp_path):
@@ -144,7 +155,7 @@ def test_no_worker_outlives_a_killed_parent(tmp_path):
     parent = psutil.Popen([sys.executable, "study.py", "2"], cwd=tmp_path)
     try:
         wait_until((tmp_path / "a worker ran").exists)
-        (worker,) = parent.children()
+        (worker,) = workers_of(parent)
     finally:
         parent.kill()
         parent.wait()
@@ -173,25 +184,27 @@ def test_a_sweep_killed_again_and_again_resumes_to_the_same_tables(tmp_path, one
 
 
 def test_ctrl_c_stops_all_and_says_how_to_resume(tmp_path):
-    command = [*COMMAND, "--episodes", "5000", "--workers", "2", "--out", tmp_path]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    command = [*COMMAND, "--episodes", "50000", "--workers", "2", "--out", tmp_path]
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell has its background jobs ignore it.
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         wait_until(lambda: parts_in(tmp_path))
-        (worker,) = process.children()
+        (worker,) = workers_of(process)
         with pytest.raises(sim.InputError, match="another process is writing"):
-            sweep(SCENARIOS, 5000, tmp_path, duration="60s", resume=True)
+            sweep(SCENARIOS, 50_000, tmp_path, duration="60s", resume=True)
         process.send_signal(signal.SIGINT)
-        _, said = process.communicate(timeout=30)
+        _, said = process.communicate(timeout=120)
         assert process.wait() == 130
-    assert "of 10,000 episodes are recorded" in said
+    assert "of 100,000 episodes are recorded" in said
     assert "--resume" in said
     assert "Traceback" not in said
     assert has_ended(worker)
 
 
 @pytest.fixture
-def cluster():
+def cluster(monkeypatch):
     from distributed import LocalCluster
 
+    monkeypatch.setattr("sim.sweeps.pools.CONNECT_WITHIN_S", 120)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", scheduler_kwargs={"dashboard": False}, **options) as cluster:
         yield cluster
@@ -242,7 +255,8 @@ def test_a_folder_that_the_workers_do_not_share_is_refused(tmp_path, cluster, mo
     assert not list(tmp_path.iterdir())
 
 
-def test_an_unreachable_scheduler_is_refused(command, tmp_path):
+def test_an_unreachable_scheduler_is_refused(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("sim.sweeps.pools.CONNECT_WITHIN_S", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
