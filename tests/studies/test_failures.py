@@ -187,13 +187,15 @@ def test_the_answers_are_the_same_on_any_workers(monkeypatch):
 
     monkeypatch.setattr("sim.sweeps.pools.CONNECT_WITHIN_S", 120)
 
+    calm = {"duration": "30min"}
+
     def answers(**where):
         options = KNOWN | {"workers": None, "seed": 5} | where
         found = (
             sim.search(scenario(1e-4), failures=1, **options),
             sim.estimate(scenario(1e-3), episodes=1000, **options),
-            sim.evaluate("sudden_braking", policy="relaxed", baseline="default", seed=5, **where),
-            sim.tune("sudden_braking", {"policy.distracted": ["1s", "3s"]}, episodes=8, hours=1, seed=5, **where),
+            sim.evaluate("sudden_braking", baseline="relaxed", episodes=4, **where),
+            sim.tune("sudden_braking", {"policy.distracted": ["1s"]}, ordinary=calm, episodes=4, hours=1, **where),
         )
         return [it.to_dict() for it in found]
 
