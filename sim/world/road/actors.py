@@ -151,11 +151,8 @@ class Scene(NamedTuple):
     """What the kernel needs beside the models' fields."""
 
     actors: Actors
-    order: NDArray[np.uint32]
-    """The rows that are present, from the hindmost to the foremost. `Road.count` of them count.
-
-    They are unsigned, so that the compiler need not allow for an index from the end.
-    """
+    order: NDArray[np.uint32]  # Unsigned, so that the compiler need not allow for an index from the end.
+    """The rows that are present, from the hindmost to the foremost. `Road.count` of them count."""
     curves: Floats
     """A row for each: where it begins and ends, and its curvature, to the right."""
     car_trace: Trace
