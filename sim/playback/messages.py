@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 import pyarrow as pa
 
-from sim.conditions import Column, Kind
+from sim.conditions import Column
 from sim.errors import InputError
 from sim.files.durations import format_duration
 from sim.recording import Recording, load
@@ -34,6 +34,8 @@ SCHEMA = pl.Schema({"t_ms": pl.Int64, "type": pl.String, "tool": pl.String, "lin
 
 FIRST_ROWS, MOST_ROWS = 1024, 4096
 """Rows encoded at once: few at first, so that a seek answers soon, then enough to spread the cost of a query."""
+MOST_UNPACED_ROWS = 12_288
+"""For a file. A player would fall behind its clock while so many are encoded."""
 
 STRAIGHT_ROAD = {"lanes": 1, "oncoming_lanes": 0, "curves": []}
 """That of an episode with no `road` event."""
@@ -99,21 +101,21 @@ class Messages:
     def frames(self) -> Iterator[pl.DataFrame]:
         """All the messages in order, in flat memory: the first snapshot, those `after` it, and the end."""
         yield frame_of([self.snapshot(self.from_ms, self.first_reason)])
-        yield from self.after(self.from_ms, self.first_reason)
+        yield from self.after(self.from_ms, self.first_reason, MOST_UNPACED_ROWS)
         yield frame_of([self.end()])
 
-    def after(self, t_ms: int, reason: Reason) -> Iterator[pl.DataFrame]:
+    def after(self, t_ms: int, reason: Reason, most_rows: int = MOST_ROWS) -> Iterator[pl.DataFrame]:
         """The messages that follow the snapshot with that time and reason, without the end.
 
         No frame is empty, and no instant is split between two.
         """
         covered_ms = t_ms - 1 if reason == "begin" else t_ms
         sources = [
-            self._rows("actions", encode_actions, covered_ms),
-            self._rows("animations", encode_animations, covered_ms),
+            self._rows("actions", encode_actions, covered_ms, most_rows),
+            self._rows("animations", encode_animations, covered_ms, most_rows),
         ]
         if self.events:
-            sources.append(self._rows("events", encode_events, covered_ms))
+            sources.append(self._rows("events", encode_events, covered_ms, most_rows))
         columns = self.recording.registry.columns
         context = tuple(
             (tool.name, tuple((key, columns[f"{tool.name}.{key}"]) for key in tool.fields))
@@ -121,9 +123,9 @@ class Messages:
             if tool.fields
         )
         if context:
-            sources.append(self._samples("context", context, t_ms))
+            sources.append(self._samples("context", context, t_ms, most_rows))
         if self.truth and (truth := tuple((it.name, it) for it in truth_columns(self.recording.manifest))):
-            sources.append(self._samples("truth", ((None, truth),), t_ms))
+            sources.append(self._samples("truth", ((None, truth),), t_ms, MOST_ROWS))
         if self.actors:
             sources.append(self._actors(t_ms))
         return _merged(sources)
@@ -167,18 +169,18 @@ class Messages:
             return rows
         return rows.filter(pl.col("tool").is_in(list(self.only)))
 
-    def _batches(self, table: str, columns: list[str] | None, after_ms: int) -> Iterator[pl.DataFrame]:
-        size, most = FIRST_ROWS, MOST_ROWS * (4 if table == "actors" else 1)  # Many of its short rows make one message.
+    def _batches(self, table: str, columns: list[str] | None, after_ms: int, most_rows: int) -> Iterator[pl.DataFrame]:
+        size = FIRST_ROWS
         span: dict[str, Any] = {"episode": self.episode.episode, "from_ms": after_ms + 1, "until_ms": self.until_ms}
         for rows in self.recording.batches(table, columns, encoded=bool(columns), **span):
             while rows.num_rows:
                 yield _decoded(rows.slice(0, size))
-                rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, most)
+                rows, size = rows.slice(min(size, rows.num_rows)), min(4 * size, most_rows)
 
     def _rows(
-        self, table: str, encode: Callable[[pl.DataFrame], pl.DataFrame], after_ms: int
+        self, table: str, encode: Callable[[pl.DataFrame], pl.DataFrame], after_ms: int, most_rows: int
     ) -> Iterator[pl.DataFrame]:
-        for rows in self._batches(table, None, after_ms):
+        for rows in self._batches(table, None, after_ms, most_rows):
             yield encode(self.wanted_rows(rows))
 
     def _scene(self, t_ms: int) -> Message:
@@ -193,21 +195,21 @@ class Messages:
     def _actors(self, after_ms: int) -> Iterator[pl.DataFrame]:
         """A batch may end within a tick, whose rows then wait for the next."""
         waiting: list[pl.DataFrame] = []
-        for rows in self._batches("actors", None, after_ms):
+        for rows in self._batches("actors", None, after_ms, 4 * MOST_ROWS):  # Many short rows make one message.
             rows = pl.concat([*waiting, rows])
             is_last = pl.col("t_ms") == rows["t_ms"][-1]
             waiting = [pl.DataFrame(rows.filter(is_last).to_arrow())]
             yield _encode_actors(rows.filter(~is_last))
         yield from map(_encode_actors, waiting)
 
-    def _samples(self, table: str, layout: _Layout, after_ms: int) -> Iterator[pl.DataFrame]:
+    def _samples(self, table: str, layout: _Layout, after_ms: int, most_rows: int) -> Iterator[pl.DataFrame]:
         columns = ["t_ms", *(column.name for _, fields in layout for _, column in fields)]
         encode = _sample_encoder(table, layout)
         # Read whole, as for the snapshot, so that the recording keeps the row group for both.
         before = _decoded(last_sample(self.recording, table, after_ms, self.episode.episode).select(columns))
         if before.is_empty():
             before = before.clear(1)
-        for samples in self._batches(table, columns, after_ms):
+        for samples in self._batches(table, columns, after_ms, most_rows):
             yield encode(pl.concat([before, samples], rechunk=True))
             before = samples.tail(1)
 
@@ -287,7 +289,7 @@ def _sample_encoder(type_: str, layout: _Layout) -> Callable[[pl.DataFrame], pl.
     for tool, fields in layout:
         whole, changed = pl.struct(column.name for _, column in fields), pl.col(name := tool or type_)
         changes.append(whole.ne_missing(whole.shift()).alias(name))
-        state = _object(_field(key, it.kind, pl.col(it.name).filter(changed)) for key, it in fields)
+        state = _object(_field(key, it, pl.col(it.name).filter(changed)) for key, it in fields)
         # As lists, all tools fit in one query. A query for each would take twice as long.
         states.append(pl.struct(pl.col("t_ms").filter(changed), state=state).implode().alias(name))
     # A tool's name is letters, digits and underscores, so it needs no escaping.
@@ -346,10 +348,13 @@ def _object(members: Iterable[pl.Expr]) -> pl.Expr:
     return pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
 
 
-def _field(key: str, kind: Kind, value: pl.Expr) -> pl.Expr:
-    if kind in ("enum", "text"):
+def _field(key: str, column: Column, value: pl.Expr) -> pl.Expr:
+    # Escaping is slow, and plain words need none.
+    if column.kind == "enum" and column.choices and all(map(str.isidentifier, column.choices)):
+        return pl.concat_str(pl.lit(f'{to_json(key)}:"'), value, pl.lit('"'))
+    if column.kind in ("enum", "text"):
         return _text(key, value)
-    return pl.when(value.is_finite()).then(_raw(key, value)) if kind == "number" else _raw(key, value)
+    return pl.when(value.is_finite()).then(_raw(key, value)) if column.kind == "number" else _raw(key, value)
 
 
 def _raw(key: str, value: pl.Expr | None = None) -> pl.Expr:
