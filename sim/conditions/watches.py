@@ -68,7 +68,8 @@ class Tables(NamedTuple):
     """Of each timer's inner condition, and then of each condition. A timer comes before all that contain it."""
     timers: Records
     stretches: NDArray[np.float64]
-    """Those of each timer."""
+    """Those of each timer that has a window, after a first entry that the others share and leave empty."""
+    stretches_of: NDArray[np.int64]
     holding: NDArray[np.bool_]
     status: Records
 
@@ -152,7 +153,7 @@ def _judge(tables: Tables, now_ms: float) -> bool:
         if at < len(timers):
             timer = timers[at]
             if holds != timer.counting or timer.due_ms <= now_ms:
-                update_timer(timer, tables.stretches[at], now_ms, holds)
+                update_timer(timer, tables.stretches[tables.stretches_of[at]], now_ms, holds)
                 status.is_cramped |= timer.stretch_count == tables.stretches.shape[2]
             status.due_ms = min(status.due_ms, timer.due_ms)
         elif holds != tables.holding[at - len(timers)]:

@@ -92,7 +92,8 @@ class Episode:
 
     def _watch_context(self, cells: Sequence[int]) -> None:
         changes = self._watched.changes[: len(self._reactions)], watches_for_change(cells, self.kernel.cells)
-        self._watched = Watched(np.concatenate(changes), np.zeros(sum(map(len, changes)), np.bool_), self._watched[2])
+        changed = np.zeros(sum(map(len, changes)), np.bool_)
+        self._watched = Watched(np.concatenate(changes), changed, self._watched.conditions)
         self._context_cells = cells
 
     def _sense_in(self, delay_ms: int) -> None:

@@ -57,6 +57,8 @@ class Watchlist:
         self.first_branches = np.array([*(first for first, _ in self._timers), *firsts], np.int64)
         fields = TIMER.names or ()
         self.timers = np.array([tuple(getattr(timer, it) for it in fields) for _, timer in self._timers], TIMER)
+        has_window = self.timers["window_ms"] > 0
+        self.windows, self.stretches_of = int(has_window.sum()), has_window.cumsum() * has_window
 
     def _chain(self, condition: Any, if_true: int, if_false: int) -> int:
         """The first branch of a chain that judges `condition`, and goes on to one of these two."""
@@ -105,10 +107,18 @@ class Watcher:
     """Which of a watchlist's conditions hold, in one episode. The kernel works on its `tables`."""
 
     def __init__(self, watchlist: Watchlist) -> None:
-        self._shown, timers, firsts = watchlist.shown, fresh(watchlist.timers), watchlist.first_branches
-        stretches, holding = np.empty((len(timers), 3, FIRST_STRETCHES)), np.zeros(len(firsts) - len(timers), np.bool_)
+        self._shown = [(name, at, int(watchlist.stretches_of[at])) for name, at in watchlist.shown.items()]
         status = fresh(_DUE_AT_ONCE)
-        self.tables = Tables(fresh(watchlist.watches), watchlist.branches, firsts, timers, stretches, holding, status)
+        self.tables = Tables(
+            watches=fresh(watchlist.watches),
+            branches=watchlist.branches,
+            first_branches=watchlist.first_branches,
+            timers=fresh(watchlist.timers),
+            stretches=np.empty((1 + watchlist.windows, 3, FIRST_STRETCHES)),
+            stretches_of=watchlist.stretches_of,
+            holding=np.zeros(len(watchlist.first_branches) - len(watchlist.timers), np.bool_),
+            status=status,
+        )
         self._flags = status.view(np.int64).data[1:]  # which Python reads many times faster than a record
         self.holding: set[int] = set()
 
@@ -127,4 +137,4 @@ class Watcher:
     def counts_ms(self, now_ms: int) -> dict[str, int]:
         """The counts of the timers that the watchlist shows."""
         read, stretches, timer = self.tables.timers.item, self.tables.stretches, cast(Any, _TimerFields)
-        return {name: int(count_of(timer(*read(at)), stretches[at], now_ms)) for name, at in self._shown.items()}
+        return {name: int(count_of(timer(*read(at)), stretches[its], now_ms)) for name, at, its in self._shown}
