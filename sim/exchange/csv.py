@@ -17,7 +17,7 @@ from sim.conditions import Column
 from sim.errors import InputError, inside, unknown
 from sim.exchange.lines import CACHE_SIZE, Checked, Lines, Progress, text_lines
 from sim.files.csv_header import LONGEST_LINE, MISSING, Header, column_position, find_header
-from sim.playback.messages import Message, Messages, state_messages
+from sim.playback.messages import Message, Messages, state_messages, untimed_lines
 from sim.recording.format import truth_columns
 from sim.tools import Registry, Tool, to_json
 
@@ -74,7 +74,7 @@ def write(path: Path, messages: Messages, frames: Iterator[pl.DataFrame]) -> Non
         file.write("".join(head).encode("utf-8-sig"))  # Without that mark, Excel does not take it for UTF-8.
         for frame in frames:
             is_truth = frame["type"] == "truth"
-            untimed = frame["line"].str.replace(r',"t_ms":\d+', "")
+            untimed = untimed_lines(frame)
             distinct = untimed.filter(~is_truth).unique()
             rows = untimed.replace_strict(distinct, list(map(row_of_untimed, distinct)), default="")
             if is_truth.any():

@@ -2,16 +2,19 @@
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from heapq import merge
+from itertools import repeat
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic_core import from_json
 
 from sim.errors import InputError
 from sim.exchange.conformance import REACH_MS, Conformance, Finding, differences, pair_events
-from sim.exchange.lines import Lines
+from sim.exchange.lines import CACHE_SIZE, Lines
 from sim.exchange.log import LogClock
 from sim.exchange.validation import (
     PLAYER_TYPES,
@@ -22,11 +25,12 @@ from sim.exchange.validation import (
     ValidCall,
     ValidState,
 )
-from sim.playback.messages import Messages
+from sim.playback.messages import Messages, untimed_lines
 from sim.tools import CheckedCall, Payload
 
 
-class _Change(NamedTuple):
+@dataclass(slots=True)
+class _Change:
     """Something that a frontend is to show, or has shown."""
 
     t_ms: int
@@ -53,15 +57,19 @@ def check_delivery(messages: Messages, path: Path, log: Lines[CheckedLine], tole
     result = Conformance(tolerance_ms, judged=True)
     unpaired: dict[tuple[str, bool], tuple[deque[_Change], deque[_Change]]] = defaultdict(lambda: (deque(), deque()))
     animated: set[str] = set()
-    logged = (it for it in _changes(_timed(log, path, messages.from_ms)) if messages.wants(it.tool))
+    logged = _changes(_timed(log, path, messages.from_ms))
+    if messages.only is not None:
+        logged = (it for it in logged if messages.wants(it.tool))
     for change in merge(_changes(_sent(messages)), logged, key=attrgetter("t_ms")):
         due, shown = unpaired[change.tool, change.payload is None]
-        (shown if change.line else due).append(change)
         if change.line:
+            shown.append(change)
             result.logged_ms = (result.logged_ms or [change.t_ms])[0], change.t_ms
-        result.expected += not (change.line or change.optional)
-        if change.event == "start" and not change.line:
-            animated.add(change.tool)
+        else:
+            due.append(change)
+            result.expected += not change.optional
+            if change.event == "start":
+                animated.add(change.tool)
         # What plainly agrees is let go at once, so that a right log is judged in flat memory.
         if due and shown and due[0].matches(shown[0]) and abs(due[0].t_ms - shown[0].t_ms) <= tolerance_ms / 2:
             result.findings += differences(due.popleft(), shown.popleft(), tolerance_ms)
@@ -77,9 +85,9 @@ def check_delivery(messages: Messages, path: Path, log: Lines[CheckedLine], tole
 
 def _sent(messages: Messages) -> Iterator[tuple[None, int, CheckedLine]]:
     check = LineChecker(messages.recording.registry)
+    check_untimed = lru_cache(CACHE_SIZE)(lambda line: check(from_json(line)))
     for frame in messages.frames():
-        for t_ms, line in zip(frame["t_ms"].to_list(), frame["line"].to_list(), strict=True):
-            yield None, t_ms, check(from_json(line))
+        yield from zip(repeat(None), frame["t_ms"].to_list(), map(check_untimed, untimed_lines(frame).to_list()))
 
 
 def _timed(log: Lines[CheckedLine], path: Path, from_ms: int) -> Iterator[tuple[int, int, CheckedLine]]:
@@ -101,9 +109,11 @@ def _changes(lines: Iterator[tuple[int | None, int, CheckedLine]]) -> Iterator[_
     running: set[str] = set()
     for number, t_ms, line in lines:
         match line:
-            case ValidState(tool, state) if held.get(tool) != state:
-                held[tool] = state
-                yield _Change(t_ms, number, tool, "state", state)
+            case ValidState():  # Most lines are states, and a pattern unpacks slowly.
+                tool, state = line
+                if held.get(tool) != state:
+                    held[tool] = state
+                    yield _Change(t_ms, number, tool, "state", state)
             case ValidCall(call, verdict) if call.error is None:
                 held[call.tool] = verdict.arguments if isinstance(verdict, CheckedCall) else call.arguments or {}
                 yield _Change(t_ms, number, call.tool, "call", held[call.tool])

@@ -223,6 +223,11 @@ def frame_of(messages: Iterable[Message]) -> pl.DataFrame:
     return pl.DataFrame(rows, SCHEMA, orient="row")
 
 
+def untimed_lines(frame: pl.DataFrame) -> pl.Series:
+    """Each message's JSON without its `t_ms`. Most then repeat an earlier one."""
+    return frame["line"].str.replace(r',"t_ms":\d+', "")
+
+
 def state_messages(snapshot: Message) -> Iterator[Message]:
     """A snapshot's states as context and truth messages, for readers that know nothing of snapshots."""
     for tool, state in snapshot["context"].items():
