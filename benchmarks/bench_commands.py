@@ -14,6 +14,7 @@ def seconds(*arguments: object, tries: int = 1) -> float:
 
 def light(folder: Path) -> None:
     seconds("run", "sudden_braking", "--out", folder / "small")
+    seconds("shadow", folder / "small", "--out", folder / "shadow")  # compiles its kernel, so that no row times that
     report("sim coverage", seconds("coverage", "--out", folder / "coverage"), "s")
     for name in ("--help", "list", "tools", "info"):
         taken_s = seconds(name, *([folder / "small"] if name == "info" else []), tries=5)
