@@ -207,6 +207,7 @@ def test_bad_options_are_refused_before_serving(command, tmp_path, arguments, sa
     assert (ran.status, ran.out, said in ran.err, list(tmp_path.iterdir())) == (2, "", True, [])
 
 
+@pytest.mark.slow
 def test_over_stdio_a_client_that_leaves_in_mid_drive_leaves_a_recording(tmp_path):
     arguments = ["-m", "sim", "mcp", "hands_off", "--directory", str(tmp_path)]
 

@@ -44,6 +44,7 @@ def test_a_format_1_recording_gives_the_figures_of_the_release_that_made_it():
     assert {name: report[name].status for name in released["check"]} == released["check"] | changed
 
 
+@pytest.mark.slow
 def test_changing_the_installed_table_changes_no_figure_and_no_picture(simulate, tmp_path):
     changed = shutil.copytree(bundled.TOOL_SCHEMA, tmp_path / "changed")
     table = (changed / "sensors.yaml").read_text(encoding="utf-8")

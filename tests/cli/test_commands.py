@@ -102,6 +102,7 @@ def test_a_51st_tool_is_driven_from_a_scenario_with_no_code(command, tmp_path):
         ("timing REC", "numpy pyarrow polars"),
     ],
 )
+@pytest.mark.slow
 def test_a_command_imports_no_heavy_library_that_it_does_not_need(simulate, words, needed):
     arguments = [simulate("sudden_braking").path if word == "REC" else word for word in words.split()]
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "sim", *arguments], capture_output=True, text=True)

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SCRIPT = """
 import gc
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,7 @@ assert all(it.table("context") == recordings[0].table("context") for it in recor
 """
 
 
+@pytest.mark.slow
 def test_each_gets_a_folder_and_the_callers_settings_stay(tmp_path, simulate):
     simulate("hands_off")  # so that the kernel is in the cache
     result = subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True)

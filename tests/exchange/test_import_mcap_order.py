@@ -71,6 +71,7 @@ def test_a_file_in_order_keeps_its_order_within_an_instant(imported, tmp_path):
 
 
 @pytest.mark.parametrize("order", [list, ORDERS["by topic"]], ids=["by time", "by topic"])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path, order):
     def peak_bytes(count):
         messages = [(f"/context/{tool}", t_ms * 10**6, b"{}", 0) for t_ms in range(count) for tool in (SPEED, LANE)]

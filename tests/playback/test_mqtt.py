@@ -16,6 +16,8 @@ from sim.playback import replay, send
 from tests.conftest import PATIENCE_S, program
 from tests.playback.following import applied, recorded, validate
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "correct horse"
 
 
@@ -188,7 +190,6 @@ def test_the_brokers_reason_for_hanging_up_is_passed_on(braking, mosquitto):
         send(replay(braking, until_ms=0), line.url)
 
 
-@pytest.mark.slow
 def test_tls_needs_a_trusted_certificate(braking, mosquitto, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = shlex.split("req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext subjectAltName=IP:127.0.0.1")
@@ -200,7 +201,6 @@ def test_tls_needs_a_trusted_certificate(braking, mosquitto, tmp_path, monkeypat
     assert send(replay(braking, until_ms=0), url)
 
 
-@pytest.mark.slow
 def test_a_lost_broker_is_an_error_even_while_nothing_is_sent(braking, mosquitto):
     broker, player = mosquitto("allow_anonymous true"), replay(braking)
     player.pause()

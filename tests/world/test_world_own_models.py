@@ -170,6 +170,7 @@ def test_a_setting_that_does_not_fit_is_refused(simulate, settings, message):
         level_and_hazards(simulate, **settings)
 
 
+@pytest.mark.slow
 def test_noise_has_a_normal_distribution_s_tails(simulate):
     still = {"duration": "5h", "tick": "10ms", "sensors": {"preset": "perfect", "get_vehicle_speed": {"noise": 100}}}
     recording = simulate(still | {"setup": {"car": {"speed_kph": 100}, "driver": {"kss": 1}}}, policy="none")
